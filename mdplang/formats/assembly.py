@@ -13,7 +13,8 @@ from mdplang.arrays.flatten import flatten
 from mdplang.arrays.runs import bounds_of, owners
 from mdplang.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.formats.questions import check_options, goal_states, parse_objective, start_at
-from mdplang.formats.rows import ROUNDING, Rows, gather
+from mdplang.formats.rounding import allowance, precision_of, rescaling_notes
+from mdplang.formats.rows import Rows, gather
 from mdplang.ir.overrides import Overrides
 from mdplang.tables.cells import number_in
 
@@ -67,7 +68,7 @@ def assemble(listing: Listing, overrides: Overrides) -> CompiledModel:
         state = int(np.argmax(idle))
         message = f"there is no action in {listing.states.describe(state)}"
         raise listing.error(state, None, message, listing.how_to_end)
-    entries = gather(listing.blocks, len(listing.label), count, blame)
+    entries, rescaled = gather(listing.blocks, len(listing.label), count, blame)
     reward = listing.amounts["reward"]
     if not reward.max() < np.inf:
         choice = int(np.argmin(reward < np.inf))
@@ -78,10 +79,11 @@ def assemble(listing: Listing, overrides: Overrides) -> CompiledModel:
     if objective.criterion is Criterion.PROBABILITY and goal is not None:
         reward[goal[listing.state]] = objective.sign
     graph = Graph(np.append(listing.first_choice, listing.first_choice[-1:]).astype(np.uint32), *entries)
-    start = checked_start(listing.start or Start(np.arange(count)), count)
+    start, rescaled_start = checked_start(listing.start or Start(np.arange(count)), count)
     process = Process(graph, count, reward, start, goal=goal)
     label = listing.label.astype(np.uint32, copy=False)
-    compiled = CompiledModel(process, objective, listing.states, listing.labels, label, notes=[*listing.notes, *notes])
+    notes = [*listing.notes, *notes, *rescaled, *rescaled_start]
+    compiled = CompiledModel(process, objective, listing.states, listing.labels, label, notes=notes)
     return overridden(compiled, replace(overrides, objective=None))
 
 
@@ -129,18 +131,21 @@ def _settled(listing: Listing, reward: np.ndarray, dropped: np.ndarray, goal: np
     )
 
 
-def checked_start(start: Start, count: int) -> Start:
+def checked_start(start: Start, count: int) -> tuple[Start, list[str]]:
+    """The start with its rounding scaled away, and notes for the user."""
     states, shares = np.asarray(start.states), start.probability
     is_list = states.ndim == 1 and len(states) and states.dtype.kind in "iu"
     if not is_list or states.min() < 0 or states.max() >= count or np.bincount(states.astype(np.int64)).max() > 1:
         raise ModelError("the start must be one or more distinct states of the model")
     if shares is None:
-        return Start(states.astype(np.uint32))
+        return Start(states.astype(np.uint32)), []
     shares = np.asarray(shares).astype(np.float64, casting="safe")
-    if shares.shape != states.shape or not ((shares >= 0).all() and abs(shares.sum() - 1) <= ROUNDING):
+    error = abs(shares.sum() - 1)
+    is_valid = shares.shape == states.shape and (shares >= 0).all()
+    if not is_valid or error > allowance(shares, 0, len(shares), precision_of(start.probability)):
         raise ModelError(f"the start's probabilities must be 0 or more and sum to 1; they sum to {shares.sum():.12g}")
     states, shares = states[shares > 0].astype(np.uint32), shares[shares > 0] / shares.sum()
-    return Start(states, shares if len(states) > 1 else None)
+    return Start(states, shares if len(states) > 1 else None), rescaling_notes(error, "the start's probabilities")
 
 
 def overridden(compiled: CompiledModel, overrides: Overrides) -> CompiledModel:

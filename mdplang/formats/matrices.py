@@ -13,6 +13,7 @@ from mdplang.arrays.runs import bounds_of, owners
 from mdplang.diagnostics import ModelError, UsageError
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
 from mdplang.formats.exporting import numbered_actions, state_names, with_sink, with_time
+from mdplang.formats.rounding import SINGLE, precision_of
 from mdplang.formats.rows import Rows, expected, require_size
 from mdplang.ir.overrides import Overrides
 from mdplang.native import require_memory
@@ -117,7 +118,7 @@ def _array(value: Any, name: str) -> np.ndarray:
     try:
         if value is None or np.iscomplexobj(value):
             raise TypeError
-        return np.asarray(value, np.float64)
+        return np.asarray(value, np.float64 if precision_of(value) < SINGLE else None)  # the type tells the rounding
     except (TypeError, ValueError):
         raise ModelError(f"{name} must be an array of real numbers, with rows of equal length") from None
 

@@ -11,9 +11,9 @@ import numpy as np
 from mdplang.arrays.process import MOST_INDICES
 from mdplang.arrays.runs import bounds_of
 from mdplang.diagnostics import LimitError, ModelError
+from mdplang.formats.rounding import ROUNDING, allowance, precision_of, rescaling_notes
 from mdplang.native import default_threads, in_parallel, kernel, require_memory
 
-ROUNDING = 1e-9  # how far from 1 a sum may be
 EXACT = 1e-14  # a sum this close to 1 would come no closer by scaling
 ENTRIES_AT_ONCE = 1 << 17  # about what a core's cache holds
 
@@ -30,6 +30,7 @@ class Rows(NamedTuple):
     choice: np.ndarray  # int32, for each row; -1 leaves it out
     dense: bool
     can_end: bool  # a target may be one past the last state, which ends the run
+    precision: float  # of the type that the probabilities came in
 
     @classmethod
     def sparse(cls, first: Any, target: Any, probability: Any, choice: Any = None, can_end: bool = False) -> Rows:
@@ -38,8 +39,8 @@ class Rows(NamedTuple):
         require_bounds(first, min(len(target), len(probability)), "the rows of the transition matrix")
         require_size(int(first[-1]))
         choice = np.arange(len(first) - 1, dtype=np.int32) if choice is None else np.ascontiguousarray(choice, np.int32)
-        probability = np.ascontiguousarray(probability, np.float64)
-        return cls(_narrowed(first), _narrowed(target), probability, choice, False, can_end)
+        doubles = np.ascontiguousarray(probability, np.float64)
+        return cls(_narrowed(first), _narrowed(target), doubles, choice, False, can_end, precision_of(probability))
 
     @classmethod
     def full(cls, matrix: np.ndarray, choice: np.ndarray) -> Rows:
@@ -47,7 +48,9 @@ class Rows(NamedTuple):
         count, width = matrix.shape
         first, target = np.arange(count + 1, dtype=np.uint32) * np.uint32(width), np.arange(width, dtype=np.uint32)
         probability = np.ascontiguousarray(matrix, np.float64).reshape(-1)
-        return cls(first, target, probability, np.ascontiguousarray(choice, np.int32), True, False)
+        return cls(
+            first, target, probability, np.ascontiguousarray(choice, np.int32), True, False, precision_of(matrix)
+        )
 
     def sizes(self) -> np.ndarray:
         """At least the number of positive entries in each row. Zeros are counted only if a sample has any."""
@@ -95,8 +98,8 @@ def _weigh(bounds: np.ndarray, probability: np.ndarray, amount: np.ndarray, mean
 
 def gather(
     blocks: Sequence[Rows], choices: int, states: int, blame: Blame
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A graph's `first_entry`, `target` and `probability`.
+) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], list[str]]:
+    """A graph's `first_entry`, `target` and `probability`; and notes for the user.
 
     Zeros are dropped, and rounding is scaled away. The blocks are not changed, and share no memory with the result.
     """
@@ -111,30 +114,39 @@ def gather(
     target, probability = np.empty(entries, np.uint32), np.empty(entries)
     parts = 1 + sum(len(block.probability) for block in blocks) // ENTRIES_AT_ONCE
 
-    def copy(share: np.ndarray) -> int:
+    def copy(share: np.ndarray) -> tuple[int, float]:
         """The blocks' rows interleave in the result, so a part of each is copied while that place is in the cache."""
-        zeros = 0
+        zeros, worst = 0, np.zeros(1)
         for part, block in product(share.tolist(), blocks):
             rows, limit = len(block.choice), states + block.can_end
             begin, end = rows * part // parts, rows * (part + 1) // parts
-            faulty, spare = _copy(block, begin, end, limit, first_entry, target, probability)
+            faulty, spare = _copy(block, begin, end, limit, first_entry, target, probability, worst)
             if faulty >= 0:
                 raise blame(int(block.choice[faulty]), *_fault(block, faulty, limit))
             zeros += spare
-        return zeros
+        return zeros, worst[0]
 
-    if any(in_parallel(copy, np.array_split(np.arange(parts), min(parts, default_threads())))):
+    shares = np.array_split(np.arange(parts), min(parts, default_threads()))
+    zeros, worst = zip(*in_parallel(copy, shares), strict=True)
+    if any(zeros):
         kept = probability > 0
         first_entry = bounds_of(np.add.reduceat(kept, first_entry[:-1], dtype=np.int64)).astype(np.uint32)
         target, probability = target[kept], probability[kept]
-    return first_entry, target, probability
+    return (first_entry, target, probability), rescaling_notes(max(worst))
 
 
 @kernel
 def _copy(
-    rows: Rows, begin: int, end: int, limit: int, first_entry: np.ndarray, target: np.ndarray, probability: np.ndarray
+    rows: Rows,
+    begin: int,
+    end: int,
+    limit: int,
+    first_entry: np.ndarray,
+    target: np.ndarray,
+    probability: np.ndarray,
+    worst: np.ndarray,
 ) -> tuple[int, int]:
-    """Returns the first faulty row or -1, and how many entries were left as zeros."""
+    """Returns the first faulty row or -1, and how many entries were left as zeros. `worst` keeps the largest error."""
     spare = 0
     for row in range(begin, end):
         choice = rows.choice[row]
@@ -150,7 +162,9 @@ def _copy(
             elif node >= limit or not share >= -ROUNDING:
                 return row, 0
         if not abs(total - 1.0) <= ROUNDING:
-            return row, 0
+            if abs(total - 1.0) > allowance(probability, first_entry[choice] + 0, place, rows.precision):
+                return row, 0
+            worst[0] = max(worst[0], abs(total - 1.0))
         if abs(total - 1.0) > EXACT:
             for kept in range(first_entry[choice], place):
                 probability[kept] /= total
@@ -168,5 +182,5 @@ def _fault(rows: Rows, row: int, limit: int) -> tuple[str, str | None]:
     if len(wrong := shares[~((shares >= -ROUNDING) & (shares <= 1 + ROUNDING))]):
         return f"a probability is {wrong[0]:.12g}, which is not between 0 and 1", None
     total = shares[shares > 0].sum()
-    hint = "give them to at least ten digits or as fractions, or divide them by their sum in double precision"
+    hint = "give them to at least six decimals or as fractions, or divide them by their sum"
     return f"the probabilities sum to {total:.12g}, not 1", hint if abs(total - 1) < 0.02 else None

@@ -54,13 +54,14 @@ def validate(compiled: CompiledModel) -> CompiledModel:
         action = compiled.labels[compiled.label[row]]
         return ModelError(f"{message}, for the action `{action}` in {compiled.states.describe(node[row])}", hint=hint)
 
-    graph = Graph(graph.first_row, *gather([Rows.sparse(*graph[1:])], len(node), process.nodes, blame))
+    entries, rescaled = gather([Rows.sparse(*graph[1:])], len(node), process.nodes, blame)
     if np.isnan(process.reward).any():
         raise blame(int(np.argmax(np.isnan(process.reward))), "the reward is nan")
     pairs = np.sort(node[: process.choices] * len(compiled.labels) + compiled.label)
     _require((pairs[1:] != pairs[:-1]).all(), "a state has the same action twice")
-    process = replace(process, graph=graph, start=checked_start(process.start, process.states))
-    compiled = replace(compiled, process=process)
+    start, rescaled_start = checked_start(process.start, process.states)
+    process = replace(process, graph=Graph(graph.first_row, *entries), start=start)
+    compiled = replace(compiled, process=process, notes=[*compiled.notes, *rescaled, *rescaled_start])
     _check_order(compiled, node)
     return compiled
 
