@@ -47,8 +47,9 @@ class Vectors(NamedTuple):
     pushed: np.ndarray
 
 
-def factor(matrix: Matrix, size: int, drop: float, room: int, into: Factors) -> bool:
-    """Eliminates the nodes in turn, neglecting weights up to `drop`. False if the factors have over `room` entries."""
+def factor(matrix: Matrix, size: int, passing: int, drop: float, room: int, into: Factors) -> bool:
+    """Eliminates the nodes in turn, neglecting weights up to `drop`. False if the factors have over `room` entries.
+    None of the first `passing` nodes leads to a later one of them. Weights on those are all kept, as they add up."""
     row, used, fits = into.row, 0, True
     for node in range(size):
         into.first[node] = used
@@ -57,14 +58,16 @@ def factor(matrix: Matrix, size: int, drop: float, room: int, into: Factors) -> 
             earlier, later = _add(into, node, matrix.column[entry], matrix.weight[entry], earlier, later)
         leak, dropped = matrix.leak[node], 0.0
         while earlier > 0:
-            least = 0
-            for place in range(1, earlier):
+            least = earlier - 1
+            for place in range(earlier - 2, -1, -1):
+                if into.earlier[least] < passing:  # these can go in any order
+                    break
                 least = place if into.earlier[place] < into.earlier[least] else least
             column, earlier = into.earlier[least], earlier - 1
             into.earlier[least] = into.earlier[earlier]
             weight, row[column] = row[column], 0.0
             fits &= used < room
-            if weight <= drop or not fits:
+            if (weight <= drop and column >= passing) or not fits:
                 dropped += weight
                 continue
             into.column[used], into.weight[used] = column, weight

@@ -14,6 +14,7 @@ import numpy as np
 from mdplang.arrays import Process
 from mdplang.native import require_memory
 from mdplang.solvers import relaxation
+from mdplang.solvers.carriers import carriers_last
 from mdplang.solvers.components import ALL_ROWS, NO_POLICY, Order, decomposed, sequence
 from mdplang.solvers.effort import Effort
 from mdplang.solvers.graphs import Links
@@ -175,8 +176,11 @@ class Engine:
                 order = decomposed(self.process.graph, batch.nodes, self._marks, ALL_ROWS, of.policy)
                 if len(batch.first) == 2 and not self.small and order.largest >= WHOLE * len(batch.nodes):
                     self._whole.add(name)
+            order, passing = carriers_last(self.process, order, of.policy)
             work, wary = self._workspace(order, of.policy), whole and self.escape is not None
-            trapped, failed, self._drop, self._steps = relaxation.evaluate(of, order, work, reduction, self._drop, wary)
+            trapped, failed, self._drop, self._steps = relaxation.evaluate(
+                of, order, passing, work, reduction, self._drop, wary
+            )
             if name not in self._whole and len(batch.nodes) > 16 * BATCH_NODES:
                 self._steps += SEARCH_STEPS
             if not trapped or self.escape is None:

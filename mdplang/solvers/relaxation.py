@@ -18,7 +18,7 @@ from mdplang.solvers.elimination import Factors, Matrix, Vectors, bicgstab, fact
 from mdplang.solvers.sweeps import EPSILON, TIE, TINY
 
 TURN = 7  # values mostly flow back towards the start; one sweep in this many goes the other way
-EXACT_NODES = 150  # components up to this size are eliminated in full
+EXACT_NODES = 150  # components with up to this many carriers are eliminated in full
 FIRST_DROP = 0.01  # weights up to this are left out of an elimination, until that proves too crude
 FRUGAL_FILL = 4  # and until then its factors may have only this many times the entries of the matrix
 DRAINING_PASSES = 8  # to show that every node has a way out, before searching for one that has none
@@ -190,12 +190,12 @@ def measure(graph: Graph, policy: np.ndarray, order: Order) -> tuple[int, int]:
 
 @kernel
 def evaluate(
-    of: Equations, order: Order, work: Workspace, reduction: float, drop: float, wary: bool
+    of: Equations, order: Order, passing: np.ndarray, work: Workspace, reduction: float, drop: float, wary: bool
 ) -> tuple[int, int, float, float]:
     """Solves for the values of the policy, whose components are in `order`, until residuals are allowed or have shrunk
     by `reduction`. With `wary`, a component may be several in truth. Marks as `closed` the nodes of components that
     may have no way out. Returns how many those are, how many others defeated it, the `drop` that served, and
-    the Krylov steps for each node."""
+    the Krylov steps for each node. `passing` is as `carriers_last` gives it."""
     trapped = failed = effort = 0
     for component in range(len(order.first) - 1):
         first = order.first[component] + 0
@@ -208,7 +208,7 @@ def evaluate(
         else:
             leaks = _gather(of, order, first, size, work) and (not wary or _drains(work.matrix, size, work.closed))
             if leaks:
-                solved, drop, steps = _solve(of, order, first, size, work, reduction, drop)
+                solved, drop, steps = _solve(of, order, first, size, passing[component] + 0, work, reduction, drop)
                 failed, effort = failed + (not solved), effort + steps * size
         trapped += not leaks
         for place in range(first, first + size):
@@ -260,10 +260,11 @@ def _gather(of: Equations, order: Order, first: int, size: int, work: Workspace)
 
 
 def _solve(
-    of: Equations, order: Order, first: int, size: int, work: Workspace, reduction: float, drop: float
+    of: Equations, order: Order, first: int, size: int, passing: int, work: Workspace, reduction: float, drop: float
 ) -> tuple[bool, float, int]:
     on, enough, fresh, finest, best, idle = work.vectors, -1.0, False, 0.0, math.inf, 0
-    dropping, steps = drop if size > EXACT_NODES else 0.0, 0
+    is_large = size - passing > EXACT_NODES
+    dropping, steps = drop if is_large else 0.0, 0
     frugal, thrift = dropping >= FIRST_DROP, FRUGAL_FILL * work.matrix.first[size]
     while idle < 4 and not of.stop[0]:
         largest = 0.0
@@ -280,7 +281,7 @@ def _solve(
         idle, best = 0 if largest < 0.1 * best else idle + 1, min(best, largest)
         while not fresh:
             room = len(work.factors.column)
-            fresh = factor(work.matrix, size, dropping, min(room, thrift) if frugal else room, work.factors)
+            fresh = factor(work.matrix, size, passing, dropping, min(room, thrift) if frugal else room, work.factors)
             if not fresh:
                 dropping = max(3 * dropping, 1e-9)
                 finest, drop = (finest, dropping) if frugal else (dropping, drop)
@@ -291,13 +292,13 @@ def _solve(
         steps += taken
         if taken == KRYLOV_STEPS and dropping > finest:
             dropping, fresh, idle = max(finest, dropping / 8 if dropping > 1e-8 else 0.0), False, 0
-            drop, frugal = dropping if size > EXACT_NODES else drop, False
+            drop, frugal = dropping if is_large else drop, False
         left = 0.0
         for place in range(size):
             left += abs(on.residual[place]) + EPSILON * abs(on.solution[place])
         if left < 1e3 * size or dropping == 0:  # else it diverged
             for place in range(size):
                 of.values[order.nodes[first + place]] += largest * on.solution[place]
-            if reduction > 0 and taken < KRYLOV_STEPS and size > EXACT_NODES:  # the next sweep will check it
+            if reduction > 0 and taken < KRYLOV_STEPS and is_large:  # the next sweep will check it
                 return True, drop, steps
     return False, drop, steps
