@@ -31,14 +31,19 @@ def source_of(text: str, name: str) -> Source:
     return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def read_source(path: str | os.PathLike[str]) -> Source:
+def read_source(path: str | os.PathLike[str], errors: str = "strict") -> Source:
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig", errors=errors) as file:
             return source_of(file.read(LARGEST_SOURCE + 1), str(path))
     except UnicodeDecodeError:
         raise ModelError(f"{path} is not UTF-8 text", hint="save it again with the encoding UTF-8") from None
     except OSError as problem:
         raise ModelError(f"cannot read {path}: {problem.strerror}") from None
+
+
+def read_prism(path: str | os.PathLike[str]) -> Source:
+    """PRISM lets a comment hold any byte. Anywhere else, the parser refuses the character that stands in for it."""
+    return read_source(path, errors="replace")
 
 
 @contextmanager

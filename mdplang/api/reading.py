@@ -11,7 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from mdplang.arrays import CompiledModel
 from mdplang.diagnostics import Error, ModelError, Source, UsageError, did_you_mean
-from mdplang.files import read_source, source_of
+from mdplang.files import read_prism, read_source, source_of
 from mdplang.ir.overrides import Overrides, Written
 from mdplang.ir.program import Program
 from mdplang.plugins import problems
@@ -81,7 +81,7 @@ def read_file(path: Path, overrides: Overrides, folder: Path | None = None) -> R
         return replace(reading, inputs=(path, *reading.inputs))
     if offer.thing.read is None:
         raise UsageError(f"{suffix} files can be written, but not read")
-    source = read_source(path) if suffix in PRISM_SUFFIXES else None
+    source = read_prism(path) if suffix in PRISM_SUFFIXES else None
     settled = with_options(overrides, source)
     made = call_format(offer, "reader", path, settled)
     inputs = (path, *([Path(settled.properties)] if settled.properties else []))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mdplang.files import bundled, read_source
+from mdplang.files import bundled, read_prism
 from mdplang.formats import FORMATS, Format
 from mdplang.plugins.hooks import hookimpl
 
@@ -47,4 +47,4 @@ def _bundled_problem(path: Path) -> Callable[[], Path]:
 def _read_prism(path: Path, overrides: Overrides) -> Program:
     from mdplang import prism
 
-    return prism.translate(read_source(path), overrides)
+    return prism.translate(read_prism(path), overrides)

@@ -51,6 +51,7 @@ _RESPELLINGS = {
     **dict.fromkeys("“”„", 'write a straight quote, `"`'),
     **dict.fromkeys("‘’′`", "write a straight quote, `'`"),
     **dict.fromkeys("−–—", "write a plain `-`"),
+    "\N{REPLACEMENT CHARACTER}": "this is not UTF-8 text: save the file again with the encoding UTF-8",
     "→": "write `->`",
     "≤": "write `<=`",
     "≥": "write `>=`",

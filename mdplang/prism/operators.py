@@ -66,8 +66,10 @@ def operate(builder: Builder, node: Node, values: Sequence[Expr]) -> Expr:
         case ">" | ">=":
             return apply("lt" if sign == ">" else "le", b, a)
         case "/":
-            return _divide(builder, a, b, node.span)
-    return builder.arithmetic("**" if sign == "^" else sign, a, b, node.span)
+            return apply("div", a, b)  # doubles follow IEEE 754, so x/0 is infinite
+        case "^":
+            return _power(builder, a, b, node.span)
+    return builder.arithmetic(sign, a, b, node.span)
 
 
 def call(builder: Builder, name: str, node: Node, values: Sequence[Expr]) -> Expr:
@@ -85,18 +87,18 @@ def call(builder: Builder, name: str, node: Node, values: Sequence[Expr]) -> Exp
         case "round":  # a tie goes up
             return x if x.type is INT else builder.function("floor", apply("add", x, 0.5), span)
         case "pow":
-            return builder.arithmetic("**", x, y, span)
+            return _power(builder, x, y, span)
         case "mod":
             builder.check(apply("le", y, 0), span, "mod({0}, {1}) has no value", x, y, hint="a modulus is positive")
             return apply("mod", x, y)
         case "log":
-            return _divide(builder, builder.function("log", x, span), builder.function("log", y, span), span)
+            return apply("div", apply("log", x), apply("log", y))
     return builder.function(name, x, span)
 
 
-def _divide(builder: Builder, a: Expr, b: Expr, span: Span) -> Expr:
-    builder.check(apply("eq", b, 0), span, "division by zero", hint="test the divisor first, in the guard or with `?`")
-    return apply("div", a, b)
+def _power(builder: Builder, a: Expr, b: Expr, span: Span) -> Expr:
+    """Only that of two integers can fail."""
+    return apply("pow", a, b) if REAL in (a.type, b.type) else builder.arithmetic("**", a, b, span)
 
 
 def _expect_all(kind: Type, node: Node, values: Sequence[Expr]) -> None:

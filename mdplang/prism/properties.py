@@ -76,6 +76,7 @@ def question(query: Query, system: System, overrides: Overrides) -> Question:
         what, hint = _FOREIGN_PATHS[path.operator]
         raise unsupported(what, path.span, hint)
     asked = (_probability if query.operator == "P" else _expectation)(query, system, overrides)
+    _refuse_overruled(path, system, overrides)
     threshold = _threshold(query, system)
     objective = replace(
         asked.objective,
@@ -88,6 +89,24 @@ def question(query: Query, system: System, overrides: Overrides) -> Question:
             hint = "--horizon applies to P and to R with C, and --discount to R with C"
             raise UsageError(f"--{option} does not apply to this property", path.span, hint)
     return asked._replace(objective=objective)
+
+
+def _refuse_overruled(path: Path, system: System, overrides: Overrides) -> None:
+    """--horizon or --discount may not replace a number that comes from a constant which is set too."""
+    option = "discount" if path.operator == "Cdiscount" else "horizon"
+    if getattr(overrides, option) is None or not path.steps or path.steps.relation in (">", ">="):
+        return
+    waiting, seen = [path.steps.limits[-1]], set()
+    while waiting:
+        waiting += (node := waiting.pop()).args
+        if node.kind != "name" or node.text in seen:
+            continue
+        seen.add(node.text)
+        if node.text in overrides.parameters:
+            message = f"`{node.text}` is set, but --{option} replaces the {option} that comes from it"
+            raise UsageError(message, path.steps.limits[-1].span, f"leave out --{option}")
+        if (definition := system.scope.definitions.get(node.text)) and definition.value:
+            waiting.append(definition.value)
 
 
 def _probability(query: Query, system: System, overrides: Overrides) -> Question:

@@ -101,10 +101,19 @@ def _instances(modules: Sequence[syntax.Module | syntax.RenamedModule], scope: S
             raise ModelError(f"there is no module `{base.text}`", base.span, did_you_mean(base.text, made))
         for name, base, renamings in ready:
             _by_name("renaming of", [(old.text, old.span) for old, _ in renamings])
+            for old, _ in renamings:
+                _refuse_formula(old, scope)
             _, body, outer = made[base.text]
             made[name.text] = Instance(name, body, outer.renamed({old.text: new.text for old, new in renamings}))
         waiting = [module for module in waiting if module.name.text not in made]
     return [made[name] for name in places]
+
+
+def _refuse_formula(renamed: Node, scope: Scope) -> None:
+    found = scope.definitions.get(renamed.text)
+    if isinstance(found, syntax.Formula) and found.name.span.source is renamed.span.source:
+        hint = "formulas are expanded before a module is copied, so rename the variables and constants that it reads"
+        raise ModelError(f"the formula `{renamed.text}` cannot be renamed", renamed.span, hint)
 
 
 def _by_name(what: str, named: Sequence[tuple[str, Span]]) -> dict[str, Span]:

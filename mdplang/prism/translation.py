@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mdplang.arrays import Variable
 from mdplang.diagnostics import Source, UsageError
-from mdplang.files import read_source
+from mdplang.files import read_prism
 from mdplang.ir.expressions import ZERO, Expr, any_of, apply
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Action, Program, now
@@ -22,7 +22,7 @@ from mdplang.prism.system import System
 def translate(source: Source, overrides: Overrides) -> Program:
     check_options(overrides)
     declarations = parse_model(source)
-    definitions, listed = parse_properties(read_source(overrides.properties)) if overrides.properties else ([], [])
+    definitions, listed = parse_properties(read_prism(overrides.properties)) if overrides.properties else ([], [])
     asked = properties.chosen(listed, overrides)
     query = asked.parse() if asked else None
 

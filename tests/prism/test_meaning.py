@@ -31,7 +31,11 @@ def actions(model):
         "mod(-one, 3) = 2 & mod(1977, 100*one) = 77 & pow(2*one, 8) = 256 & pow(9.0, one/2) = 3",
         "log(8*one, 2) > 2.999999 & log(8, 2) < 3.000001 & min(3, one, 2) = 1 & max(one, 2.5) = 2.5",
         "!one=2 & (true | false & false) & (false <=> false | false) & (false => false <=> false)",
-        "!(false => true => false) & (1 < 2 = true)",
+        "(false => true => false) & (one=0 => false => false) & (1 < 2 = true)",
+        "2^3^2 = 512 & (2*one)^3^2 = 512 & -2^2 = 4 & 2^-1.0 = 0.5",
+        "true = !false & !(true = !false & false) & (false != !one=2) & !!true",
+        "one/0 > 1e308 & -1/(one-1) < -1e308 & 1/(one/0) = 0 & pow(one-1.0, -1) > 1e308 & log(2, one) > 1e308",
+        "!(0/(one-1) >= 0) & !(0/(one-1) < 0) & 0/(one-1) != 0/(one-1)",
         "(one=0 ? 1 : one=1 ? 2 : 3) = 2 & 1e2 = 100 & .5 = 0.5 & 3--one = 4",
         "(one=1 | 1/(one-1) > 0) & !(one=0 & mod(1, one-1) = 0) & (one=1 ? 1 : 1/(one-1)) = 1",
     ],
@@ -218,3 +222,28 @@ def test_a_saved_policy_earns_the_value(tmp_path):
 def test_other_suffixes(tmp_path, suffix):
     (path := tmp_path / f"coin{suffix}").write_text(COIN)
     assert mdplang.load(path, property="R=? [F x=1]").solve().value == pytest.approx(2)
+
+
+def test_a_comment_may_hold_any_byte(tmp_path):
+    (model := tmp_path / "coin.pm").write_bytes(b"// Jos\xe9\n/* \xff\x85 */" + COIN.encode())
+    (properties := tmp_path / "coin.props").write_bytes(b"// \xe9\nR=? [F x=1]")
+    assert mdplang.load(model, properties=properties).solve().value == pytest.approx(2)
+
+
+def test_a_formula_cannot_be_renamed(tmp_path):
+    text = "dtmc formula f = 1; formula g = 2; module a x : [0..2] init f; endmodule module b = a [x=y, f=g] endmodule"
+    with pytest.raises(mdplang.ModelError, match="the formula `f` cannot be renamed"):
+        load(tmp_path, text, "P=? [F y=2]")
+
+
+@pytest.mark.parametrize(
+    ("question", "option"),
+    [
+        ("P=? [F<=k x=1]", {"horizon": 5}),
+        ("R=? [C<=twice]", {"horizon": 5}),
+        ("R=? [Cdiscount=1/k]", {"discount": 0.9}),
+    ],
+)
+def test_an_option_does_not_overrule_a_constant_that_is_set(tmp_path, question, option):
+    with pytest.raises(UsageError, match="`k` is set"):
+        load(tmp_path, COIN + "const k; const twice = 2*k;", question, k=2, **option)
