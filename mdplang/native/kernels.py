@@ -1,15 +1,23 @@
 """Kernels: plain Python loops over arrays, which run as machine code once that pays.
 
-Numba compiles a kernel the first time that it meets real work. The object file goes to the user's cache, and later
-processes load it through llvmlite alone, which spares them Numba's start-up. Until then the same function runs as it
-is, over memoryviews, so a small model never waits for a compiler. Both ways give the same bits.
+A kernel runs as it is, over memoryviews, until it meets real work, so a small model never waits for a compiler. Then
+`translator` turns it into LLVM assembly, and the object file goes to the user's cache for later processes. Both ways
+give the same bits, so it does not matter when the switch comes.
 
 A kernel
-- takes C-contiguous arrays, ints, floats, bools, and named tuples of these;
-- uses only indexing (never negative), `len` and `.shape` on arrays: no slices, no allocation, no NumPy calls;
-- may call plain functions that keep the same rules, `math`, `min`, `max`, `abs`, `int` and `float`;
-- never raises, nor divides by zero;
-- returns nothing, a number or a tuple of numbers (ints below 2**53), as its annotation says.
+- takes C-contiguous arrays (bools, ints, float32, float64), numbers, None, and tuples or named tuples of these;
+- returns nothing, a number or a tuple of numbers, as its annotation says;
+- may use assignments, unpacking, `if`, `while`, `for`, `break`, `continue`, and every operator on numbers;
+- may loop over a `range`, an array or a tuple, and over `enumerate` or `reversed` of these;
+- may index an array in all its dimensions, slice one of one dimension, and take `len` and `.shape`;
+- may call kernels, plain functions that keep these rules, `min`, `max`, `abs`, `round`, `int`, `float`, `bool`, most
+  of `math`, and `intrinsics`. Sums of floats keep their order: use `intrinsics.dot` for vector instructions.
+
+Anything else, such as allocating or calling NumPy, is refused with its line when the kernel is compiled. What would
+raise in Python is not checked in machine code, so a kernel must
+- keep indices in range, and use a negative index or power of an int only as a constant;
+- never divide by zero, leave a function's domain, or store a number that its array cannot hold;
+- keep ints within 64 signed bits, or use only their low 64 bits. A variable that ever holds a float is always one.
 
 It runs without the interpreter lock, and Ctrl-C waits for it: give it well under a second of work.
 """
@@ -18,28 +26,23 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
+import struct
 import threading
 import time
 import typing
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from types import CodeType, FunctionType
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from mdplang import progress
-from mdplang.diagnostics import ModelError
-from mdplang.files import replacing
-from mdplang.native import llvm
+from mdplang.native import cache, llvm
+from mdplang.native.signatures import c_types, fingerprint, flatten, rebuilt
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-INTERPRETED_SECONDS = 0.4  # then a kernel is compiled, which takes longer but serves every later run
-INTERPRETED_ELEMENTS = 100_000  # a call on a larger array is compiled at once
+INTERPRETED_SECONDS = 0.03  # then a kernel is compiled, which takes about as long and serves every later run
+INTERPRETED_ELEMENTS = 5_000  # a call on a larger array is compiled at once
 
 _compiling = threading.Lock()
 _roomy: set[Any] = set()
@@ -64,72 +67,62 @@ class Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         flat: list[Any] = []
-        signature = _flatten(arguments, flat)
+        signature = flatten(arguments, flat)
         native = self.compiled.get(signature) or self._native(signature, arguments)
         if native is None:
             began = time.perf_counter()
             answer = self.function(*map(_viewed, arguments))
             self.interpreted_seconds += time.perf_counter() - began
-            return answer
-        results = (ctypes.c_double * 8)()
-        native(results, *flat)
-        if isinstance(self.returns, tuple):
-            return tuple(kind(result) for kind, result in zip(self.returns, results, strict=False))
-        return self.returns and self.returns(results[0])
+            numbers = answer if isinstance(answer, tuple) else (answer,)
+        else:
+            results = ctypes.create_string_buffer(self._results.size)
+            native(results, *flat)
+            numbers = self._results.unpack(results)
+        typed = tuple(kind(number) for kind, number in zip(self._returns, numbers, strict=False))
+        return typed if len(typed) > 1 else typed[0] if typed else None
 
     @functools.cached_property
-    def returns(self) -> Any:
-        """None, a type, or a tuple of types."""
+    def _returns(self) -> tuple[type, ...]:
+        """The type of each number in the result."""
         annotation = self.function.__annotations__["return"]
-        annotation = eval(annotation) if isinstance(annotation, str) else annotation
-        return typing.get_args(annotation) or annotation
+        annotation = eval(annotation, self.function.__globals__) if isinstance(annotation, str) else annotation
+        return () if annotation is None else typing.get_args(annotation) or (annotation,)
+
+    @functools.cached_property
+    def _results(self) -> struct.Struct:
+        return struct.Struct("".join("d" if kind is float else "q" for kind in self._returns))
 
     def _native(self, signature: tuple, arguments: tuple) -> Callable[..., None] | None:
+        """The machine code, if the cache has it or it is worth making."""
         with _compiling:
             if signature not in self.compiled:
-                code = _cached(self._cache_file(signature))
-                self.compiled[signature] = code and _load(code, signature)
-            if self.compiled[signature] is None and (
-                self.interpreted_seconds > INTERPRETED_SECONDS or _largest(arguments) > INTERPRETED_ELEMENTS
-            ):
-                progress.report(f"compiling the kernel {self.function.__name__} (once on this machine)")
-                from mdplang.native.numba_bridge import compile_kernel
-
-                code = compile_kernel(self.function, signature, self.returns)
-                _store(self._cache_file(signature), code)
+                code = cache.fetch(self._cache_file(signature))
+                self.compiled[signature] = _load(code, signature) if code else None
+            if self.compiled[signature] is None and self._is_worth_compiling(arguments):
+                code = compile_kernel(self.function, signature, self._returns)
+                cache.store(self._cache_file(signature), code)
                 self.compiled[signature] = _load(code, signature)
             return self.compiled[signature]
 
+    def _is_worth_compiling(self, arguments: tuple) -> bool:
+        return self.interpreted_seconds > INTERPRETED_SECONDS or _largest(arguments) > INTERPRETED_ELEMENTS
+
     def _cache_file(self, signature: tuple) -> Path:
-        import hashlib
-
-        identity = repr((_fingerprint(self.function), _spelt(signature), self.returns, _toolchain()))
-        return cache_folder() / f"{self.function.__name__}-{hashlib.sha256(identity.encode()).hexdigest()[:24]}.o"
+        return cache.file_for(self.function.__name__, fingerprint((self.function, signature, self._returns)))
 
 
-def cache_folder() -> Path:
-    if chosen := os.environ.get("MDPLANG_CACHE"):
-        return Path(chosen)
-    import platformdirs
+def compile_kernel(function: Any, signature: tuple, returns: tuple[type, ...]) -> bytes:
+    """An object file that needs nothing but the C library."""
+    from mdplang.native.translator import translate
 
-    return platformdirs.user_cache_path("mdplang")
+    return llvm.assemble(translate(function, signature, returns), ["kernel"], level=2)[0]
 
 
-def _flatten(values: tuple, flat: list[Any]) -> tuple:
-    """Appends the C arguments for `values` to `flat`, and returns their types."""
-    types: list[Any] = []
-    for value in values:
-        if isinstance(value, np.ndarray):
-            if not value.flags.c_contiguous:
-                raise TypeError("a kernel needs contiguous arrays")
-            flat += (value.ctypes.data, *value.shape)
-            types.append((value.dtype, value.ndim))
-        elif isinstance(value, tuple):
-            types.append((type(value), _flatten(value, flat)))
-        else:
-            flat.append(value := value.item() if isinstance(value, np.generic) else value)
-            types.append(float if isinstance(value, float) else bool if isinstance(value, bool) else int)
-    return tuple(types)
+def _load(code: bytes, signature: tuple) -> Callable[..., None]:
+    library = llvm.Library(code)
+    function: Any = ctypes.CFUNCTYPE(None, ctypes.c_void_p, *c_types(signature))(library.address("kernel"))
+    function.library = library
+    return function
 
 
 def _viewed(value: Any) -> Any:
@@ -137,7 +130,7 @@ def _viewed(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.data
     if isinstance(value, tuple):
-        return type(value)(*map(_viewed, value))
+        return rebuilt(type(value), [_viewed(part) for part in value])
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -145,62 +138,3 @@ def _largest(value: Any) -> int:
     if isinstance(value, tuple):
         return 0 if type(value) in _roomy else max(map(_largest, value), default=0)
     return np.size(value)
-
-
-def _c_types(signature: tuple) -> list[Any]:
-    types: list[Any] = []
-    for item in signature:
-        if not isinstance(item, tuple):
-            types.append(ctypes.c_double if item is float else ctypes.c_int64)
-        elif isinstance(item[0], np.dtype):
-            types += [ctypes.c_void_p] + [ctypes.c_int64] * item[1]
-        else:
-            types += _c_types(item[1])
-    return types
-
-
-def _load(code: bytes, signature: tuple) -> Callable[..., None]:
-    library = llvm.Library(code)
-    function: Any = ctypes.CFUNCTYPE(None, ctypes.c_void_p, *_c_types(signature))(library.address("kernel"))
-    function.library = library
-    return function
-
-
-def _cached(file: Path) -> Any:
-    """The stored object file, unless it is missing or damaged."""
-    with suppress(OSError):
-        stored = file.read_bytes()
-        if len(stored) > 4 and stored[:4] == zlib.crc32(stored[4:]).to_bytes(4):
-            return stored[4:]
-    return None
-
-
-def _store(file: Path, code: bytes) -> None:
-    with suppress(OSError, ModelError):  # without a cache the kernel is compiled again next time
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(file) as draft:
-            draft.write_bytes(zlib.crc32(code).to_bytes(4) + code)
-
-
-@functools.cache
-def _toolchain() -> tuple:
-    sources = [zlib.crc32(file.read_bytes()) for file in sorted(Path(__file__).parent.glob("*.py"))]
-    return llvm.host(), sources
-
-
-def _spelt(signature: Any) -> Any:
-    if isinstance(signature, tuple):
-        return [_spelt(item) for item in signature]
-    return getattr(signature, "_fields", None) or str(signature)
-
-
-def _fingerprint(value: Any) -> Any:
-    """Everything that decides what a function compiles to: its code, and the functions and constants it names."""
-    if isinstance(value, Kernel):
-        value = value.function
-    if isinstance(value, FunctionType):
-        named = [value.__globals__.get(name) for name in value.__code__.co_names]
-        return _fingerprint(value.__code__), value.__defaults__, [_fingerprint(x) for x in named if x is not value]
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, [_fingerprint(constant) for constant in value.co_consts]
-    return value if isinstance(value, int | float | tuple | np.generic) else getattr(value, "_fields", None)

@@ -25,6 +25,13 @@ def host() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+def versions() -> tuple:
+    """Those of llvmlite and of the LLVM in it."""
+    import llvmlite
+
+    return llvmlite.__version__, _binding().llvm_version_info
+
+
 def _target(level: int) -> Any:
     triple, processor, features = host()
     target = _binding().Target.from_triple(triple)

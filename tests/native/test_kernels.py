@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mdplang import progress
-from mdplang.native import kernels, numba_bridge
+from mdplang.diagnostics import Error
+from mdplang.native import kernels
 
 LARGE = kernels.INTERPRETED_ELEMENTS + 1
 
@@ -24,8 +24,8 @@ def check(count):
 @pytest.fixture
 def compilations(tmp_path, monkeypatch):
     monkeypatch.setenv("MDPLANG_CACHE", str(tmp_path / "cache"))
-    made, compile_kernel = [], numba_bridge.compile_kernel
-    monkeypatch.setattr(numba_bridge, "compile_kernel", lambda *what: made.append(what) or compile_kernel(*what))
+    made, compile_kernel = [], kernels.compile_kernel
+    monkeypatch.setattr(kernels, "compile_kernel", lambda *what: made.append(what) or compile_kernel(*what))
     return made
 
 
@@ -34,13 +34,10 @@ def test_small_work_is_not_compiled(compilations):
     assert not compilations
 
 
-def test_large_work_is_compiled_once_and_says_so(compilations):
-    said = []
-    with progress.listening(said.append):
-        check(LARGE)
-        check(LARGE)
+def test_large_work_is_compiled_once(compilations):
+    check(LARGE)
+    check(LARGE)
     assert len(compilations) == 1
-    assert "compiling" in said[0]
 
 
 def test_a_damaged_file_is_replaced(compilations, tmp_path):
@@ -64,5 +61,5 @@ def test_a_kernel_that_can_raise_is_refused(compilations):
             raise ValueError("no")
         return 0
 
-    with pytest.raises(TypeError, match="can raise or allocate"):
+    with pytest.raises(Error, match="`raise .*` is not supported"):
         kernels.Kernel(raises)(np.arange(LARGE))
