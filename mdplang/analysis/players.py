@@ -1,7 +1,7 @@
 """A model together with a policy, which moves many runs one step at a time.
 
 A program is run as it is written, so its rewards are those that were drawn, and it need not be explored. Arrays hold
-only each choice's expected reward.
+each transition's reward only if their source did.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from mdplang.analysis.answer import RANDOM, Answer
 from mdplang.analysis.lookup import Action, State, is_staged, own_name, state_at
 from mdplang.analysis.measures import unattained
 from mdplang.arrays import ENDED, Criterion, Objective, StateSpace
-from mdplang.arrays.sampling import successors
+from mdplang.arrays.sampling import draw_entries
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move, Simulator
 from mdplang.ir.program import Program
 
@@ -125,13 +125,13 @@ class ProgramPlayer(Player):
 
 
 class ArrayPlayer(Player):
-    draws_rewards = False
     answer: Answer
 
     def __init__(self, answer: Answer) -> None:
         self.answer, self.policy, self.objective, self.measures = answer, answer.policy, answer.compiled.objective, []
         self._compiled, self._process = answer.compiled, answer.compiled.process
         self.has_many_starts = self._process.start.probability is None and answer.start is None
+        self.draws_rewards = answer.compiled.transition_reward is not None
         self._last_label = ENDED
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
@@ -149,10 +149,11 @@ class ArrayPlayer(Player):
             choices = first + _any_of(process.graph.first_row[places + 1] - first, random)
         else:
             choices = first + self._answer_choices(places, step)
-        labels, nodes = self._compiled.label[choices], successors(process, choices, random)
+        labels, entries = self._compiled.label[choices], draw_entries(process, choices, random)
+        nodes = process.graph.target[entries].astype(np.int64)
         self._last_label = int(labels[-1])
         outcome = np.where(labels == ENDED, ending, np.where(nodes == process.end, STOPPED, GOES_ON))
-        return Move(nodes, process.reward[choices, None], outcome)
+        return Move(nodes, self._compiled.drawn_reward(choices, entries)[:, None], outcome)
 
     def state(self, place: np.ndarray, step: int) -> State:
         return state_at(self._compiled, int(place), step)

@@ -288,7 +288,7 @@ class Model:
 
     def to_arrays(self, layout: str = "pymdptoolbox", sparse: bool = True) -> Any:
         """`(P, R)`, or with `layout="quantecon"` the arguments of `DiscreteDP`."""
-        from mdplang.formats.matrices import to_arrays
+        from mdplang.formats.matrices_writing import to_arrays
 
         return to_arrays(self.compile(), layout, sparse)
 
@@ -296,7 +296,7 @@ class Model:
         """An environment with action masks. Its observations number the states as `Solution.values` does."""
         from mdplang.formats.environments import to_gymnasium
 
-        return to_gymnasium(self.compile())
+        return to_gymnasium(self.compile(), self.program)
 
     def export(
         self, path: str | os.PathLike[str], *, max_states: int | None = None, threads: int | None = None

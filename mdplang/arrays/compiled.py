@@ -49,6 +49,7 @@ class CompiledModel:
     first_time: int = 0  # `time` at the start; the objective's horizon counts the decisions left from there
     sizes: Sequence[Size] = ()
     notes: Sequence[str] = ()  # for the user, such as how many deadlocks became self-loops
+    transition_reward: np.ndarray | None = None  # for each entry of a flat graph, if `process.reward` is their mean
 
     def action(self, state: int, choice: int) -> Label | None:
         """The action of a state's choice, counted from 0 within the state. None for -1 and where the run ends."""
@@ -63,6 +64,10 @@ class CompiledModel:
     def on_ending(self, amounts: np.ndarray) -> np.ndarray:
         """From an amount for each choice: that of each state where the run ends, and 0 for the others."""
         return np.where(self.ended, amounts[self.process.graph.first_row[: self.process.states]], 0.0)
+
+    def drawn_reward(self, choices: np.ndarray, entries: np.ndarray) -> np.ndarray:
+        """The signed rewards of choices that went by these entries: each transition's own, or else the choice's."""
+        return self.process.reward[choices] if self.transition_reward is None else self.transition_reward[entries]
 
     @cached_property
     def distinct_states(self) -> int:

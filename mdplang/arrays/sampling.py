@@ -8,16 +8,16 @@ from mdplang.arrays.process import Graph, Process
 from mdplang.native import kernel
 
 
-def successors(process: Process, choices: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """For each choice, numbered as in `Process.choices_of`, a state or the end node."""
-    nodes = np.empty(len(choices), np.int64)
+def draw_entries(process: Process, choices: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """For each choice, numbered as in `Process.choices_of`, an entry that leads to a state or the end node."""
+    entries = np.empty(len(choices), np.int64)
     uniforms = random.random((len(choices), 1 + len(process.layers)))  # a way down passes each layer at most once
-    _descend(process.graph, process.end, np.ascontiguousarray(choices, np.int64), uniforms, nodes)
-    return nodes
+    _descend(process.graph, process.end, np.ascontiguousarray(choices, np.int64), uniforms, entries)
+    return entries
 
 
 @kernel
-def _descend(graph: Graph, end: int, choices: np.ndarray, uniforms: np.ndarray, nodes: np.ndarray) -> None:
+def _descend(graph: Graph, end: int, choices: np.ndarray, uniforms: np.ndarray, entries: np.ndarray) -> None:
     for run in range(len(choices)):
         row = choices[run]
         for depth in range(uniforms.shape[1]):
@@ -26,7 +26,7 @@ def _descend(graph: Graph, end: int, choices: np.ndarray, uniforms: np.ndarray, 
             while left >= 0 and entry < last:
                 entry += 1
                 left -= graph.probability[entry]
-            nodes[run] = graph.target[entry]
-            if nodes[run] <= end:
+            entries[run] = entry
+            if graph.target[entry] <= end:
                 break
-            row = int(graph.first_row[nodes[run]])
+            row = int(graph.first_row[graph.target[entry]])

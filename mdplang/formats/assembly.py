@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from mdplang.arrays import ENDED, CompiledModel, Criterion, Graph, Label, Object
 from mdplang.arrays.flatten import flatten
 from mdplang.arrays.runs import bounds_of, owners
 from mdplang.diagnostics import ModelError, UsageError, did_you_mean
+from mdplang.formats.outcomes import transition_rewards
 from mdplang.formats.questions import check_options, goal_states, parse_objective, start_at
 from mdplang.formats.rounding import allowance, precision_of, rescaling_notes
 from mdplang.formats.rows import Rows, gather
@@ -41,6 +42,8 @@ class Listing:
     error: Callable[[int, int | None, str, str | None], ModelError] = _unplaced  # places a state's action
     how_to_end: str = "give it an action that stays there and earns 0"  # the hint for a state with no action
     notes: Sequence[str] = ()  # for the user
+    by_transition: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
+    """Where an amount is a mean: by its name, the amounts of each block's entries."""
 
     @cached_property
     def state(self) -> np.ndarray:
@@ -55,7 +58,9 @@ def assemble(listing: Listing, overrides: Overrides) -> CompiledModel:
     check_options(overrides, objective.criterion)
     count = len(listing.states)
     goal = None if objective.goal is None else goal_states(objective.goal, listing.states, listing.sets)
-    reward, notes = _rewards(listing, objective, name)
+    name, sign, notes = _chosen(listing.amounts, objective, name)
+    reward = np.zeros(len(listing.label)) if name is None else sign * np.asarray(listing.amounts[name], np.float64)
+    by_transition = () if name is None else listing.by_transition.get(name, ())
     marks_absence = UNNAMED in listing.amounts or objective.reward_sign > 0  # else the objective seeks the infinity
     listing = _settled(listing, reward, (reward == -np.inf) & marks_absence, goal)
 
@@ -83,17 +88,18 @@ def assemble(listing: Listing, overrides: Overrides) -> CompiledModel:
     process = Process(graph, count, reward, start, goal=goal)
     label = listing.label.astype(np.uint32, copy=False)
     notes = [*listing.notes, *notes, *rescaled, *rescaled_start]
-    compiled = CompiledModel(process, objective, listing.states, listing.labels, label, notes=notes)
+    own = transition_rewards(process, listing.blocks, by_transition, sign * objective.reward_sign)
+    compiled = CompiledModel(
+        process, objective, listing.states, listing.labels, label, notes=notes, transition_reward=own
+    )
     return overridden(compiled, replace(overrides, objective=None))
 
 
-def _rewards(listing: Listing, objective: Objective, name: str | None) -> tuple[np.ndarray, list[str]]:
-    """Each choice's reward as a model would state it, a cost being negative, in a new array; and notes."""
-    amounts, sign = listing.amounts, -1.0 if objective.unit == "cost" else 1.0
+def _chosen(amounts: Collection[str], objective: Objective, name: str | None) -> tuple[str | None, float, list[str]]:
+    """The amount that the objective adds up; the sign that makes it a reward, a cost being negative; and notes."""
+    sign = -1.0 if objective.unit == "cost" else 1.0
     notes: list[str] = []
-    if name is None:
-        return np.zeros(len(listing.label)), notes
-    if name not in amounts:
+    if name is not None and name not in amounts:
         if name not in ("reward", "cost") or len(amounts) != 1:
             known = ", ".join(f"`{one}`" for one in amounts if one)
             hint = f"name one of {known} in the objective" if known else "a table needs a column `reward` or `cost`"
@@ -102,7 +108,7 @@ def _rewards(listing: Listing, objective: Objective, name: str | None) -> tuple[
         if only in ("reward", "cost"):
             notes, sign = [f"the model gives a {only}, so the {name} is its negative"], -sign
         name = only
-    return sign * np.asarray(amounts[name], np.float64), notes
+    return name, sign, notes
 
 
 def _settled(listing: Listing, reward: np.ndarray, dropped: np.ndarray, goal: np.ndarray | None) -> Listing:
@@ -186,6 +192,8 @@ def _with_objective(compiled: CompiledModel, overrides: Overrides) -> CompiledMo
     blocks = [Rows.sparse(*graph[1:], can_end=True)]
     first_choice = graph.first_row[:-1]
     listing = Listing(compiled.states, compiled.labels, first_choice, compiled.label, blocks, amounts, process.start)
+    if compiled.transition_reward is not None:
+        listing = replace(listing, by_transition={"reward": [compiled.transition_reward * old.reward_sign]})
     if overrides.discount is None and new.criterion is Criterion.SUM:
         overrides = replace(overrides, discount=old.discount)
     return assemble(listing, overrides)

@@ -8,12 +8,13 @@ from pathlib import Path
 from mdplang.arrays import ENDED, CompiledModel
 from mdplang.diagnostics import LimitError, printable
 from mdplang.files import replacing
-from mdplang.formats.exporting import flat, state_names
+from mdplang.formats.exporting import flat, state_names, with_means
 
 MOST_TRANSITIONS = 50_000  # far more than Graphviz lays out in reasonable time
 
 
 def write_dot(compiled: CompiledModel, path: Path) -> None:
+    compiled = with_means(compiled)
     if compiled.process.choices > MOST_TRANSITIONS or (compiled := flat(compiled)).process.entries > MOST_TRANSITIONS:
         raise LimitError(
             f"the model has more than {MOST_TRANSITIONS:,} transitions, which is too many to draw",

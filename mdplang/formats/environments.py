@@ -14,6 +14,7 @@ from mdplang.formats.functions import END, Recorder
 from mdplang.formats.matrices import numbered_labels
 from mdplang.formats.questions import goal_states, parse_objective
 from mdplang.ir.overrides import Overrides
+from mdplang.ir.program import Program
 
 TABULAR = "tabular environments, such as FrozenLake, Taxi and CliffWalking, list their transitions in `P`"
 
@@ -59,8 +60,9 @@ def make(name: str, **options: Any) -> Any:
         raise ModelError(f"cannot make the environment `{name}`: {problem}", hint=TABULAR) from None
 
 
-def to_gymnasium(compiled: CompiledModel) -> Any:
+def to_gymnasium(compiled: CompiledModel, program: Program | None) -> Any:
     import_extra("gymnasium", "gymnasium", "a Gymnasium environment")
     from mdplang.formats.simulator import ModelEnv
+    from mdplang.formats.stepping import Stepper
 
-    return ModelEnv(compiled)
+    return ModelEnv(Stepper(compiled, program))

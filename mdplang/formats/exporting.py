@@ -9,18 +9,27 @@ import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Graph, Process, StateSpace, Variable, show_value
 from mdplang.arrays.flatten import flatten, require_room
-from mdplang.arrays.runs import bounds_of, places
+from mdplang.arrays.runs import bounds_of, owners, places
 from mdplang.arrays.states import lay_out, pack
+from mdplang.diagnostics import UsageError
 from mdplang.tables import Piece, Text, Words
 
 BYTES_PER_ENTRY = 48  # the flat matrix, and a writer's copies of it
 
 
 def flat(compiled: CompiledModel) -> CompiledModel:
-    """Without chance nodes."""
+    """Without chance nodes. A choice names a target only once, unless transitions have rewards of their own."""
+    if compiled.transition_reward is not None:
+        require_room(compiled.process.entries, compiled.process.entries, BYTES_PER_ENTRY)
+        return compiled
     return replace(
         compiled, process=replace(compiled.process, graph=flatten(compiled.process, BYTES_PER_ENTRY), layers=())
     )
+
+
+def with_means(compiled: CompiledModel) -> CompiledModel:
+    """For a format that holds one reward for each choice."""
+    return replace(compiled, transition_reward=None)
 
 
 def with_time(compiled: CompiledModel) -> CompiledModel:
@@ -49,6 +58,7 @@ def with_time(compiled: CompiledModel) -> CompiledModel:
         np.append(graph.probability[entry], once),
     )
     reward = np.append(process.reward[row], process.final[:last])
+    own = compiled.transition_reward
     goal = None if process.goal is None else process.goal[state]
     time = Variable("time", compiled.first_time, compiled.first_time + horizon)
     return replace(
@@ -57,7 +67,16 @@ def with_time(compiled: CompiledModel) -> CompiledModel:
         states=extended(compiled.states, state, time, np.repeat(np.arange(time.low, time.high + 1), counts)),
         label=np.append(compiled.label[row], ENDED * once).astype(np.uint32),
         measures={},
+        transition_reward=None if own is None else np.append(own[entry], process.final[:last]),
     )
+
+
+def refuse_infinite_gain(compiled: CompiledModel, sign: float, where: str) -> None:
+    """No format takes a reward of +inf. `sign` makes the process's rewards those that would be written."""
+    process = compiled.process
+    if (endless := process.reward == sign * np.inf).any():
+        state = compiled.states.describe(int(owners(process.graph.first_row)[np.argmax(endless)]))
+        raise UsageError(f"{where} cannot hold the infinite gain in {state}", hint="export to .npz, which can")
 
 
 def extended(states: StateSpace, picked: np.ndarray, variable: Variable, codes: np.ndarray) -> StateSpace:

@@ -45,9 +45,19 @@ class Recorder:
     def listing(self, states: StateSpace, labels: list[Label], amount: str, start: Start | None) -> Listing:
         target = np.asarray(self.target)
         rows = Rows.sparse(self.first, np.where(target == END, len(states), target), self.probability, can_end=True)
-        amounts = {amount: expected(rows.first, rows.probability, np.asarray(self.reward))}
+        reward = np.asarray(self.reward)
+        amounts = {amount: expected(rows.first, rows.probability, reward)}
         first_choice = bounds_of(np.bincount(self.state, minlength=len(states)))
-        return Listing(states, labels, first_choice, np.asarray(self.label), [rows], amounts, start)
+        return Listing(
+            states,
+            labels,
+            first_choice,
+            np.asarray(self.label),
+            [rows],
+            amounts,
+            start,
+            by_transition={amount: [reward]},
+        )
 
 
 def from_functions(

@@ -1,24 +1,21 @@
-"""Transition and reward arrays as pymdptoolbox and QuantEcon lay them out, in and out."""
+"""Transition and reward arrays as pymdptoolbox and QuantEcon lay them out."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mdplang.arrays import CompiledModel, Criterion, Label, StateSpace
+from mdplang.arrays import CompiledModel, Label, StateSpace
 from mdplang.arrays.runs import bounds_of, owners
 from mdplang.diagnostics import ModelError, UsageError
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
-from mdplang.formats.exporting import numbered_actions, state_names, with_sink, with_time
 from mdplang.formats.rounding import SINGLE, precision_of
 from mdplang.formats.rows import Rows, expected, require_size
 from mdplang.ir.overrides import Overrides
-from mdplang.native import require_memory
 
-LAYOUTS = ("pymdptoolbox", "quantecon")
 OTHER_LAYOUT = "for QuantEcon's layouts, which put the state first, use `from_quantecon`"
 
 
@@ -43,9 +40,13 @@ def from_arrays(P: Any, R: Any, overrides: Overrides) -> CompiledModel:
             f"R must be S, S x A or A x S x S, with {count} states and {actions} actions, but is {_shape(shape)}",
             hint="transpose it" if shape == (actions, count) else None,
         )
+    amounts = []
     if by_transition is not None:
-        reward = np.column_stack([_mean(*pair) for pair in zip(blocks, by_transition, strict=True)])
-    return from_pairs(blocks, np.broadcast_to(reward.reshape(count, -1), (count, actions)), overrides)
+        amounts = [_by_entry(*pair) for pair in zip(blocks, by_transition, strict=True)]
+        reward = np.column_stack(
+            [expected(rows.first, rows.probability, own) for rows, own in zip(blocks, amounts, strict=True)]
+        )
+    return from_pairs(blocks, np.broadcast_to(reward.reshape(count, -1), (count, actions)), overrides, amounts)
 
 
 def from_quantecon(R: Any, Q: Any, overrides: Overrides, s_indices: Any = None, a_indices: Any = None) -> CompiledModel:
@@ -78,22 +79,35 @@ def from_quantecon(R: Any, Q: Any, overrides: Overrides, s_indices: Any = None, 
     )
 
 
-def from_pairs(blocks: list[Rows], reward: np.ndarray, overrides: Overrides) -> CompiledModel:
+def from_pairs(
+    blocks: list[Rows], reward: np.ndarray, overrides: Overrides, by_transition: Sequence[np.ndarray] = ()
+) -> CompiledModel:
     """Every state has every action: `reward` is S x A, and the choices are in that order."""
     count, actions = reward.shape
     label = np.tile(np.arange(1, actions + 1, dtype=np.uint32), count)
     return _assemble(
-        np.arange(0, reward.size + 1, actions, dtype=np.uint32), label, blocks, reward.reshape(-1), overrides
+        np.arange(0, reward.size + 1, actions, dtype=np.uint32),
+        label,
+        blocks,
+        reward.reshape(-1),
+        overrides,
+        by_transition,
     )
 
 
 def _assemble(
-    first_choice: np.ndarray, label: np.ndarray, blocks: list[Rows], reward: np.ndarray, overrides: Overrides
+    first_choice: np.ndarray,
+    label: np.ndarray,
+    blocks: list[Rows],
+    reward: np.ndarray,
+    overrides: Overrides,
+    by_transition: Sequence[np.ndarray] = (),
 ) -> CompiledModel:
     if overrides.discount is None and overrides.horizon is None and overrides.objective is None:
         raise UsageError("arrays hold no objective", hint="give `discount` (1 for none), `horizon` or `objective`")
     states, labels = StateSpace.numbered(len(first_choice) - 1), numbered_labels(int(label.max()))
-    return assemble(Listing(states, labels, first_choice, label, blocks, {UNNAMED: reward}), overrides)
+    listing = Listing(states, labels, first_choice, label, blocks, {UNNAMED: reward})
+    return assemble(replace(listing, by_transition={UNNAMED: by_transition}), overrides)
 
 
 def numbered_labels(actions: int) -> list[Label]:
@@ -150,91 +164,9 @@ def _rows(matrix: Any, choice: np.ndarray) -> Rows:
     return Rows.sparse(matrix.indptr, matrix.indices, _array(matrix.data, "a sparse matrix"), choice)
 
 
-def _mean(rows: Rows, reward: Any) -> np.ndarray:
-    """The expected reward of each row, from a reward for each transition."""
+def _by_entry(rows: Rows, reward: Any) -> np.ndarray:
+    """The reward of each entry, from a matrix of them."""
     if rows.dense:
-        amounts = (reward.toarray() if _is_sparse(reward) else reward).reshape(-1)
-    else:
-        places = owners(rows.first), np.minimum(rows.target[: rows.first[-1]], reward.shape[1] - 1)
-        amounts = np.asarray((reward.tocsr() if _is_sparse(reward) else reward)[places]).reshape(-1)
-    return expected(rows.first, rows.probability, amounts)
-
-
-@dataclass(frozen=True)
-class Arrays(Sequence[Any]):
-    """A model as arrays, with rewards signed so that more is better.
-
-    As a sequence it is `P, R` in pymdptoolbox's layout, and the arguments of `DiscreteDP` in QuantEcon's.
-    """
-
-    P: Any
-    R: np.ndarray
-    discount: float
-    start: np.ndarray | None  # the probability of starting in each state; None if there are several starts
-    actions: list[str]
-    s_indices: np.ndarray | None
-    a_indices: np.ndarray | None
-    _names: Callable[[], list[str]] = field(repr=False)
-
-    @property
-    def states(self) -> list[str]:
-        return self._names()
-
-    def __len__(self) -> int:
-        return len(self._members)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._members[index]
-
-    @property
-    def _members(self) -> tuple[Any, ...]:
-        if self.s_indices is None:
-            return self.P, self.R
-        return self.R, self.P, self.discount, self.s_indices, self.a_indices
-
-
-def to_arrays(compiled: CompiledModel, layout: str = "pymdptoolbox", sparse: bool = True) -> Arrays:
-    """A horizon becomes part of the state, and runs that end go to a last state, `end`, that earns 0 for ever.
-
-    In pymdptoolbox's layout an unavailable action stays in its state and has the reward -inf.
-    """
-    import scipy.sparse
-
-    if layout not in LAYOUTS:
-        raise UsageError(f"there is no layout `{layout}`", hint="the layouts are `pymdptoolbox` and `quantecon`")
-    compiled = with_time(compiled)
-    process = compiled.process
-    graph, reward, label = with_sink(compiled)
-    count, state = len(graph.first_row) - 1, owners(graph.first_row)
-    action, names = numbered_actions(compiled, label)
-    if compiled.objective.criterion is Criterion.UNTIL and process.goal is not None:
-        ends = graph.target[graph.first_entry[1:] - 1] == process.end
-        reward = np.where(ends & ~np.append(process.goal, True)[state], compiled.objective.missed_goal, reward)
-    rows = len(state) if layout == "quantecon" else count * len(names)
-    hint = 'use `layout="quantecon"` and `sparse=True`, which hold only what there is'
-    require_memory(rows * (64 if sparse else 8 * count), f"a matrix of {rows:,} x {count:,}", hint)
-    P = scipy.sparse.csr_matrix((graph.probability, graph.target, graph.first_entry), shape=(len(state), count))
-    start = None
-    if process.start.probability is not None or len(process.start.states) == 1:
-        start = np.bincount(process.start.states, process.start.probability, count).astype(np.float64)
-
-    def named() -> list[str]:
-        return [*state_names(compiled.states), "end"][:count]
-
-    discount = compiled.objective.discount
-    if layout == "quantecon":
-        return Arrays(P if sparse else P.toarray(), reward.copy(), discount, start, names, state, action, named)
-    R = np.full((count, len(names)), -np.inf)
-    R[state, action] = reward
-    return Arrays(_by_action(P, state, action, len(names), sparse), R, discount, start, names, None, None, named)
-
-
-def _by_action(pairs: Any, state: np.ndarray, action: np.ndarray, actions: int, sparse: bool) -> Any:
-    """From a row for each state-action pair to a matrix for each action, in which an unavailable one stays put."""
-    import scipy.sparse
-
-    count = pairs.shape[1]
-    rows = scipy.sparse.vstack([pairs, scipy.sparse.identity(count, format="csr")], format="csr")
-    source = np.tile(len(state) + np.arange(count), (actions, 1))
-    source[action, state] = np.arange(len(state))
-    return [rows[own] for own in source] if sparse else rows[source.reshape(-1)].toarray().reshape(-1, count, count)
+        return (reward.toarray() if _is_sparse(reward) else reward).reshape(-1)
+    places = owners(rows.first), np.minimum(rows.target[: rows.first[-1]], reward.shape[1] - 1)
+    return np.asarray((reward.tocsr() if _is_sparse(reward) else reward)[places]).reshape(-1)

@@ -27,6 +27,7 @@ from mdplang.diagnostics import ModelError
 from mdplang.files import replacing
 from mdplang.formats.assembly import overridden
 from mdplang.formats.exporting import flat
+from mdplang.formats.rows import expected
 from mdplang.formats.validation import untrusted, validate
 from mdplang.ir.overrides import Overrides
 from mdplang.native import require_memory
@@ -54,6 +55,7 @@ def write_npz(compiled: CompiledModel, path: Path) -> None:
         "description": np.frombuffer(json.dumps(description, default=_plain).encode(), np.uint8),
         **process.graph._asdict(),
         "reward": process.reward,
+        "transition_reward": compiled.transition_reward,
         "action": label[1:].astype(np.uint32),
         "keys": compiled.states.keys,
         "start": process.start.states,
@@ -73,7 +75,19 @@ def _plain(value: Any) -> Any:
 def read_npz(path: Path, overrides: Overrides) -> CompiledModel:
     with untrusted(path, "a model's NPZ file"):
         compiled = validate(_model(_arrays(path)))
+        _check_transition_rewards(compiled)
     return overridden(compiled, overrides)
+
+
+def _check_transition_rewards(compiled: CompiledModel) -> None:
+    process, own = compiled.process, compiled.transition_reward
+    if own is None:
+        return
+    if own.dtype != np.float64 or own.shape != (process.entries,):
+        raise ValueError("`transition_reward` must hold a double for each transition")
+    means = expected(process.graph.first_entry, process.graph.probability, own)
+    if not np.allclose(means, process.reward, atol=1e-9 * np.abs(own).max(where=np.isfinite(own), initial=0)):
+        raise ValueError("`reward` is not the mean of `transition_reward`")
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
@@ -114,4 +128,5 @@ def _model(arrays: dict[str, np.ndarray]) -> CompiledModel:
         [Label(str(name), tuple(arguments)) for name, arguments in description["actions"]],
         arrays["action"],
         first_time=int(description["first_time"]),
+        transition_reward=arrays.get("transition_reward"),
     )

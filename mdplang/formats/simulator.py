@@ -11,11 +11,10 @@ from gymnasium.envs.registration import EnvSpec
 
 from mdplang.analysis import solving
 from mdplang.analysis.policies import Policy
-from mdplang.arrays import CompiledModel
 from mdplang.arrays.runs import owners
-from mdplang.arrays.sampling import successors
 from mdplang.diagnostics import LimitError, UsageError
-from mdplang.formats.exporting import numbered_actions, with_time
+from mdplang.formats.exporting import numbered_actions
+from mdplang.formats.stepping import Stepper
 from mdplang.solvers.result import Settings
 
 
@@ -23,21 +22,19 @@ class ModelEnv(gymnasium.Env):
     """Observations number the states, with their time if there is a horizon; one more stands for a run that stopped.
 
     Actions number `action_names`. `info["action_mask"]` and `action_masks()` say which are available; any other is
-    replaced by the state's first, so no learner can beat the optimum. A step's reward is its expected reward, signed so
-    that more is better, plus the discounted value of a terminal state that it reaches. The learner should discount by
-    `discount`.
+    replaced by the state's first, so no learner can beat the optimum. A step's reward is the one that was drawn, signed
+    so that more is better, plus the discounted value of a terminal state that it reaches. The learner should discount
+    by `discount`.
     """
 
     metadata = {"render_modes": []}
 
-    def __init__(self, compiled: CompiledModel) -> None:
-        self.spec = EnvSpec("mdplang/Model-v0", partial(ModelEnv, compiled))
-        if compiled.objective.horizon is not None and not compiled.process.timed:
-            compiled = with_time(compiled)
+    def __init__(self, stepper: Stepper) -> None:
+        self.spec = EnvSpec("mdplang/Model-v0", partial(ModelEnv, stepper))
+        self._stepper, compiled = stepper, stepper.compiled
         self._compiled, self._process = compiled, compiled.process
         self._action, self.action_names = numbered_actions(compiled, compiled.label)
         self._ended = np.append(compiled.ended, True)
-        self._value = np.append(compiled.on_ending(compiled.process.reward), 0.0)
         self._state: int | None = None
         self.discount = compiled.objective.discount
         self.observation_space = gymnasium.spaces.Discrete(self._process.states + 1)
@@ -58,11 +55,10 @@ class ModelEnv(gymnasium.Env):
             choices = self._process.choices_of(self._state)
             offered = self._action[choices.start : choices.stop].tolist()
             replaced = action not in offered
-            choice = choices[0 if replaced else offered.index(action)]
-            self._state = int(successors(self._process, np.array([choice]), self.np_random)[0])
-            reward = float(self._process.reward[choice])
-            if self.discount:
-                reward += self.discount * float(self._value[self._state])
+            choice = 0 if replaced else offered.index(action)
+            self._state, reward = self._stepper.step(self._state, choice, self.np_random)
+            if self.discount and self._state != self._process.end and self._ended[self._state]:
+                reward += self.discount * self._stepper.step(self._state, 0, self.np_random)[1]
         state = self._state
         if self._ended[state]:
             self._state = self._process.end  # its value is paid

@@ -13,7 +13,7 @@ import numpy as np
 from mdplang.arrays import ENDED, CompiledModel, Graph, StateSpace, Variable
 from mdplang.arrays.runs import bounds_of
 from mdplang.files import replacing
-from mdplang.formats.exporting import extended, numbered_actions, with_sink, with_time
+from mdplang.formats.exporting import extended, numbered_actions, with_means, with_sink, with_time
 from mdplang.formats.umb import START, VERSION
 from mdplang.formats.valuations import BOOL, DOUBLE, write_valuations
 
@@ -24,7 +24,7 @@ def write_umb(compiled: CompiledModel, path: Path) -> None:
     A horizon becomes part of the state, and runs that end go to an added state that stays where it is. A random start
     is an added state too, unless there is a discount, which that step would apply once too often.
     """
-    compiled = with_time(compiled)
+    compiled = with_time(with_means(compiled))
     process, objective = compiled.process, compiled.objective
     graph, reward, label = with_sink(compiled)
     starts, shares = process.start
