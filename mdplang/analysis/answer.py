@@ -6,10 +6,10 @@ also in one whose states hold the time.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,18 @@ class Option(NamedTuple):
     best: bool
 
 
+@dataclass
+class _SolvedAgain:
+    """Calls one of a result's functions, by its name, after solving once more."""
+
+    solve: Callable[[], Result]
+    result: Result | None = None
+
+    def __call__(self, name: str, *arguments: Any) -> Any:
+        self.result = self.result or self.solve()
+        return getattr(self.result, name)(*arguments)
+
+
 @dataclass(eq=False)
 class Answer:
     compiled: CompiledModel
@@ -59,9 +71,23 @@ class Answer:
     policy: str | None = None  # the name of the policy that was evaluated; None for the optimum
     verdict: bool | None = None  # of a threshold, if the bounds decide it
     notes: tuple[str, ...] = ()
+    solve_again: Callable[[], Result] | None = field(default=None, repr=False)
     _actions: dict[int, Action] = field(default_factory=dict, init=False, repr=False)
     _after: tuple[int, np.ndarray] | None = field(default=None, init=False, repr=False)
     _blocks: dict[tuple[int, int], Choices] = field(default_factory=dict, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The result's functions hold a solver at work, which no pickle can. In a copy they solve again, if called.
+
+        The bias is found now, as it belongs to this very policy, and another solve might break a tie the other way.
+        """
+        assert self.solve_again is not None
+        again, result = _SolvedAgain(self.solve_again), replace(self.result)
+        for name, value in vars(result).items():
+            if callable(value):
+                setattr(result, name, partial(again, name))
+        vars(result)["bias"] = self.result.bias
+        return Answer, (self.compiled, result, self.settings, self.policy, self.verdict, self.notes, self.solve_again)
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:

@@ -85,4 +85,4 @@ def _answer(compiled: CompiledModel, settings: Settings, run: Callable[[Settings
         for tolerance in CLOSE_CALL_TOLERANCES:
             if tolerance < settings.tolerance:
                 return _answer(compiled, replace(settings, tolerance=tolerance, epsilon=None), run)
-    return Answer(compiled, result, settings, verdict=verdict)
+    return Answer(compiled, result, settings, verdict=verdict, solve_again=partial(run, settings))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mdplang.api import reading
+from mdplang.api import origins
 from mdplang.diagnostics import Error, UsageError, did_you_mean
 from mdplang.files import read_source
 from mdplang.ir.overrides import Overrides
@@ -41,7 +41,7 @@ def _described(name: str, problem: Offer) -> Problem:
     parameters = {key: parameter.default for key, parameter in problems.parameters_of(problem.thing).items()}
     if not parameters and not description:  # it stands for a file, which speaks for itself
         with suppress(Error):
-            model = reading.read_problem(problem, Overrides())
+            model = origins.Problem(problem).read(Overrides())[1]
             description, parameters = model.description, dict(model.parameters)
     required = [key for key, default in parameters.items() if default is problems.REQUIRED]
     return Problem(name, description, problem.plugin.name, parameters | dict.fromkeys(required), required)

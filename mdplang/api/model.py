@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +16,16 @@ from mdplang.analysis.answer import RANDOM, Answer
 from mdplang.analysis.lookup import State
 from mdplang.analysis.policies import Policy
 from mdplang.api import reading
-from mdplang.api.reading import Reader, Reading
+from mdplang.api.origins import Data, Explored, Origin, Text, origin_of
+from mdplang.api.protection import copied, read_only
+from mdplang.api.reading import Reading
 from mdplang.api.solution import Solution
 from mdplang.arrays import CompiledModel
 from mdplang.diagnostics import LimitError, UsageError, did_you_mean
 from mdplang.files import replacing, source_of
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
+from mdplang.native import require_memory
 from mdplang.plugins.registry import registry
 from mdplang.solvers.result import Settings
 
@@ -39,23 +42,31 @@ def load(path: str | os.PathLike[str], /, **params: Any) -> Model:
     Keywords set the model's parameters. `discount`, `horizon`, `at`, `objective`, `property` and `properties` do what
     the command's options do, unless the model has a parameter of that name.
     """
-    return Model(partial(reading.read, path), Overrides(params))
+    return Model(origin_of(path), Overrides(copied(params)))
 
 
 def loads(text: str, /, **params: Any) -> Model:
     """Reads a model from `.mdp` text, with keywords as for `load`. `csv()` finds files in the current folder."""
-    return Model(partial(reading.read_text, source_of(text, "<text>"), Path.cwd()), Overrides(params))
+    return Model(Text(source_of(text, "<text>"), Path.cwd()), Overrides(copied(params)))
 
 
 class Model:
     """Made by `load`, `loads` or a `from_` method. It is checked at once, and explored when first needed."""
 
-    def __init__(self, reader: Reader, overrides: Overrides) -> None:
-        self._reader, self.overrides = reader, overrides
-        self._reading = reader(overrides)
+    def __init__(self, origin: Origin, overrides: Overrides) -> None:
+        self.overrides = overrides
+        self.origin, self._reading = origin.read(overrides)
         content = self._reading.content
         self._compiled = content if isinstance(content, CompiledModel) else None
         self._has_measures = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A program belongs to its process, so it is left out, and read again from the origin when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "_reading" or self.program is None}
+
+    @cached_property
+    def _reading(self) -> Reading:
+        return self.origin.read(self.overrides)[1]
 
     def solve(
         self,
@@ -84,7 +95,7 @@ class Model:
         It is a policy's name in the model, `"random"`, the path of a table, a `Solution`, or a function that takes a
         `State` and returns an action such as `"order(3)"` or `("order", 3)`.
         """
-        make = self._policy_maker(policy)
+        make = self.policy_maker(policy)
         return self._solution(
             lambda compiled, settings: solving.following(compiled, make(compiled), settings),
             Settings(**options),
@@ -135,12 +146,12 @@ class Model:
     def sweep(self, vary: Mapping[str, Iterable[Any]], **options: Any) -> Sweep:
         """Solves the model for each combination of the values in `vary`, as in `{"arrival": [0.1, 0.2]}`.
 
-        The options are those of `solve`; `policy`, a name, to evaluate instead; `output`, a table to save to and resume
+        The options are those of `solve`; `policy`, to evaluate instead; `output`, a table to save to and resume
         from; and `workers`, a number of local processes, or `scheduler`, the address of a Dask cluster.
         """
         from mdplang.api.sweeping.driver import sweep
 
-        return sweep(self._reader, self.overrides, vary, **options)
+        return sweep(self.origin, self.overrides, vary, **options)
 
     def _solution(
         self,
@@ -178,19 +189,19 @@ class Model:
         assert self._compiled is not None
         if max_states is not None and self._compiled.distinct_states > max_states:
             raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
-        return self._compiled
+        return read_only(self._compiled)
 
     def replace(self, /, **params: Any) -> Model:
         """This model with other parameters or options, given as for `load`."""
-        return Model(self._reader, self._with(Overrides(params)))
+        return Model(self.origin, self._with(Overrides(copied(params))))
 
     def at(self, state: Mapping[str, Any] | None = None, /, **variables: Any) -> Model:
         """This model, started elsewhere. Variables not named keep their initial values."""
-        return Model(self._reader, self._with(Overrides(at={**(state or {}), **variables})))
+        return Model(self.origin, self._with(Overrides(at=copied({**(state or {}), **variables}))))
 
     def read(self, overrides: Overrides) -> Reading:
         """This model under further overrides, for when a plugin returns it."""
-        return self._reading if overrides == Overrides() else self._reader(self._with(overrides))
+        return self._reading if overrides == Overrides() else self.origin.read(self._with(overrides))[1]
 
     def _with(self, later: Overrides) -> Overrides:
         options = {name: getattr(later, name) for name in reading.OPTIONS if getattr(later, name) is not None}
@@ -208,7 +219,7 @@ class Model:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return dict(self._reading.parameters)
+        return copied(dict(self._reading.parameters))
 
     @property
     def source(self) -> str | None:
@@ -241,7 +252,7 @@ class Model:
         """
         from mdplang.formats.matrices import from_arrays
 
-        return cls._built("arrays", partial(from_arrays, P, R), options)
+        return cls._built("arrays", from_arrays, (P, R), options)
 
     @classmethod
     def from_quantecon(
@@ -250,14 +261,14 @@ class Model:
         """From a `DiscreteDP`; from `R` as S x A and `Q` as S x A x S; or from state-action pairs with indices."""
         from mdplang.formats.matrices import from_quantecon
 
-        return cls._built("arrays", partial(from_quantecon, R, Q, s_indices=s_indices, a_indices=a_indices), options)
+        return cls._built("arrays", from_quantecon, (R, Q), options, s_indices=s_indices, a_indices=a_indices)
 
     @classmethod
     def from_gymnasium(cls, env: Any, **options: Any) -> Model:
         """From a tabular Gymnasium environment, or its id."""
         from mdplang.formats.environments import from_gymnasium
 
-        return cls._built(env if isinstance(env, str) else "environment", partial(from_gymnasium, env), options)
+        return cls._built(env if isinstance(env, str) else "environment", from_gymnasium, (env,), options)
 
     @classmethod
     def from_functions(
@@ -278,13 +289,22 @@ class Model:
         from mdplang.formats.functions import from_functions
 
         build = partial(
-            from_functions, start, actions, transitions, terminal=terminal, goal=goal, max_states=max_states
+            from_functions,
+            start.copy() if isinstance(start, list | dict | set) else start,
+            actions,
+            transitions,
+            terminal=terminal,
+            goal=goal,
+            max_states=max_states,
         )
-        return cls._built("functions", build, options)
+        return cls(Explored(build), Overrides(copied(options)))
 
     @classmethod
-    def _built(cls, name: str, build: Callable[[Overrides], CompiledModel], options: Mapping[str, Any]) -> Model:
-        return cls(lambda overrides: Reading(name, build(reading.with_options(overrides))), Overrides(options))
+    def _built(
+        cls, name: str, build: Callable[..., CompiledModel], data: tuple[Any, ...], options: dict[str, Any], **more: Any
+    ) -> Model:
+        require_memory(sum(getattr(part, "nbytes", 0) for part in data), "a copy of the arrays")
+        return cls(Data(name, build, tuple(map(copied, data)), copied(more)), Overrides(copied(options)))
 
     def to_arrays(self, layout: str = "pymdptoolbox", sparse: bool = True) -> Any:
         """`(P, R)`, or with `layout="quantecon"` the arguments of `DiscreteDP`."""
@@ -314,7 +334,7 @@ class Model:
             with replacing(path) as draft:
                 reading.call_format(offer, "writer", self, draft)
 
-    def _policy_maker(self, policy: PolicyLike) -> Callable[[CompiledModel], Policy]:
+    def policy_maker(self, policy: PolicyLike) -> Callable[[CompiledModel], Policy]:
         """Tells what the policy is before any exploring, so that a wrong name fails at once."""
         if isinstance(policy, Solution):
             return partial(policies.from_answer, answer=policy.answer)

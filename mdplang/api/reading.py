@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from mdplang.arrays import CompiledModel
 from mdplang.diagnostics import Error, ModelError, Source, UsageError, did_you_mean
-from mdplang.files import read_prism, read_source, source_of
+from mdplang.files import as_first_read, read_prism, read_source, source_of
 from mdplang.ir.overrides import Overrides, Written
 from mdplang.ir.program import Program
 from mdplang.plugins import problems
@@ -33,24 +33,14 @@ class Reading:
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
 
-Reader = Callable[[Overrides], Reading]
-
-
 @runtime_checkable
 class Readable(Protocol):
     """A `Model`, which a plugin may return."""
 
+    origin: Any
+    overrides: Overrides
+
     def read(self, overrides: Overrides) -> Reading: ...
-
-
-def read(where: str | os.PathLike[str], overrides: Overrides) -> Reading:
-    """An existing file wins over a problem's name."""
-    name = os.fspath(where)
-    if os.path.exists(name) and not os.path.isdir(name):
-        return read_file(Path(name), overrides)
-    if problem := registry.find("problems", name):
-        return read_problem(problem, overrides)
-    raise not_found(name)
 
 
 def not_found(name: str) -> ModelError:
@@ -72,25 +62,38 @@ def read_text(source: Source, folder: Path, overrides: Overrides) -> Reading:
     return Reading(source.name, program, source, inputs, program.description, program.parameters)
 
 
-def read_file(path: Path, overrides: Overrides, folder: Path | None = None) -> Reading:
-    """A file with a suffix that no format claims is taken for `.mdp` text. Data files are in `folder`, or beside it."""
+def read_file(path: Path, overrides: Overrides) -> Reading:
+    """A file with a suffix that no format claims is taken for `.mdp` text. Data files are beside it."""
     suffix = path.suffix.lower()
     offer = None if suffix in (".mdp", "") else registry.find("formats", suffix)
     if offer is None:
-        reading = read_text(read_source(path), folder or path.parent, overrides)
+        reading = read_text(read_source(path), path.parent, overrides)
         return replace(reading, inputs=(path, *reading.inputs))
     if offer.thing.read is None:
         raise UsageError(f"{suffix} files can be written, but not read")
     source = read_prism(path) if suffix in PRISM_SUFFIXES else None
     settled = with_options(overrides, source)
-    made = call_format(offer, "reader", path, settled)
+    made = call_format(offer, "reader", path, settled) if source else _read_as_it_was(offer, path, settled)
     inputs = (path, *([Path(settled.properties)] if settled.properties else []))
     if isinstance(made, Program):
         return Reading(str(path), made, source, inputs, made.description, made.parameters)
     if isinstance(made, CompiledModel):
         return Reading(str(path), _validated(made, offer), inputs=inputs)
-    reading = _read_made(made, str(path), folder or path.parent, overrides, offer)
+    reading = _read_made(made, str(path), path.parent, overrides, offer)
     return replace(reading, inputs=(*inputs, *reading.inputs))
+
+
+def made_by_plugin(path: Path, overrides: Overrides) -> Any:
+    """What a plugin's reader makes of the file, which may depend on more than its bytes. None for mdplang's formats."""
+    offer = None if path.suffix.lower() in (".mdp", "") else registry.find("formats", path.suffix.lower())
+    if offer is None or offer.plugin.is_builtin or offer.thing.read is None:
+        return None
+    return _read_as_it_was(offer, path, with_options(overrides))
+
+
+def _read_as_it_was(offer: Offer, path: Path, overrides: Overrides) -> Any:
+    with as_first_read(path) as kept:
+        return call_format(offer, "reader", kept, overrides)
 
 
 def call_format(offer: Offer, role: str, *arguments: Any) -> Any:
@@ -125,13 +128,12 @@ def _declares(source: Source | None, name: str) -> bool:
     return source is not None and bool(re.search(rf"(?m)^\s*(param|const(\s+\w+)?)\s+{name}\b", source.text))
 
 
-def read_problem(problem: Offer, overrides: Overrides) -> Reading:
-    """The function takes the parameters that it names, and what it makes takes the rest."""
+def read_problem(problem: Offer, made: Any, overrides: Overrides) -> Reading:
+    """The function takes the parameters that it names, and what it `made` takes the rest."""
     name, arguments = problem.thing.__name__, problems.arguments_for(problem, overrides.parameters)
     rest = {key: value for key, value in overrides.parameters.items() if key not in arguments}
-    made = problems.generate(problem, arguments)
     try:
-        reading = _read_made(made, name, Path.cwd(), replace(overrides, parameters=rest), problem)
+        reading = _read_made(made, name, Path(), replace(overrides, parameters=rest), problem)
     except UsageError as wrong:
         if rest and arguments:
             wrong.notes += (f"the problem `{name}` itself takes {', '.join(arguments)}",)

@@ -12,6 +12,7 @@ import numpy as np
 
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, Finder, State, state_at
+from mdplang.api.protection import read_only
 from mdplang.api.reading import refuse_overwriting
 from mdplang.diagnostics import UsageError
 from mdplang.pictures import require_matplotlib
@@ -35,6 +36,10 @@ class Solution:
     def __init__(self, model: Model, answer: Answer, seconds: float) -> None:
         self.model, self.answer, self.seconds = model, answer, seconds
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leaves out what is cached."""
+        return Solution, (self.model, self.answer, self.seconds)
+
     @property
     def value(self) -> float | None:
         """At the start; None if there are several starts. True or False if the objective is a threshold."""
@@ -51,19 +56,19 @@ class Solution:
     @cached_property
     def values(self) -> np.ndarray:
         """For each state, in the order of `state(i)`. With stages of a horizon: for those there are at the start."""
-        return self.answer.result.values[: self.answer.size(0)] + 0.0
+        return read_only(self.answer.result.values[: self.answer.size(0)] + 0.0)
 
     @cached_property
     def actions(self) -> np.ndarray:
         """An `Action`, or None, for each of `values`."""
         answer = self.answer
         named = np.fromiter(map(answer.named, range(len(answer.compiled.labels))), object)
-        return named[answer.labels(answer.stage(0), slice(answer.size(0)))]
+        return read_only(named[answer.labels(answer.stage(0), slice(answer.size(0)))])
 
     @property
     def bias(self) -> np.ndarray | None:
         """For each state, if the objective is an average; `values` is then the gain."""
-        return self.answer.result.bias
+        return read_only(self.answer.result.bias)
 
     @property
     def states(self) -> int:

@@ -10,8 +10,14 @@ from mdplang.ir.overrides import Written
 
 
 def assignments(texts: Iterable[str]) -> dict[str, Written]:
-    """Of an option that may be repeated. The last value of a name wins."""
-    return {name: value for text in texts for name, value in split_assignments(text).items()}
+    """Of an option that may be repeated, for other names."""
+    found: dict[str, Written] = {}
+    for text in texts:
+        for name, value in split_assignments(text).items():
+            if name in found:
+                raise UsageError(f"`{name}` is given twice, as {found[name]} and as {value}", hint="keep one of them")
+            found[name] = value
+    return found
 
 
 def split_at_commas(text: str) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Iterable
-from functools import partial
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from mdplang.cli.assignments import assignments
@@ -61,10 +61,11 @@ def add_solver(parser: argparse.ArgumentParser) -> None:
 
 
 def model_from(options: argparse.Namespace) -> Model:
-    from mdplang.api import reading
+    """A command reads its model once, so it keeps no copy of the files."""
     from mdplang.api.model import Model
+    from mdplang.api.origins import origin_of
 
-    return Model(partial(reading.read, options.model), overrides_from(options))
+    return Model(replace(origin_of(options.model), files=None), overrides_from(options))
 
 
 def overrides_from(options: argparse.Namespace) -> Overrides:

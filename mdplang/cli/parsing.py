@@ -6,9 +6,10 @@ import argparse
 import importlib
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mdplang.diagnostics import UsageError, did_you_mean
 
@@ -25,6 +26,15 @@ COMMANDS = (
     "generate",
     "plugins",
 )
+FOREIGN = {  # PRISM's and Storm's options, and ours for each
+    "const": "--set",
+    "constants": "--set",
+    "pf": "--property",
+    "pctl": "--property",
+    "prop": "--property",
+    "maxiters": "--max-iterations",
+    "maxiter": "--max-iterations",
+}
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
@@ -36,13 +46,45 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         words = [*words[1:2], "--help"]
     if words[0] not in COMMANDS and not words[0].startswith("-"):
         raise _unknown_command(words[0])
+    _refuse_foreign(words)
     options, strays = parser.parse_known_args(words)
     if strays:
         _refuse_stray(strays[0], commands.get(words[0], parser))
     return options
 
 
+class _Once(argparse.Action):
+    """Stores an option's value. Left to itself, argparse lets the last of two win."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, options: argparse.Namespace, value: Any, name: Any = None
+    ) -> None:
+        given = vars(options).setdefault("given", set())
+        if self.dest in given:
+            raise UsageError(f"{' or '.join(self.option_strings)} is given twice", hint="keep one of them")
+        given.add(self.dest)
+        setattr(options, self.dest, self.stored(value, name))
+
+    def stored(self, value: Any, name: str) -> Any:
+        return value
+
+
+class _Flag(_Once):
+    """An option with no value. It is true, or false if it is spelt `--no-...`."""
+
+    def __init__(self, default: bool | None = False, **settings: Any) -> None:
+        super().__init__(nargs=0, default=default, **settings)
+
+    def stored(self, value: Any, name: str) -> bool:
+        return not name.startswith("--no-")
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, action in (None, _Once), ("store", _Once), ("store_true", _Flag):
+            self.register("action", name, action)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(message, hint=f"`{self.prog} --help` lists the options")
 
@@ -78,6 +120,25 @@ def _unknown_command(word: str) -> UsageError:
     else:
         hint = did_you_mean(word, COMMANDS) or f"the commands are {', '.join(COMMANDS)}"
     return UsageError(f"there is no command `{word}`", hint=hint)
+
+
+def _refuse_foreign(words: Sequence[str]) -> None:
+    """Looks before argparse does, which would take the option's value for the model, or `-o...` for an output."""
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        name, _, value = word.partition("=")
+        if ours := FOREIGN.get(name.lstrip("-") if name.startswith("-") else ""):
+            value = value or following or "..."
+            if ours == "--set" and ":" in value:
+                hint = "sweep a range with `mdplang sweep MODEL --vary NAME=FIRST..LAST:STEP`"
+            else:
+                hint = f"write `{ours} {shlex.quote(value)}`"
+            raise UsageError(f"there is no option `{name}`", hint=hint)
+        if re.fullmatch(r"-[a-z][a-z-]+", name) and f"-{name}" in _long_options():
+            raise UsageError(f"there is no option `{name}`", hint=f"write `-{name}`, with two dashes")
+
+
+def _long_options() -> set[str]:
+    return {name for command in _parsers()[1].values() for name in re.findall(r"--[\w-]+", command.format_help())}
 
 
 def _refuse_stray(word: str, command: _Parser) -> NoReturn:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from functools import partial
 
 from mdplang.cli.console import Reply
 from mdplang.cli.options import (
@@ -26,7 +25,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--vary", action="append", required=True, metavar="NAME=VALUES", help=f"may be repeated; {FORMS}"
     )
-    parser.add_argument("--policy", help="evaluate this policy of the model, or `random`, instead of solving")
+    parser.add_argument("--policy", help="evaluate this policy, as `evaluate` takes it, instead of solving")
     parser.add_argument("--measures", action="store_true", help="add a column for each `track`")
     parser.add_argument("-o", "--output", metavar="FILE", help="a .csv, .tsv or .json file to save to and resume from")
     parser.add_argument("--plot", metavar="FILE", help="draw the sweep in a .png, .svg or .pdf file")
@@ -36,19 +35,20 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from mdplang.api import reading
+    from mdplang.api.origins import origin_of
     from mdplang.api.sweeping.driver import sweep
     from mdplang.pictures import check_picture
 
     overrides = overrides_from(options)
-    vary = values_to_vary(options.vary, fixed=overrides.parameters)
+    given = [name for name, value in vars(overrides).items() if name != "parameters" and value is not None]
+    vary = values_to_vary(options.vary, fixed=[*overrides.parameters, *given])
     for path in (options.output, options.plot):
         if path is not None:
             check_destination(path, [options.model])
     if options.plot is not None:
         check_picture(options.plot)
     settings = {name: getattr(options, name) for name in ("policy", "measures", "output", "workers", "scheduler")}
-    result = sweep(partial(reading.read, options.model), overrides, vary, **settings, **solver_options(options))
+    result = sweep(origin_of(options.model), overrides, vary, **settings, **solver_options(options))
     written = [] if options.output is None else [options.output]
     if options.plot is not None and len(result.failed) < len(result.points):
         result.plot(options.plot)

@@ -13,6 +13,7 @@ from mdplang.diagnostics import UsageError
 
 NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*"
 RANGE = re.compile(rf"{NUMBER}\.\.{NUMBER}(?:(?:step|:){NUMBER})?")
+COLON_RANGE = re.compile(rf"{NUMBER}:{NUMBER}(?::{NUMBER})?")
 FORMS = "write NAME=0.1,0.2,0.3 or NAME=20..50 or NAME=0..1:0.25 or NAME=linspace(0,1,5)"
 
 
@@ -20,7 +21,7 @@ def values_to_vary(texts: Iterable[str], fixed: Container[str]) -> dict[str, lis
     vary = {}
     for name, values in map(_assignment, texts):
         if name in vary or name in fixed:
-            raise UsageError(f"`{name}` is given twice", hint="name it in one --vary, and in no --set")
+            raise UsageError(f"`{name}` is given twice", hint="name it in one --vary, and in no other option")
         vary[name] = values
     return vary
 
@@ -39,12 +40,21 @@ def _values(item: str) -> list[Any]:
 
     if found := RANGE.fullmatch(item):
         return _stepped(item, *found.groups())
+    if found := COLON_RANGE.fullmatch(item):
+        raise UsageError(f"`{item}` is not how a range is written", hint=_respelt(*found.groups()))
     if "=" in item and not item.startswith(("'", '"', "[", "{")):
         raise UsageError(f"`{item}` is not a value", hint="give each parameter its own --vary")
     if re.fullmatch(r"[\w./\\-]*\.[^\W\d]\w+", item):  # a file's name
         return [item]
     value = constant_value(item)
     return list(value) if isinstance(value, list | range) and not item.startswith("[") else [value]
+
+
+def _respelt(first: str, second: str, third: str | None) -> str:
+    """PRISM and MATLAB put the step in the middle, and Python puts it last."""
+    if third is None:
+        return f"write `{first}..{second}`"
+    return f"write `{first}..{third}:{second}`, which goes from {first} to {third} in steps of {second}"
 
 
 def _stepped(item: str, first: str, last: str, step: str | None) -> list[float]:

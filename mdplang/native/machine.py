@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -47,6 +47,19 @@ def in_parallel(work: Callable[[Part], Answer], parts: Sequence[Part]) -> list[A
             other.exception()
 
 
+_caps: list[int] = []
+
+
+@contextmanager
+def memory_capped(size: int | None) -> Iterator[None]:
+    """In the block this process keeps within `size` bytes in all: a cap that only its caller knows of."""
+    _caps.append(size or sys.maxsize)
+    try:
+        yield
+    finally:
+        _caps.pop()
+
+
 def available_memory() -> int:
     """The bytes that this process can still take without swapping or passing a container's or shell's cap."""
     import psutil
@@ -54,6 +67,7 @@ def available_memory() -> int:
     room = [psutil.virtual_memory().available, address_space()]
     with suppress(OSError, ValueError):
         room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - psutil.Process().memory_info().rss)
+    room += [cap - psutil.Process().memory_info().rss for cap in _caps]
     return max(min(room), 0)
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mdplang import solvers
 from mdplang.api.model import Model, load
-from mdplang.api.reading import read_problem
+from mdplang.api.origins import Problem
 from mdplang.api.solution import Solution
 from mdplang.arrays import CompiledModel, Objective
 from mdplang.formats.validation import validate
@@ -35,7 +34,7 @@ def check_problem(problem: str | os.PathLike[str] | Model | Callable[..., Any], 
     if isinstance(problem, Model):
         model = problem.replace(**params)
     elif callable(problem):
-        model = Model(partial(read_problem, Offer(problem, Plugin(problem.__module__, ""))), Overrides(params))
+        model = Model(Problem(Offer(problem, Plugin(problem.__module__, ""))), Overrides(params))
     else:
         model = load(problem, **params)
     _check_contraction(validate(model.compile()))

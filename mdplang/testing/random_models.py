@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mdplang.api.model import Model
-from mdplang.api.reading import Reading, with_options
+from mdplang.api.origins import Data
 from mdplang.arrays import ENDED, CompiledModel, Objective, Process, StateSpace
 from mdplang.arrays.runs import owners, places
 from mdplang.extras import import_extra
@@ -38,4 +38,4 @@ def _model(process: Process, objective: Objective) -> Model:
         label[process.goal[owners(first_choice)]] = ENDED
     states, labels = StateSpace.numbered(process.states), numbered_labels(int(label.max()))
     compiled = CompiledModel(process, objective, states, labels, label)
-    return Model(lambda overrides: Reading("random", overridden(compiled, with_options(overrides))), Overrides())
+    return Model(Data("random", overridden, (compiled,)), Overrides())

@@ -50,4 +50,5 @@ def test_the_compiler_sees_no_language():
 def test_each_library_has_one_home():
     assert users_of("lark") == {"language", "prism"}
     assert users_of("llvmlite") == {"native"}
-    assert users_of("pickle") == users_of("numba") == set()
+    assert users_of("numba") == set()
+    assert users_of("pickle") == {"api"}  # between a sweep and its workers: no file is ever unpickled

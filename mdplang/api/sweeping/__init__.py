@@ -1,6 +1,6 @@
 """Solves a model for each combination of some parameters' values.
 
-- `job`: what is done at one point, and its fingerprint. `parcels`: a job as JSON, for another process or machine.
+- `job`: what is done at one point, and its fingerprint. It is pickled for another process or machine.
 - `processes` and `cluster`: the two ways to work on many points at once. `worker`: what a local process runs.
 - `ledger`: the points that are finished. `journal`: their file, for a sweep to resume from.
 - `driver`: puts these together. `result`: the `Sweep` that it returns.

@@ -7,20 +7,24 @@ import math
 import os
 import random
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mdplang.analysis import solving
 from mdplang.analysis.answer import RANDOM
-from mdplang.api.model import Model
-from mdplang.api.reading import Reader
+from mdplang.api.model import Model, PolicyLike
+from mdplang.api.origins import Origin
+from mdplang.api.protection import copied
 from mdplang.api.sweeping.cluster import on_cluster
 from mdplang.api.sweeping.job import Job, Values
 from mdplang.api.sweeping.ledger import Ledger
 from mdplang.api.sweeping.processes import locally
 from mdplang.api.sweeping.result import Sweep
-from mdplang.diagnostics import Error, UsageError, did_you_mean
+from mdplang.diagnostics import Error, UsageError
+from mdplang.files import content_of, reading_from
 from mdplang.ir.overrides import Overrides
 from mdplang.solvers.result import Settings
 
@@ -29,11 +33,11 @@ SAME_REFUSALS = 200  # if so many points from all over the grid have one fault, 
 
 
 def sweep(
-    reader: Reader,
+    origin: Origin,
     overrides: Overrides,
     vary: Mapping[str, Iterable[Any]],
     *,
-    policy: str | None = None,
+    policy: PolicyLike | None = None,
     measures: bool = False,
     output: str | os.PathLike[str] | None = None,
     workers: int | None = None,
@@ -49,12 +53,12 @@ def sweep(
     varied = _varied(vary)
     grid = [dict(zip(varied, values, strict=True)) for values in itertools.product(*varied.values())]
     options = vars(settings) | {"max_states": max_states, "measures": measures}
-    job = Job(reader, overrides, options, policy, is_saved=output is not None)
-    model = _any_model(job, grid)
-    _check_policy(model, policy)
+    model = _any_model(Job(origin, overrides), grid)
+    is_saved = output is not None and not callable(policy)  # nothing tells whether a function is still the same
+    job = _with_policy(Job(model.origin, overrides, options, is_saved=is_saved), model, policy)
     ledger = Ledger(job, model, varied, grid, output)
     if left := {number: values for number, values in enumerate(grid) if number not in ledger.points}:
-        ledger.collect(on_cluster(job, model, left, scheduler) if scheduler else locally(job, left, workers))
+        ledger.collect(on_cluster(job, left, scheduler) if scheduler else locally(job, left, workers))
     return ledger.result()
 
 
@@ -66,7 +70,9 @@ def _varied(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
         if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
             raise UsageError(f"the values of `{name}` must be a list, not {values!r}")
         listed = itertools.islice(values, MOST_POINTS + 1)
-        varied[name] = [value.tolist() if isinstance(value, np.generic | np.ndarray) else value for value in listed]
+        varied[name] = [
+            value.tolist() if isinstance(value, np.generic | np.ndarray) else copied(value) for value in listed
+        ]
         if not varied[name]:
             raise UsageError(f"`{name}` is given no values")
     if math.prod(map(len, varied.values())) > MOST_POINTS:
@@ -87,8 +93,14 @@ def _any_model(job: Job, grid: Sequence[Values]) -> Model:
     raise errors[0]
 
 
-def _check_policy(model: Model, policy: Any) -> None:
-    known = [*model.policies, RANDOM]
-    if policy is not None and policy not in known:
-        hint = did_you_mean(str(policy), known) or f"a sweep can follow {', '.join(known)}"
-        raise UsageError(f"the model has no policy `{policy}`", hint=hint)
+def _with_policy(job: Job, model: Model, policy: Any) -> Job:
+    """A policy's table is read now, and travels with the model's own files."""
+    if policy is None:
+        return job
+    model.policy_maker(policy)  # refuses what is no policy
+    if not isinstance(policy, str | os.PathLike) or policy in (*model.policies, RANDOM):
+        return replace(job, policy=policy)
+    files = job.origin.files and job.origin.files.copy()
+    with reading_from(files):
+        content_of(table := Path(policy).absolute())
+    return replace(job, origin=replace(job.origin, files=files), policy=table)

@@ -2,46 +2,51 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Generator, Mapping
+import io
+import pickle
+import sys
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from types import FunctionType
 from typing import Any
-
-import numpy as np
 
 import mdplang
 from mdplang.analysis.changes import Sketch
+from mdplang.analysis.lookup import State
+from mdplang.api.digests import digest
 from mdplang.api.model import Model
-from mdplang.api.reading import Reader
-from mdplang.arrays import CompiledModel
-from mdplang.diagnostics import Error, LimitError, ModelError
-from mdplang.ir.overrides import Overrides, Written
+from mdplang.api.origins import Origin
+from mdplang.api.solution import Solution
+from mdplang.diagnostics import Error, LimitError, UsageError
+from mdplang.files import Snapshot, as_first_read, content_of, reading_from
+from mdplang.ir.overrides import Overrides
 from mdplang.plugins.registry import registry
 
 Values = Mapping[str, Any]
 """Of the varied parameters, at one point."""
 
 Outcome = dict[str, Any]
-"""JSON. `point` has the fields of a `Point`. A success also has `entries` and perhaps `fingerprint`; and `sketch`, of
-its policy, which may be `partial`."""
+"""JSON. `point` has the fields of a `Point`. A success also has `entries`, `data_files` and perhaps `fingerprint`; and
+`sketch`, of its policy, which may be `partial`."""
 
-UNMARKED = ("threads", "max_states", "max_iterations", "properties", "--set properties")
-"""Left out of fingerprints: limits, which can make a point fail but cannot change its answer, and paths."""
 Outcomes = Generator[tuple[int, Outcome], None, None]  # each with its point's number, as they finish
+
+LIMITS = ("threads", "max_states", "max_iterations")  # they can make a point fail, but cannot change its answer
+ON_WORKERS = {"mdplang", "numpy", "scipy", "pandas", *sys.stdlib_module_names} - {"__main__"}
 
 
 @dataclass(frozen=True)
 class Job:
-    reader: Reader
+    origin: Origin
     overrides: Overrides
     options: Mapping[str, Any] = field(default_factory=dict)  # of `Model.solve`
-    policy: str | None = None
+    policy: str | Path | Solution | Callable[[State], Any] | None = None  # a `Path` is among the origin's files
     is_saved: bool = False  # so its outcomes need fingerprints
 
     def model(self, values: Values) -> Model:
-        return Model(self.reader, replace(self.overrides, parameters={**self.overrides.parameters, **values}))
+        return Model(self.origin, self._overrides_at(values))
 
     def outcome(self, values: Values) -> Outcome:
         try:
@@ -53,63 +58,74 @@ class Job:
         except Exception as problem:  # even a fault of ours must not lose the other points
             return failure(Error(f"an internal fault: {problem!r}", hint="`solve` at this point shows where"))
 
-    def fingerprint(self, model: Model) -> str:
-        """Of all that a point's answer depends on. Paths are left out, as they differ between machines."""
-        given = vars(model.overrides) | dict(self.options)
-        given |= {f"--set {name}": value for name, value in given.pop("parameters").items()}
-        kept = sorted((name, value) for name, value in given.items() if name not in UNMARKED)
-        asked = _canonical([kept, self.policy, _versions(), model.source])
-        digest = hashlib.sha256(ascii(asked).encode())
-        if model.program is None:
-            for part in _contents(model.compile()):
-                digest.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else ascii(part).encode())
-        else:
-            digest.update(b"".join(map(_file_digest, model.inputs)))
-        return digest.hexdigest()
+    def fingerprint(self, values: Values, data_files: Sequence[str], files: Snapshot | None) -> str:
+        """Of all that a point's answer depends on. The model is not translated, so resuming is quick."""
+        contents = self.origin.fingerprint(self._overrides_at(values), data_files, files)
+        return digest([self._asked, sorted(values.items()), contents])
+
+    @cached_property
+    def _asked(self) -> str:
+        """A digest of what all the points share. Paths are left out, as they differ between machines."""
+        overrides = vars(self.overrides) | {"parameters": sorted(self.overrides.parameters.items()), "properties": None}
+        options = {name: value for name, value in self.options.items() if name not in LIMITS}
+        policy: Any = self.policy
+        if isinstance(policy, Solution):
+            answer = policy.answer
+            policy = [answer.compiled, answer.policy, [digest(rows.labels) for rows in answer.batches()]]
+        elif isinstance(policy, Path):
+            with reading_from(self.origin.files):
+                policy = content_of(policy)
+        return digest([overrides, options, policy, _versions()])
+
+    def _overrides_at(self, values: Values) -> Overrides:
+        return replace(self.overrides, parameters={**self.overrides.parameters, **values})
 
     def _solved(self, values: Values) -> Outcome:
         model = self.model(values)
-        fingerprint = self.fingerprint(model) if self.is_saved else None
-        solution = model.evaluate(self.policy, **self.options) if self.policy else model.solve(**self.options)
+        solution = self._solution(model)
         answer = solution.answer
         point: dict[str, Any] = dict(zip(("value", "lower", "upper"), answer.headline or (), strict=False))
         point |= {"verdict": answer.verdict, "action": answer.first_action and str(answer.first_action)}
         point["states"] = solution.states
         if self.options.get("measures"):
             point["measures"] = {name: measure.value for name, measure in solution.measures().items()}
+        data_files = list(model.program.data_files) if model.program else []
+        outcome = {"point": point, "entries": answer.compiled.process.entries, "data_files": data_files}
+        if self.is_saved or data_files:
+            outcome["fingerprint"] = self.fingerprint(values, data_files, model.origin.files)
         drawn = None if answer.compiled.objective.threshold else Sketch.of(answer)  # a verdict may leave no policy
-        outcome = {"point": point, "entries": answer.compiled.process.entries, "fingerprint": fingerprint}
         return outcome | {"sketch": drawn.text(), "partial": not drawn.is_whole} if drawn else outcome
+
+    def _solution(self, model: Model) -> Solution:
+        if isinstance(self.policy, Path):
+            with reading_from(self.origin.files), as_first_read(self.policy) as table:
+                return model.evaluate(table, **self.options)
+        return model.solve(**self.options) if self.policy is None else model.evaluate(self.policy, **self.options)
 
 
 def failure(error: Error) -> Outcome:
     return {"point": {"error": str(error)}}
 
 
-def _canonical(value: Any) -> Any:
-    """A form whose `repr` is whole, and the same in any process."""
-    if isinstance(value, np.ndarray | np.generic):
-        return _canonical(value.tolist())
-    if isinstance(value, Mapping):
-        return [(_canonical(key), _canonical(item)) for key, item in value.items()], "table"
-    if isinstance(value, list | tuple | range):
-        return list(map(_canonical, value))
-    return ("written", str(value)) if isinstance(value, Written) else value
+class Unsendable(UsageError):
+    """A job holds an object that a worker could not make again."""
 
 
-def _contents(compiled: CompiledModel) -> list[Any]:
-    process, states = compiled.process, compiled.states
-    names = [(variable.title, variable.low, list(variable.values or ())) for variable in states.variables]
-    arrays = [*process.graph, *process.start, process.reward, process.goal, process.final, compiled.label, states.keys]
-    return [compiled.objective, compiled.first_time, list(compiled.labels), names, *arrays]
-
-
-def _file_digest(path: Path) -> bytes:
+def pickled(value: Any) -> bytes:
+    """For a worker, which never imports the user's own modules."""
     try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-    except OSError as problem:
-        raise ModelError(f"cannot read {path}: {problem.strerror}") from None
+        _Pickler(file := io.BytesIO()).dump(value)
+    except (pickle.PicklingError, AttributeError, TypeError) as problem:
+        hint = "give numbers, strings, lists and arrays, and a policy as a name, a table or a solution"
+        raise Unsendable(f"this sweep cannot be sent to a worker: {problem}", hint=hint) from None
+    return file.getvalue()
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType) and value.__module__.partition(".")[0] not in ON_WORKERS:
+            raise pickle.PicklingError(f"it holds `{value.__qualname__}`, from {value.__module__}")
+        return NotImplemented
 
 
 @cache

@@ -15,6 +15,7 @@ from mdplang.analysis.changes import change_between
 from mdplang.analysis.sweeps import Point
 from mdplang.api.model import Model
 from mdplang.api.reading import refuse_overwriting
+from mdplang.api.solution import Solution
 from mdplang.api.sweeping.job import Job, Outcome, Outcomes
 from mdplang.api.sweeping.journal import Journal
 from mdplang.api.sweeping.result import Sweep
@@ -39,13 +40,14 @@ class Ledger:
         self.job, self.grid, self.output = job, grid, output
         self.points: dict[int, Point] = {}
         self._sketches: dict[int, str] = {}
-        self._stamps = {path: _stamp(path) for path in model.inputs}
+        self._own_files = set(model.program.data_files if model.program else ())
+        self._files = job.origin.files and job.origin.files.copy()  # gathers those that only some points read
         objective = model.program.objective if model.program else model.compile().objective
-        self._sweep = Sweep(model.name, objective.quantity, varied, [], job.policy)
+        self._sweep = Sweep(model.name, objective.quantity, varied, [], _name_of(job.policy))
         self._next_save, self._is_partial = 0.0, False
         if output is not None:
             check_suffix(output)
-            refuse_overwriting(output, model.inputs)
+            refuse_overwriting(output, [*model.inputs, *([job.policy] if isinstance(job.policy, Path) else [])])
             self._journal = Journal(output)
             self._resume()
             self._save()
@@ -61,9 +63,9 @@ class Ledger:
         try:
             with closing(outcomes), progress.listening(tell):
                 for number, outcome in outcomes:
-                    self._refuse_edits()
+                    self._refuse_edits(number, outcome)
                     self._enter(number, outcome)
-                    if self.output is not None and outcome.get("fingerprint"):
+                    if self.job.is_saved and outcome.get("fingerprint"):
                         self._journal.add(self.grid[number], outcome)
                     if time.monotonic() >= self._next_save:
                         self._save()
@@ -85,7 +87,7 @@ class Ledger:
             if outcome := self._journal.saved(values):
                 progress.report(f"checking the saved points: {number:,} of {len(self.grid):,}")
                 with suppress(Error):
-                    if self.job.fingerprint(self.job.model(values)) == outcome["fingerprint"]:
+                    if self.job.is_saved and self._matches(number, outcome):
                         self._enter(number, outcome)
                 if number not in self.points:
                     stale.append(values)
@@ -123,14 +125,19 @@ class Ledger:
             wait = (time.process_time() - began) / SAVING_SHARE if self.points else 0.0
             self._next_save = time.monotonic() + wait
 
-    def _refuse_edits(self) -> None:
-        """Each point reads the files anew, and one table must not mix two models."""
-        for path, stamp in self._stamps.items():
-            if _stamp(path) != stamp:
-                raise ModelError(f"{path} changed during the sweep", hint="sweep a copy, if you wish to go on editing")
+    def _matches(self, number: int, outcome: Outcome) -> bool:
+        fingerprint = self.job.fingerprint(self.grid[number], outcome.get("data_files", ()), self._files)
+        return bool(fingerprint == outcome["fingerprint"])
+
+    def _refuse_edits(self, number: int, outcome: Outcome) -> None:
+        """A file that only some points read is not in the job, and one table must not mix two versions of it."""
+        files = tuple(outcome.get("data_files", ()))
+        if not self._own_files.issuperset(files) and not self._matches(number, outcome):
+            changed = " or ".join(sorted(set(files) - self._own_files))
+            raise ModelError(f"{changed} changed during the sweep", hint="sweep a copy, if you wish to go on editing")
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        return path.stat().st_mtime_ns, path.stat().st_size
-    return None
+def _name_of(policy: Any) -> str | None:
+    if isinstance(policy, Solution):
+        return "a solution's"
+    return f"{getattr(policy, '__name__', 'function')}()" if callable(policy) else policy and os.path.basename(policy)

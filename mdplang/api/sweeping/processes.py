@@ -17,9 +17,10 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
-from mdplang.api.sweeping.job import Job, Outcome, Outcomes, Values, failure
-from mdplang.api.sweeping.parcels import Unsendable, encoded, for_this_machine
+from mdplang.api.origins import Explored
+from mdplang.api.sweeping.job import Job, Outcome, Outcomes, Unsendable, Values, failure, pickled
 from mdplang.diagnostics import LimitError
 from mdplang.native import available_memory, default_threads
 
@@ -30,9 +31,9 @@ BYTES_FOR_AN_ENTRY = 150  # at the height of solving
 
 def locally(job: Job, points: Mapping[int, Values], workers: int | None) -> Outcomes:
     """Each point's number and outcome, as it finishes."""
-    left, is_sendable = deque(points), _is_sendable(job, points)
+    left, is_sendable = deque(points), cache(partial(_is_sendable, job, points))
     count, seconds, entries = workers or 1, [], 0
-    while left and not (is_sendable and min(count, len(left)) > 1):
+    while left and not (min(count, len(left)) > 1 and is_sendable()):
         began, number = time.perf_counter(), left.popleft()
         outcome = job.outcome(points[number])
         seconds.append(time.perf_counter() - began)
@@ -47,11 +48,10 @@ def locally(job: Job, points: Mapping[int, Values], workers: int | None) -> Outc
 
 def _is_sendable(job: Job, points: Mapping[int, Values]) -> bool:
     try:
-        for_this_machine(job)
-        encoded(list(points.values()))
+        pickled((job, points))
     except Unsendable:
         return False
-    return bool(sys.executable)
+    return bool(sys.executable) and not isinstance(job.origin, Explored)  # whose functions a point may need
 
 
 def _worth_starting(seconds: list[float], left: int, entries: int) -> int:
@@ -67,9 +67,9 @@ class _Pool:
     """A thread for each process hands it one point at a time."""
 
     def __init__(self, job: Job, points: Mapping[int, Values], left: deque[int]) -> None:
-        self.parcel, self.points, self.left = json.dumps(for_this_machine(job)), points, left
+        self.job, self.points, self.left = pickled(job), points, left
         self.finished: queue.SimpleQueue[tuple[int, Outcome]] = queue.SimpleQueue()
-        self.processes: list[subprocess.Popen[str]] = []
+        self.processes: list[subprocess.Popen[bytes]] = []
         self.lock = threading.Lock()
 
     def outcomes(self, count: int) -> Outcomes:
@@ -96,10 +96,11 @@ class _Pool:
                 with self.lock:
                     if not self.left:
                         break
-                    number, lines = self.left.popleft(), [] if process else [self.parcel]
+                    number, opening = self.left.popleft(), b"" if process else self.job
                     process = process or self._started()
                 assert process.stdin and process.stdout
-                print(*lines, json.dumps(encoded(self.points[number])), sep="\n", file=process.stdin, flush=True)
+                process.stdin.writelines([opening, pickled(self.points[number])])
+                process.stdin.flush()
                 outcome = json.loads(process.stdout.readline())
             except (OSError, ValueError) as problem:
                 cause = f"was lost, with the exit status {_ended(process)}" if process else f"did not start: {problem}"
@@ -109,13 +110,12 @@ class _Pool:
         if process:
             _ended(process)
 
-    def _started(self) -> subprocess.Popen[str]:
+    def _started(self) -> subprocess.Popen[bytes]:
         paths = os.pathsep.join(path or os.getcwd() for path in sys.path)
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "mdplang.api.sweeping.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            text=True,
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": paths},
             start_new_session=True,  # Ctrl-C is for the sweep, which then ends its workers
         )
@@ -123,7 +123,7 @@ class _Pool:
         return process
 
 
-def _ended(process: subprocess.Popen[str]) -> int:
+def _ended(process: subprocess.Popen[bytes]) -> int:
     with suppress(OSError), process:  # closes its pipes, and waits
         pass
     return process.wait()

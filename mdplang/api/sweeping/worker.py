@@ -1,31 +1,37 @@
-"""A local process of a sweep. It reads a parcel and then points, and writes their outcomes, as lines of JSON."""
+"""A local process of a sweep. It reads a job and then points, as pickles, and writes outcomes as lines of JSON."""
 
 from __future__ import annotations
 
 import json
 import os
+import pickle
 import queue
 import sys
 import threading
-
-from mdplang.api.sweeping.parcels import decoded, opened
+import traceback
+from typing import Any
 
 
 def main() -> None:
-    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(lines,), daemon=True).start()
+    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a plugin prints must not be taken for a reply
-    job = opened(json.loads(lines.get()))
+    threading.Thread(target=_listen, args=(messages,), daemon=True).start()
+    job = messages.get()
     while True:
-        print(json.dumps(job.outcome(decoded(json.loads(lines.get())))), file=replies, flush=True)
+        print(json.dumps(job.outcome(messages.get())), file=replies, flush=True)
 
 
-def _listen(lines: queue.SimpleQueue[bytes]) -> None:
+def _listen(messages: queue.SimpleQueue[Any]) -> None:
     """The input closes when the sweep ends, however it ends, and this process must not outlive it."""
-    for line in sys.stdin.buffer:
-        lines.put(line)
-    os._exit(0)
+    try:
+        while True:
+            messages.put(pickle.load(sys.stdin.buffer))
+    except (EOFError, pickle.UnpicklingError):
+        os._exit(0)
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
 
 
 if __name__ == "__main__":
