@@ -48,8 +48,12 @@ def is_tracking(program: Program | None) -> bool:
 
 def measures_of(answer: Answer, measured: CompiledModel) -> dict[str, Measure]:
     """`measured` is the answer's model, compiled with its measures."""
-    policy, choices = _choices(answer), _same_choices(answer.compiled, measured)
-    return {name: _measure(answer, policy, name, amounts[choices]) for name, amounts in measured.measures.items()}
+    policy, (states, choices) = _choices(answer), _same_places(answer.compiled, measured)
+    finals = {name: amounts[states] for name, amounts in measured.final_measures.items()}
+    return {
+        name: _measure(answer, policy, name, amounts[choices], finals.get(name))
+        for name, amounts in measured.measures.items()
+    }
 
 
 def shares_of(answer: Answer) -> Shares | None:
@@ -79,15 +83,15 @@ def unattained(answer: Answer, state: int, step: int = 0) -> ModelError:
     return ModelError(message, hint="name a policy with --policy", notes=filter(None, [answer.why_infinite()]))
 
 
-def _measure(answer: Answer, policy: np.ndarray | None, name: str, amounts: np.ndarray) -> Measure:
+def _measure(
+    answer: Answer, policy: np.ndarray | None, name: str, amounts: np.ndarray, final: np.ndarray | None
+) -> Measure:
     progress.report(f"measuring {name}")
     process, asked = answer.compiled.process, answer.compiled.objective
     # A goal only ends the run: what was tracked counts whether or not the run gets there.
     criterion = Criterion.AVERAGE if asked.criterion is Criterion.AVERAGE else Criterion.SUM
     objective = Objective(criterion, discount=asked.discount, horizon=asked.horizon)
-    process = replace(process, reward=amounts, goal=None)
-    if is_staged(answer.compiled):
-        process = replace(process, final=answer.compiled.on_ending(amounts))
+    process = replace(process, reward=amounts, goal=None, final=final)
     settings = replace(answer.settings, method="auto", max_iterations=None, trace=False)
     try:
         result = solvers.evaluate(process, objective, policy, settings)
@@ -117,8 +121,9 @@ def _choices(answer: Answer) -> np.ndarray | None:
     return table
 
 
-def _same_choices(compiled: CompiledModel, measured: CompiledModel) -> np.ndarray | slice:
-    """The number in `measured` of each choice. Tracking changes the chance nodes, and so the order of the states."""
+def _same_places(compiled: CompiledModel, measured: CompiledModel) -> tuple[np.ndarray | slice, np.ndarray | slice]:
+    """Each state's and choice's number in `measured`. Tracking changes the chance nodes, and so the order."""
     if compiled is measured:
-        return slice(None)
-    return runs(measured.process.graph.first_row, measured.states.find_keys(compiled.states.keys))[0]
+        return slice(None), slice(None)
+    states = measured.states.find_keys(compiled.states.keys)
+    return states, runs(measured.process.graph.first_row, states)[0]

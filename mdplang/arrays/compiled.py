@@ -50,6 +50,7 @@ class CompiledModel:
     sizes: Sequence[Size] = ()
     notes: Sequence[str] = ()  # for the user, such as how many deadlocks became self-loops
     transition_reward: np.ndarray | None = None  # for each entry of a flat graph, if `process.reward` is their mean
+    final_measures: Mapping[str, np.ndarray] = field(default_factory=dict)  # for each state, as `process.final` is
 
     def action(self, state: int, choice: int) -> Label | None:
         """The action of a state's choice, counted from 0 within the state. None for -1 and where the run ends."""

@@ -3,7 +3,8 @@
     Program --composition--> whole steps --factoring--> segments and sites --expansion--> machine code
             --exploration--> stores --packaging--> CompiledModel
 
-`sampling` runs the same steps one outcome at a time, and `faults` turns a fault code into a message.
+`final` gives the values at the horizon, `sampling` runs the same steps one outcome at a time, and `faults` turns
+a fault code into a message.
 """
 
 from __future__ import annotations
@@ -12,7 +13,8 @@ from mdplang.arrays import CompiledModel
 from mdplang.compiler.composition import Composed
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
-from mdplang.compiler.packaging import FinalFault, package
+from mdplang.compiler.final import FinalFault
+from mdplang.compiler.packaging import package
 from mdplang.compiler.sampling import Simulator, rule_choices, rule_error
 from mdplang.ir.program import Program
 

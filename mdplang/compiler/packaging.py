@@ -11,20 +11,16 @@ import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Criterion, Graph, Label, Process, Size, StateSpace
 from mdplang.arrays.states import unpack
-from mdplang.compiler import frame
 from mdplang.compiler import search as s
-from mdplang.compiler.expansion import CANCELLED, HORIZON, Expander
-from mdplang.compiler.exploration import BATCH_ROOM, Exploration, grown
+from mdplang.compiler.expansion import CANCELLED, Expander
+from mdplang.compiler.exploration import Exploration, grown
+from mdplang.compiler.final import final_amounts
 from mdplang.compiler.labels import GOAL, Labels
 from mdplang.compiler.search import CHANCE, END
 from mdplang.diagnostics import ModelError
 from mdplang.native import in_parallel, kernel
 
 SHARED_ENTRIES = 1 << 20  # so many are worth sharing among threads
-
-
-class FinalFault(Exception):
-    """The value at the horizon has a fault in some state, which may not be one that can occur there."""
 
 
 def package(exploration: Exploration) -> CompiledModel:
@@ -48,8 +44,11 @@ def package(exploration: Exploration) -> CompiledModel:
     if not (reward.max() if program.objective.reward_sign > 0 else -reward.min()) < np.inf:
         raise ModelError("the rewards of one step add up to more than a real can hold", hint="use a larger unit")
     process = Process(graph, states, reward, exploration.start, layers, goal, timed=model.timed)
+    final, final_measures = None, []
+    if program.time and not model.timed:
+        first_choice = graph.first_row[:states]
+        final, *final_measures = _at_horizon(expander, keys, amounts[first_choice], label[first_choice] == ENDED)
     if program.time:
-        final = None if model.timed else _final_values(expander, keys, process, label)
         process = replace(process, final=final, reached=search.reached[: search.tally[s.LEVEL] + 1].astype(np.int64))
     compiled = CompiledModel(
         process,
@@ -61,6 +60,7 @@ def package(exploration: Exploration) -> CompiledModel:
         program.time.low if program.time else 0,
         _Sizes(expander, process, label, label_keys, sites[order]),
         _fallback_notes(expander, label, label_keys),
+        final_measures=dict(zip(model.measures, final_measures, strict=False)),
     )
     return _as_chain(compiled) if program.uniform_choice else compiled
 
@@ -122,20 +122,12 @@ def _resolve(graph: Graph, states: int, amounts: Any, number: Any, first: int, l
                 graph.target[entry] = states
 
 
-def _final_values(expander: Expander, keys: np.ndarray, process: Process, label: np.ndarray) -> np.ndarray:
-    first_choice = process.graph.first_row[: process.states]
-    final = np.where(label[first_choice] == ENDED, process.reward[first_choice], 0.0)
-    if expander.model.program.final:
-        open_states = np.flatnonzero(label[first_choice] != ENDED)
-        batch, done = expander.batch(BATCH_ROOM), 0
-        while done < len(open_states):
-            status = expander.expand(HORIZON, keys[open_states[done : done + BATCH_ROOM]], batch)
-            count = int(batch.frame[frame.NODE])
-            if status > frame.FULL or count == 0:
-                raise FinalFault
-            final[open_states[done : done + count]] = batch.amounts[:count, 0]
-            done += count
-    return final
+def _at_horizon(expander: Expander, keys: np.ndarray, amounts: np.ndarray, ended: np.ndarray) -> np.ndarray:
+    """For each channel and state. `amounts` are those of each state's first choice, which count if the run `ended`."""
+    final = np.where(ended[:, None], amounts, 0.0)
+    if expander.model.program.final and not ended.all():
+        final[~ended] = final_amounts(expander, keys[~ended])
+    return np.ascontiguousarray(final.T)
 
 
 def _fallback_notes(expander: Expander, label: np.ndarray, label_keys: np.ndarray) -> list[str]:

@@ -1,0 +1,48 @@
+"""What the `final` block earns and tracks in each state, for a model whose states do not hold the time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mdplang.compiler import frame
+from mdplang.compiler.expansion import CANCELLED, CHANCES, HORIZON, TO_CHANCE, Expander
+from mdplang.compiler.exploration import BATCH_ROOM
+from mdplang.native import require_memory
+
+
+class FinalFault(Exception):
+    """The value at the horizon has a fault in some state, which may not be one that can occur there."""
+
+
+def final_amounts(expander: Expander, keys: np.ndarray, function: int = HORIZON) -> np.ndarray:
+    """The expected amounts of each node, by channel. They include those of the chance nodes that follow it."""
+    amounts, source, probability, targets = _expanded(expander, keys, function)
+    if len(targets) == 0:
+        return amounts
+    distinct, target = np.unique(targets, axis=0, return_inverse=True)
+    later = probability[:, None] * final_amounts(expander, distinct, CHANCES)[target.ravel()]
+    size = np.abs(amounts)
+    np.add.at(amounts, source, later)
+    np.add.at(size, source, np.abs(later))
+    return np.where(np.abs(amounts) < CANCELLED * size, 0.0, amounts)
+
+
+def _expanded(expander: Expander, keys: np.ndarray, function: int) -> list[np.ndarray]:
+    """The amounts of each node's one row; and the node, probability and key of each entry that has a chance node."""
+    batch, done, parts = expander.batch(BATCH_ROOM), 0, []
+    while done < len(keys):
+        status = expander.expand(function, np.ascontiguousarray(keys[done : done + BATCH_ROOM]), batch)
+        count = int(batch.frame[frame.NODE])
+        if status > frame.FULL:
+            raise FinalFault
+        if count == 0:  # one node has more entries than there is room for
+            require_memory(4 * sum(array.nbytes for array in batch), "the outcomes of the `final` block")
+            batch = expander.batch(4 * len(batch.key))
+            continue
+        ends = batch.entries_end[:count]
+        onward = np.flatnonzero(batch.leads[: ends[-1]] == TO_CHANCE)
+        source = done + np.searchsorted(ends, onward, side="right")
+        targets = batch.key[onward, : expander.chance_words]
+        parts.append((batch.amounts[:count].copy(), source, batch.probability[onward], targets))
+        done += count
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
