@@ -115,7 +115,10 @@ def with_options(overrides: Overrides, source: Source | None = None) -> Override
     }
     if not isinstance(options.get("at"), Mapping | None):
         raise UsageError("`at` must map state variables to values", hint='write `at={"total": 9}`')
-    return replace(overrides, parameters=parameters, **options)
+    settled = replace(overrides, parameters=parameters, **options)
+    if source is not None and settled.columns is not None:
+        raise UsageError("--columns is for a table of transitions")
+    return settled
 
 
 def refuse_overwriting(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:

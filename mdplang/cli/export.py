@@ -16,10 +16,18 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
+    from mdplang.formats.readback import readback
     from mdplang.report.data import model_data
 
     model = model_from(options)
     check_destination(options.output, model.inputs)
     model.export(options.output, max_states=options.max_states, threads=options.threads)
     data = model_data(model.compile()) | {"output": options.output}
-    return Reply(lambda: printable(f"Wrote {data['states']:,} states to {options.output}."), lambda: data)
+    command, storm_property, notes = readback(model.compile(), options.output)
+    data |= {"command": command, "storm_property": storm_property, "notes": [*data.get("notes", ()), *notes]}
+    lines = [f"Wrote {data['states']:,} states to {options.output}."]
+    if command:
+        lines += ["Read it back with:", f"  {command}"]
+    if storm_property:
+        lines += ["In Storm, ask:", f"  {storm_property}"]
+    return Reply(lambda: "\n".join(map(printable, [*lines, *data["notes"]])), lambda: data)

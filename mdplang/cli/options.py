@@ -40,6 +40,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--discount", type=float, metavar="G", help="replace the discount")
     group.add_argument("--horizon", type=count, metavar="N", help="replace the number of decisions")
     group.add_argument("--objective", metavar="TEXT", help='for a file that holds none, as in "minimize cost"')
+    group.add_argument("--columns", action="append", metavar="ROLE=HEADING", help="for a table with other headings")
     group.add_argument("--property", metavar="TEXT", help="for a PRISM model: a property, or its name in --properties")
     group.add_argument("--properties", metavar="FILE", help="for a PRISM model: a file of properties")
     group.add_argument("--max-states", type=count, metavar="N", help="give up beyond this many (default: by memory)")
@@ -73,6 +74,7 @@ def overrides_from(options: argparse.Namespace) -> Overrides:
 
     given = {name: getattr(options, name) for name in reading.OPTIONS}
     given["at"] = options.at and assignments(options.at)
+    given["columns"] = options.columns and assignments(options.columns)
     return Overrides(assignments(options.set), **given)
 
 

@@ -1,9 +1,11 @@
 """Other tools' models, in and out. Each module is imported only when its format is used.
 
-- Files: `transitions` (CSV, whose states `naming` finds), `npz`, `dot`, and `umb` with `umb_writing` and `valuations`.
-- Python: `matrices`, `functions`, and Gymnasium's `environments`, of which `simulator` is ours.
+- Files: `transitions` (CSV, whose columns `headings` finds, and whose states `naming`), `npz`, `dot`, and `umb` with
+  `valuations`. A format's writer may be in a `_writing` file beside it.
+- Python: `matrices`, `functions`, and Gymnasium's `environments`, of which `simulator` is ours, run by `stepping`.
 - The way in is `assembly`. It copies `rows`, and applies the user's `questions`. `validation` checks a finished model.
-- The way out is `exporting`.
+- `outcomes` keeps each transition's own reward.
+- The way out is `exporting`, and `readback` says how to solve what was written.
 - Answers: `solutions` writes one as a table, and `policies` reads such a table back.
 """
 
@@ -41,7 +43,7 @@ def _writer(name: str) -> Callable[[Any, Path], None]:
 
 
 FORMATS = [
-    Format((".csv", ".tsv"), _reader("transitions:read_transitions"), _writer("transitions:write_transitions")),
+    Format((".csv", ".tsv"), _reader("transitions:read_transitions"), _writer("transitions_writing:write_transitions")),
     Format((".npz",), _reader("npz:read_npz"), _writer("npz:write_npz")),
     Format((".umb",), _reader("umb:read_umb"), _writer("umb_writing:write_umb")),
     Format((".dot", ".gv"), write=_writer("dot:write_dot")),

@@ -21,7 +21,11 @@ def states_in(table: Table, state: int, following: int) -> Found:
     whole = [table.whole_numbers(column, NO_NUMBER) for column in (state, following)]
     if whole[0] is not None and whole[1] is not None and (found := _numbered(whole[0], whole[1])):
         return found
-    texts = table.text(state), table.text(following)
+    return named_states(table, state, table.text(state), table.text(following))
+
+
+def named_states(table: Table, state: int, *texts: Text) -> Found:
+    """As `states_in`, from the text of the states and of the next states."""
     words = [word for word in dict.fromkeys(word for text in texts for word in text.words) if word]
     if not words:
         raise table.error("the table names no state", 0, state)

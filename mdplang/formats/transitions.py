@@ -1,4 +1,7 @@
-"""Transition tables: a row for each state, action and next state, with a probability and a reward or a cost.
+"""Reads a transition table, in either of two shapes.
+
+A *long* table has a row for each state, action and next state. A *wide* one has a row for each state and action, and
+a column of probabilities for each next state. Without an action column, the table is a Markov chain.
 
 An empty next state ends the run. With an empty action too, the state is terminal and the reward is its value. Rows
 with neither state nor action give the start.
@@ -6,85 +9,242 @@ with neither state nor action give the start.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import pairwise
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mdplang import progress
-from mdplang.arrays import ENDED, CompiledModel, Label, Start
-from mdplang.arrays.runs import bounds_of, owners
-from mdplang.diagnostics import ModelError, UsageError
+from mdplang.arrays import ENDED, CompiledModel, Label, Start, StateSpace
+from mdplang.arrays.runs import bounds_of
+from mdplang.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.formats.assembly import Listing, assemble
-from mdplang.formats.exporting import numbered_actions, state_names, with_time
-from mdplang.formats.naming import EMPTY, lookalikes, states_in
+from mdplang.formats.headings import Headings
+from mdplang.formats.naming import EMPTY, lookalikes, named_states, states_in
+from mdplang.formats.questions import goal_states, parse_objective
 from mdplang.formats.rows import Rows, expected
 from mdplang.ir.overrides import Overrides
-from mdplang.tables import Column, Table, Text, read_table, write_table
+from mdplang.tables import Table, Text
+from mdplang.tables.cells import folded
 
-STATE = ("state", "from", "from state", "current state", "source", "s")
-ACTION = ("action", "a")
-NEXT = ("next_state", "next", "to", "to state", "target", "successor", "s'", "state'")
-PROBABILITY = ("probability", "prob", "p")
-AMOUNTS = {"reward": ("reward", "r"), "cost": ("cost",)}
-ENTRIES_AT_ONCE = 1 << 20
+ONLY_ACTION = "step"  # of a Markov chain
+USUAL_OBJECTIVES = {"rewardtominimize": "minimize reward", "costtomaximize": "maximize cost"}
 
 
 class _Columns(NamedTuple):
     """Their positions in the table."""
 
     state: int
-    action: int
-    target: int
-    probability: int
+    action: int | None
+    target: int | None  # this and `probability` are None in a wide table
+    probability: int | None
+    next_states: dict[int, str]  # of a wide table
+
+
+class _Entries(NamedTuple):
+    """The transitions as the table gives them. A state or target may be `EMPTY`, and a probability NaN."""
+
+    states: StateSpace
+    state: np.ndarray
+    target: np.ndarray
+    probability: np.ndarray
+    row: np.ndarray | slice  # of the table
+
+    def first_row(self, marked: np.ndarray) -> int:
+        first = int(np.argmax(marked))
+        return first if isinstance(self.row, slice) else int(self.row[first])
 
 
 def read_transitions(path: Path, overrides: Overrides) -> CompiledModel:
-    table = read_table(path, expect=[*STATE, *ACTION, *NEXT, *PROBABILITY, *AMOUNTS])
-    columns = _Columns(*(table.require(*names) for names in (STATE, ACTION, NEXT, PROBABILITY)))
+    headings = Headings(path, overrides.columns)
+    columns = _find_columns(headings)
     if overrides.objective is None and overrides.discount is None and overrides.horizon is None:
         raise UsageError(
             f"{path} is a table of transitions, which holds no objective",
-            hint='give --discount (1 for none), --horizon, or --objective, as in "minimize cost until done"',
+            hint='give --discount (1 for none), --horizon, or --objective, as in "minimize cost until STATE"',
         )
-    return assemble(_listing(table, columns), overrides)
+    usual = next((USUAL_OBJECTIVES[n] for n in map(folded, headings.table.names) if n in USUAL_OBJECTIVES), None)
+    overrides = replace(overrides, objective=overrides.objective or usual, columns=None)
+    return assemble(_listing(headings, columns, overrides.objective), overrides)
 
 
-def _listing(table: Table, columns: _Columns) -> Listing:
-    states, state, target = states_in(table, columns.state, columns.target)
-    codes, actions = table.text(columns.action)
-    labels = [Label(""), *(Label(action) for action in actions if action)]
-    named = np.array([bool(action) for action in actions])
-    label = (np.cumsum(named) * named).astype(np.int32)[codes]
-    _check_blanks(table, columns, state, label, target)
-    probability = _numbers(table, columns.probability, 1.0, label == ENDED)
-    amounts = _amounts(table, label == ENDED)
-    notes = lookalikes("states", states.variables[0].values or ()) + lookalikes("actions", actions)
+def _find_columns(headings: Headings) -> _Columns:
+    """A state may be called `a`, `p` or `done`, so the headings that are states are looked for first."""
+    targets, probabilities = headings.candidates("next_state"), headings.candidates("probability")
+    for state in () if targets and probabilities else headings.candidates("state")[:1] + headings.free()[:1]:
+        next_states = headings.naming(set(headings.table.text(state).words) - {""})
+        next_states.pop(state, None)
+        if next_states and next_states.keys() >= {*targets, *probabilities}:
+            headings.claim(state, *next_states)
+            return _Columns(state, headings.take("action"), None, None, next_states)
+    found = {role: headings.take(role) for role in ("state", "action", "next_state", "probability")}
+    source, action, target, probability = found.values()
+    if source is None or target is None or probability is None:
+        raise headings.missing(found)
+    return _Columns(source, action, target, probability, {})
+
+
+def _listing(headings: Headings, columns: _Columns, asked: str | None) -> Listing:
+    table = headings.table
+    objective, summed = parse_objective(asked) if asked else (None, "")
+    amount_columns, goal_column = _amount_columns(headings, summed), headings.take("goal")
+    headings.claim(*(done_columns := headings.candidates("done")))
+    goal_text = objective and objective.goal
+    if goal_column is not None and not goal_text:
+        message = "the table marks a goal, but the objective has none"
+        hint = 'give one such as --objective "minimize cost until goal" or "maximize probability of goal"'
+        raise table.error(message, None, goal_column, hint)
+
+    entries = _wide(headings, columns) if columns.target is None else _long(table, columns)
+    states, state, target, probability, row = entries
+    labels, label = _actions(table, columns, entries)
+    acting = np.bincount(state[(label != ENDED) & (state != EMPTY)], minlength=len(states)) > 0
+    _check_blanks(table, columns, entries, label, acting)
+    start = _start(target[state == EMPTY], probability[state == EMPTY])
+    probability[np.isnan(probability)] = 1.0
+    amounts = {name: _amounts(table, column, entries, label) for name, column in amount_columns.items()}
+    sets = {}
+    if goal_column is not None:
+        sets["goal"] = np.bincount(state[table.flags(goal_column)[row] & (state != EMPTY)], minlength=len(states)) > 0
+    notes = lookalikes("states", states.variables[0].values or ()) + lookalikes("actions", map(str, labels))
+    notes += headings.unused()
 
     def error(at: int, action: int | None, message: str, hint: str | None) -> ModelError:
-        rows = target == at if action is None else (state == at) & (label == action)
-        fault = table.error(message, int(np.argmax(rows)), columns.target if action is None else None, hint)
+        marked = target == at if action is None else (state == at) & (label == action)
+        fault = table.error(message, entries.first_row(marked), columns.target if action is None else None, hint)
         fault.notes += tuple(notes)
         return fault
 
-    order, first, pairs = _choices(np.multiply(state, len(labels), dtype=np.int64) + label)
-    rows = Rows.sparse(first, np.where(target == EMPTY, len(states), target)[order], probability[order], can_end=True)
-    starts, which = np.unique(target[state == EMPTY], return_inverse=True)
+    following, implied = np.where(target == EMPTY, len(states), target), np.empty(0, np.int64)
+    if done_columns:
+        done = np.logical_or.reduce([table.flags(column) for column in done_columns])[row] & (target != EMPTY)
+        goes_on = acting & ~goal_states(goal_text, states, sets) if goal_text else acting
+        following[done & goes_on[target]] = len(states)
+        implied = np.setdiff1d(target[done], np.append(state, target[~done]))  # one that only ends runs needs no row
+    pair = np.multiply(state, len(labels), dtype=np.int64) + label
+    if len(implied):
+        pair, following = np.append(pair, implied * len(labels)), np.append(following, [len(states)] * len(implied))
+        probability = np.append(probability, np.ones(len(implied)))
+        amounts = {name: np.append(amount, np.zeros(len(implied))) for name, amount in amounts.items()}
+    order, first, pairs = _choices(pair)
+    rows = Rows.sparse(first, following[order], probability[order], can_end=True)
+    amounts = {name: amount[order] for name, amount in amounts.items()}
     return Listing(
         states,
         labels,
         first_choice=bounds_of(np.bincount(pairs // len(labels), minlength=len(states))),
         label=pairs % len(labels),
         blocks=[rows],
-        amounts={name: expected(first, rows.probability, amount[order]) for name, amount in amounts.items()},
-        start=Start(starts, np.bincount(which, probability[state == EMPTY])) if len(starts) else None,
-        sets=_goal(table, state, len(states)),
+        amounts={name: expected(first, rows.probability, amount) for name, amount in amounts.items()},
+        start=start,
+        sets=sets,
         error=error,
         how_to_end="if the run ends there, add a row that holds only that state; otherwise check its spelling",
         notes=notes,
+        by_transition={name: [amount] for name, amount in amounts.items()},
     )
+
+
+def _amount_columns(headings: Headings, summed: str | None) -> dict[str, int]:
+    """The column that the objective adds up, by its name. `summed` is empty if there is no objective yet."""
+    if summed is None:  # a probability, which its own `reward` column only restates
+        headings.claim(*headings.candidates("reward") if headings.candidates("goal") else ())
+        return {}
+    if summed and (column := headings.take(summed)) is not None:
+        return {summed: column}
+    table, usual = headings.table, ("reward", "cost") if summed in ("", "reward", "cost") else ()
+    found = {name: column for name in usual if (column := headings.take(name)) is not None}
+    if len(found) > 1:
+        hint = 'name one, as in --objective "minimize cost"'
+        raise table.error("the table has both a reward and a cost", None, found["cost"], hint)
+    if not found:
+        others = [name for column in headings.free() if (name := table.names[column])]
+        hint = did_you_mean(summed, others) or 'name a column of numbers, as in --objective "maximize HEADING"'
+        raise table.error(f"there is no column `{summed or 'reward'}` to add up", hint=hint)
+    return found
+
+
+def _long(table: Table, columns: _Columns) -> _Entries:
+    assert columns.target is not None
+    assert columns.probability is not None
+    found = states_in(table, columns.state, columns.target)
+    return _Entries(*found, _reals(table, columns.probability), slice(None))
+
+
+def _wide(headings: Headings, columns: _Columns) -> _Entries:
+    """An empty cell is 0. A row of them is one entry with no next state."""
+    table, next_states = headings.table, dict(columns.next_states)
+    shares = {column: _reals(table, column) for column in next_states}
+    lacking = 1 - np.nansum([*shares.values()], axis=0)
+    with suppress(ModelError):  # the other columns are states with no row, if they hold just what the rows lack
+        others = {column: _reals(table, column) for column in headings.free() if table.names[column]}
+        held = np.nansum([np.zeros(table.rows), *others.values()], axis=0)
+        if held.any() and np.allclose(held, np.where((lacking == 1) & (held == 0), 0, lacking), atol=1e-4):
+            headings.claim(*others)
+            shares |= others
+            next_states |= {column: table.names[column] for column in others}
+    matrix = np.column_stack([*shares.values()])
+    blank = np.isnan(matrix).all(axis=1)
+    given = ~np.isnan(matrix) & (matrix != 0)
+    given[~given.any(axis=1), 0] = True  # so that a row of zeros is checked too
+    row, place = np.nonzero(given)
+    words = [*next_states.values(), ""]
+    if len(set(words)) < len(words):
+        raise table.error("two columns name the same next state", hint="remove or rename one of them")
+    codes, names = table.text(columns.state)
+    following = Text(np.where(blank[row], len(words) - 1, place), words)
+    probability = np.where(blank[row], np.nan, np.nan_to_num(matrix[row, place], posinf=np.inf, neginf=-np.inf))
+    return _Entries(*named_states(table, columns.state, Text(codes[row], names), following), probability, row)
+
+
+def _actions(table: Table, columns: _Columns, entries: _Entries) -> tuple[list[Label], np.ndarray]:
+    """The labels, and each entry's."""
+    if columns.action is None:
+        moves = (entries.state != EMPTY) & ((entries.target != EMPTY) | ~np.isnan(entries.probability))
+        return [Label(""), Label(ONLY_ACTION)], moves.astype(np.int32)
+    codes, actions = table.text(columns.action)
+    named = np.array([bool(action) for action in actions])
+    labels = [Label(""), *(Label(action) for action in actions if action)]
+    return labels, (np.cumsum(named) * named).astype(np.int32)[codes[entries.row]]
+
+
+def _check_blanks(table: Table, columns: _Columns, entries: _Entries, label: np.ndarray, acting: np.ndarray) -> None:
+    state, hint = entries.state, "name it in every row of a transition"
+    starting = (label == ENDED) & (entries.target != EMPTY)
+    _refuse(table, entries, (state == EMPTY) & ~starting, columns.state, "state", hint)
+    _refuse(table, entries, (state != EMPTY) & starting, columns.action, "action", hint)
+    terminal = (label == ENDED) & (state != EMPTY) & acting[state]
+    column, what = (columns.target, "next state") if columns.action is None else (columns.action, "action")
+    _refuse(table, entries, terminal, column, what, "a state that has actions is not terminal")
+    _refuse(table, entries, np.isnan(entries.probability) & (label != ENDED), columns.probability, "probability")
+
+
+def _start(states: np.ndarray, shares: np.ndarray) -> Start | None:
+    """With no probabilities at all, each is a start of its own."""
+    starts, which = np.unique(states, return_inverse=True)
+    if not len(starts):
+        return None
+    return Start(starts, None if np.isnan(shares).all() else np.bincount(which, np.nan_to_num(shares, nan=1.0)))
+
+
+def _amounts(table: Table, column: int, entries: _Entries, label: np.ndarray) -> np.ndarray:
+    values = _reals(table, column)[entries.row]
+    empty = np.isnan(values)
+    _refuse(table, entries, empty & (label != ENDED), column, table.names[column])
+    values[empty] = 0.0
+    return values
+
+
+def _reals(table: Table, column: int) -> np.ndarray:
+    return table.numbers(column, empty=np.nan).astype(np.float64, copy=False)
+
+
+def _refuse(
+    table: Table, entries: _Entries, marked: np.ndarray, column: int | None, what: str, hint: str = "fill in every row"
+) -> None:
+    if marked.any():
+        raise table.error(f"the {what} is missing", entries.first_row(marked), column, hint)
 
 
 def _choices(pair: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
@@ -97,79 +257,3 @@ def _choices(pair: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray, np.ndarr
     pair = pair[order]
     first = np.flatnonzero(np.concatenate([[True], pair[1:] != pair[:-1], [True]])[: len(pair) + 1])
     return order, first, pair[first[:-1]]
-
-
-def _check_blanks(table: Table, columns: _Columns, state: np.ndarray, label: np.ndarray, target: np.ndarray) -> None:
-    hint = "name it in every row of a transition"
-    starting = (label == ENDED) & (target != EMPTY)
-    _refuse(table, (state == EMPTY) & ~starting, columns.state, "the state is missing", hint)
-    _refuse(table, (state != EMPTY) & starting, columns.action, "the action is missing", hint)
-    terminal = (label == ENDED) & (state != EMPTY)
-    if terminal.any():
-        acting = np.bincount(state[label != ENDED], minlength=state.max() + 1) > 0
-        hint = "a state that has actions is not terminal"
-        _refuse(table, terminal & acting[state], columns.action, "the action is missing", hint)
-
-
-def _amounts(table: Table, optional: np.ndarray) -> dict[str, np.ndarray]:
-    found = {name: column for name, names in AMOUNTS.items() if (column := table.position(*names)) is not None}
-    if len(found) > 1:
-        raise table.error("the table has both a reward and a cost", None, "cost", "keep one: a cost is minus a reward")
-    return {name: _numbers(table, column, 0.0, optional) for name, column in found.items()}
-
-
-def _numbers(table: Table, column: int, default: float, optional: np.ndarray) -> np.ndarray:
-    values = table.numbers(column, empty=np.nan).astype(np.float64, copy=False)
-    empty = np.isnan(values)
-    _refuse(table, empty & ~optional, column, f"the {table.names[column]} is missing", "fill in every row")
-    values[empty] = default
-    return values
-
-
-def _refuse(table: Table, rows: np.ndarray, column: int, message: str, hint: str) -> None:
-    if rows.any():
-        raise table.error(message, int(np.argmax(rows)), column, hint)
-
-
-def _goal(table: Table, state: np.ndarray, count: int) -> dict[str, np.ndarray]:
-    if (column := table.position("goal")) is None:
-        return {}
-    codes, words = table.text(column)
-    meanings = {"": False, "false": False, "0": False, "true": True, "1": True}
-    for code, word in enumerate(words):
-        if word.casefold() not in meanings:
-            raise table.error(f"`{word}` is not `true`, `false` or empty", int(np.argmax(codes == code)), column)
-    marked = np.array([meanings[word.casefold()] for word in words])[codes] & (state != EMPTY)
-    return {"goal": np.bincount(state[marked], minlength=count) > 0}
-
-
-def write_transitions(compiled: CompiledModel, path: Path) -> None:
-    """Each row of a choice carries the choice's expected reward. A `goal` column marks the goal states."""
-    compiled = with_time(compiled)
-    process, objective = compiled.process, compiled.objective
-    graph, names = process.graph, state_names(compiled.states)
-    action, actions = numbered_actions(compiled, compiled.label)
-    action[compiled.label == ENDED] = EMPTY
-    chooser, amount = owners(graph.first_row), process.reward * objective.sign
-
-    def batch(state: np.ndarray, taken: np.ndarray, target: np.ndarray, *numbers: np.ndarray) -> list[Column]:
-        target = np.where(target == process.end, EMPTY, target.astype(np.int64))
-        marks = [] if process.goal is None else [process.goal[state] & (state != EMPTY)]
-        return [Text(state, names), Text(taken, actions), Text(target, names), *numbers, *marks]
-
-    def batches() -> Iterator[list[Column]]:
-        starts, shares = process.start
-        if shares is not None or len(starts) == 1:
-            empty = np.full(len(starts), EMPTY)
-            yield batch(empty, empty, starts, np.ones(1) if shares is None else shares, np.zeros(len(starts)))
-        cuts = np.searchsorted(graph.first_entry, np.arange(0, process.entries, ENTRIES_AT_ONCE, dtype=np.uint32))
-        for first, last in pairwise([*cuts.tolist(), process.choices]):
-            progress.report(f"writing: {graph.first_entry[first]:,} of {process.entries:,} transitions")
-            choice = first + owners(graph.first_entry[first : last + 1])
-            entries = slice(graph.first_entry[first], graph.first_entry[last])
-            yield batch(
-                chooser[choice], action[choice], graph.target[entries], graph.probability[entries], amount[choice]
-            )
-
-    header = ["state", "action", "next_state", "probability", "cost" if objective.unit == "cost" else "reward"]
-    write_table(path, header if process.goal is None else [*header, "goal"], batches())

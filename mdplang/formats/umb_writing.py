@@ -12,9 +12,10 @@ import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Graph, StateSpace, Variable
 from mdplang.arrays.runs import bounds_of
+from mdplang.diagnostics import UsageError
 from mdplang.files import replacing
-from mdplang.formats.exporting import extended, numbered_actions, with_means, with_sink, with_time
-from mdplang.formats.umb import START, VERSION
+from mdplang.formats.exporting import extended, numbered_actions, refuse_infinite_gain, with_means, with_sink, with_time
+from mdplang.formats.umb import VERSION
 from mdplang.formats.valuations import BOOL, DOUBLE, write_valuations
 
 
@@ -22,15 +23,17 @@ def write_umb(compiled: CompiledModel, path: Path) -> None:
     """Rewards are in the objective's unit and named after it; the goal states have the label `goal`.
 
     A horizon becomes part of the state, and runs that end go to an added state that stays where it is. A random start
-    is an added state too, unless there is a discount, which that step would apply once too often.
+    is an added state too. Its step is discounted like any other, so the rewards are divided by the discount.
     """
     compiled = with_time(with_means(compiled))
     process, objective = compiled.process, compiled.objective
+    refuse_infinite_gain(compiled, objective.reward_sign, "UMB")
     graph, reward, label = with_sink(compiled)
     starts, shares = process.start
-    if shares is not None and objective.discount == 1:
+    if shares is not None:
+        reward = _a_step_later(reward, objective.discount)
         graph, reward, label = _with_state(graph, starts, shares), np.append(reward, 0.0), np.append(label, ENDED)
-        starts, shares = np.array([len(graph.first_row) - 2]), None
+        starts = np.array([len(graph.first_row) - 2])
     count = len(graph.first_row) - 1
     action, names = numbered_actions(compiled, label)
     encoded = [b"", *(name.encode(errors="backslashreplace") for name in names)]
@@ -52,9 +55,6 @@ def write_umb(compiled: CompiledModel, path: Path) -> None:
     if process.goal is not None:
         annotations["aps"] = {"goal": {"alias": "goal", "applies-to": ["states"], "type": BOOL}}
         members["annotations/aps/goal/states/values.bin"] = _bits(np.flatnonzero(process.goal), count)
-    if shares is not None:
-        annotations["mdplang"] = {"start": {"applies-to": ["states"], "type": DOUBLE}}
-        members[START] = np.bincount(starts, shares, count)
     index = {
         "format-version": VERSION,
         "format-revision": 0,
@@ -76,6 +76,15 @@ def write_umb(compiled: CompiledModel, path: Path) -> None:
         "valuations": {"states": described},
     }
     _write_tar(path, {"index.json": json.dumps(index, indent=2).encode(), **members})
+
+
+def _a_step_later(reward: np.ndarray, discount: float) -> np.ndarray:
+    try:
+        with np.errstate(all="raise"):
+            return reward / discount
+    except FloatingPointError:
+        message = f"in UMB a random start takes a step, after which a discount of {discount:g} leaves nothing"
+        raise UsageError(message, hint="choose one start with --at, or export to .csv or .npz") from None
 
 
 def _with_state(graph: Graph, targets: np.ndarray, probabilities: np.ndarray) -> Graph:

@@ -22,3 +22,4 @@ class Overrides:
     objective: str | None = None  # for files that hold none: "maximize reward", "minimize cost until done"
     property: str | None = None  # for PRISM models: a property's text, or its name in `properties`
     properties: str | None = None  # a path
+    columns: Mapping[str, str] | None = None  # for a table of transitions: the heading that has each role

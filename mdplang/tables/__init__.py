@@ -6,6 +6,7 @@
     table.column("stock")           int64, float64 or bool values, or `Text`: whatever the cells hold
     table.numbers("stock")          int64 or float64 values; any other cell is an error
     table.text("action")            `Text(codes, words)`; the cell in row r is `words[codes[r]]`
+    table.flags("done")             bool values, from `true`, `yes` or `1` and their opposites
     table.values("stock")           `column` as a list of Python values
     table.error(message, row, "action", hint)      a `ModelError` that points at the cell
 

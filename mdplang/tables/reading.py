@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MEMORY_PER_BYTE = 4  # the cells, their offsets, and the columns made from them
 SAMPLE = 1000
 TOTALS = ("total", "totals", "grandtotal", "sum")
+FLAGS = dict.fromkeys(("true", "yes", "t", "y"), 1) | dict.fromkeys(("false", "no", "f", "n", ""), 0)
 ROWS_OF_A_SPREADSHEET = 1 << 20
 PLAIN = r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 
@@ -195,6 +196,16 @@ class Table:
             return None
         from_zero = cells.filter(pc.starts_with(cells, "0"))  # `007` and `0x1f` are names
         return None if (pc.max(pc.binary_length(from_zero)).as_py() or 0) > 1 else numbers
+
+    def flags(self, column: str | int) -> np.ndarray:
+        """A column of yes and no. An empty cell is no."""
+        codes, words = self.text(column)
+        meanings = [FLAGS.get(word.casefold(), number_in(word)) for word in words]
+        for code, meaning in enumerate(meanings):
+            if meaning not in (0, 1):
+                row = int(np.argmax(codes == code))
+                raise self.error(f"`{words[code]}` is not `true`, `false` or empty", row, column)
+        return np.array(meanings, bool)[codes]
 
     def column(self, column: str | int) -> Column:
         """Numbers if at least half the cells are, booleans if all are `true` or `false`, and otherwise text."""
