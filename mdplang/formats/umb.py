@@ -13,6 +13,7 @@ from mdplang.arrays import CompiledModel, Label, Start, StateSpace
 from mdplang.arrays.runs import owners
 from mdplang.diagnostics import ModelError, UsageError
 from mdplang.formats.assembly import Listing, assemble
+from mdplang.formats.questions import parse_objective
 from mdplang.formats.rows import Rows, expected, require_bounds
 from mdplang.formats.validation import untrusted
 from mdplang.formats.valuations import read_valuations
@@ -26,8 +27,9 @@ START = "annotations/mdplang/start/states/values.bin"  # the probabilities of a 
 
 
 def read_umb(path: Path, overrides: Overrides) -> CompiledModel:
+    added = None if overrides.objective is None else parse_objective(overrides.objective)[1]
     with untrusted(path, "a UMB file"):
-        listing = _listing(Archive(path))
+        listing = _listing(Archive(path), added)
     if overrides.objective is None:
         raise UsageError(
             f"{path} holds no objective",
@@ -49,11 +51,16 @@ class Archive:
                 require_memory(3 * (total := total + member.size), f"reading {path}")
                 if member.isfile() and (file := tar.extractfile(member)):
                     self.members[member.name.removeprefix("./")] = file.read()
-            if tar.fileobj:  # past the padding, where a compressed file has its checksum
-                tar.fileobj.read(LONGEST_PADDING)
+            # A member that is absent stands for zeros, so none may have been lost. Past the padding is the checksum.
+            if tar.fileobj and set(tar.fileobj.read(LONGEST_PADDING)) != {0}:
+                raise ValueError("it does not end as a tar does")
         self.index = json.loads(self.members["index.json"])
 
     def array(self, name: str, dtype: str, count: int) -> np.ndarray:
+        """Without the member, every item is 0."""
+        if name not in self.members:
+            require_memory(8 * count * np.dtype(dtype).itemsize, f"reading {self.path}")
+            return np.zeros(count, dtype)
         if not 0 <= count * np.dtype(dtype).itemsize <= len(self.members[name]):
             raise ValueError(f"{name} is too short")
         return np.frombuffer(self.members[name], dtype, count)
@@ -71,16 +78,28 @@ class Archive:
 
     def reals(self, name: str, kind: dict[str, Any], count: int) -> np.ndarray:
         form = kind["type"], kind.get("size", 128 if kind["type"] == "rational" else 64)
+        if name not in self.members:
+            return self.array(name, "<f8", count)
         if form == ("rational", 128):
             terms = self.array(name, "<i8", 2 * count)
             with np.errstate(all="ignore"):
                 return terms[::2] / terms[1::2].view("<u8")
+        if form[0] == "rational" and form[1] > 0 and form[1] % 128 == 0:
+            distinct, which = np.unique(self.array(name, f"V{form[1] // 8}", count), return_inverse=True)
+            return np.array([_rational(item) for item in distinct.tolist()])[which]
         if form[0] not in REALS or form[1] != 64:
             raise ModelError(f"{self.path} has numbers of the type {form[0]}", hint="export it with doubles")
         return self.array(name, REALS[form[0]], count).astype(float, copy=False)
 
 
-def _listing(archive: Archive) -> Listing:
+def _rational(item: bytes) -> float:
+    """A signed numerator, then a denominator of the same width."""
+    half = len(item) // 2
+    return int.from_bytes(item[:half], "little", signed=True) / int.from_bytes(item[half:], "little")
+
+
+def _listing(archive: Archive, added: str | None) -> Listing:
+    """Of the reward structures, only the one that the objective adds up is read: the others may be of any kind."""
     index, system = archive.index, archive.index["transition-system"]
     if index["format-version"] not in (0, VERSION):  # umbi writes 0 for the same layout
         raise ModelError(f"{archive.path} has the UMB version {index['format-version']}, not {VERSION}")
@@ -100,10 +119,12 @@ def _listing(archive: Archive) -> Listing:
     state, rows = owners(first_choice), Rows.sparse(first_entry, target, probability)
 
     annotations = index.get("annotations") or {}
-    amounts = {
-        str(entry.get("alias") or name): _rewards(archive, name, entry, state, rows)
-        for name, entry in annotations.get("rewards", {}).items()
-    }
+    structures, amounts, by_transition = annotations.get("rewards", {}), {}, {}
+    for name, entry in structures.items():
+        alias = str(entry.get("alias") or name)
+        amounts[alias] = np.broadcast_to(0.0, choices)
+        if added == alias or (added in ("reward", "cost") and len(structures) == 1):
+            amounts[alias], by_transition[alias] = _rewards(archive, name, entry, state, rows)
     sets = {
         str(entry.get("alias") or name): archive.bits(f"annotations/aps/{name}/states/values.bin", count)
         for name, entry in annotations.get("aps", {}).items()
@@ -117,28 +138,35 @@ def _listing(archive: Archive) -> Listing:
     if described := (index.get("valuations") or {}).get("states"):
         states = read_valuations(described, archive.members["valuations/states/valuations.bin"], count)
     labels, label = _actions(archive, state, system["#choice-actions"])
-    return Listing(states or StateSpace.numbered(count), labels, first_choice, label, [rows], amounts, start, sets)
+    states = states or StateSpace.numbered(count)
+    return Listing(states, labels, first_choice, label, [rows], amounts, start, sets, by_transition=by_transition)
 
 
-def _rewards(archive: Archive, name: str, entry: dict[str, Any], state: np.ndarray, rows: Rows) -> np.ndarray:
-    """For each choice, the sum of a structure's rewards on its state, on itself and on its branches."""
+def _rewards(
+    archive: Archive, name: str, entry: dict[str, Any], state: np.ndarray, rows: Rows
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The sum of a structure's rewards on states, choices and branches: for each choice, and perhaps each branch."""
     if entry.get("probability-type"):
         raise ModelError(f"{archive.path} has random rewards", hint="export their expected values")
-    amount = np.zeros(len(state))
-    for owner in entry["applies-to"]:
+
+    def values(owner: str) -> np.ndarray:
         count = archive.index["transition-system"][f"#{owner}"]
-        values = archive.reals(f"annotations/rewards/{name}/{owner}/values.bin", entry["type"], count)
-        if owner == "branches":
-            values = expected(rows.first, rows.probability, values)
-        with np.errstate(all="ignore"):
-            amount += values[state] if owner == "states" else values
-    return amount
+        return archive.reals(f"annotations/rewards/{name}/{owner}/values.bin", entry["type"], count)
+
+    with np.errstate(all="ignore"):
+        amount = np.zeros(len(state))
+        for owner in sorted(set(entry["applies-to"]) - {"branches"}):
+            amount += values(owner)[state] if owner == "states" else values(owner)
+        if "branches" not in entry["applies-to"]:
+            return amount, []
+        own = values("branches")
+        return amount + expected(rows.first, rows.probability, own), [own + amount[owners(rows.first)]]
 
 
 def _actions(archive: Archive, state: np.ndarray, count: int) -> tuple[list[Label], np.ndarray]:
     """Choices may have no name or share one, so a state's second `go` is `go#2`, and a nameless choice is `#1`."""
     action, names = np.zeros(len(state), np.int64), {}
-    if count and "actions/choices/values.bin" in archive.members:
+    if count:
         action = archive.array("actions/choices/values.bin", "<u4", len(state)).astype(np.int64)
     if count and (text := archive.members.get("actions/choices/strings.bin")) is not None:
         cuts = archive.array("actions/choices/string-mapping.bin", "<u8", count + 1).tolist()
