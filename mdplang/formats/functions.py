@@ -15,6 +15,7 @@ from mdplang.arrays.runs import bounds_of
 from mdplang.diagnostics import LimitError, ModelError, UsageError
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
 from mdplang.formats.exporting import distinct_words
+from mdplang.formats.finals import final_among, with_final
 from mdplang.formats.questions import parse_objective
 from mdplang.formats.rows import Rows, expected
 from mdplang.ir.overrides import Overrides
@@ -73,8 +74,12 @@ def from_functions(
     """Explores from `start`: a state, a list of states, or a dict from states to probabilities.
 
     `transitions(state, action)` gives triples of probability, next state and reward. The run ends, worth 0, where
-    `terminal` or `goal` holds. An objective calls the latter `goal`. With a horizon, exploring stops there.
+    `terminal` or `goal` holds. An objective calls the latter `goal`. With a horizon, exploring stops there,
+    and the keyword `final` is a function that gives a state's value.
     """
+    final, overrides = final_among(overrides)
+    if final is not None and not callable(final):
+        raise UsageError("`final` must be a function from a state to its value at the horizon")
     wants_goal = parse_objective(overrides.objective or "maximize reward")[0].goal is not None
     if goal is not None and not wants_goal:
         raise UsageError("`goal` needs an objective that has one", hint='such as "minimize cost until goal"')
@@ -84,7 +89,7 @@ def from_functions(
     numbers = {state: number for number, state in enumerate(states)}
     begin = Start(np.arange(len(states)), np.array([*start.values()], float) if isinstance(start, Mapping) else None)
     labels: dict[Hashable, int] = {}
-    recorder, goals, reached = Recorder(), [], [len(states)]
+    recorder, goals, finals, reached = Recorder(), [], [], [len(states)]
 
     def expand(number: int, state: Hashable) -> None:
         offered = list(actions(state))
@@ -111,7 +116,10 @@ def from_functions(
             reached.append(len(states))
         _check_limits(number, len(states), len(recorder.target), max_states)
         goals.append(goal is not None and bool(goal(state)))
-        if goals[-1] or (terminal is not None and terminal(state)) or len(reached) - 1 == overrides.horizon:
+        ends = goals[-1] or (terminal is not None and terminal(state))
+        if final is not None:
+            finals.append(0.0 if ends else final(state))
+        if ends or len(reached) - 1 == overrides.horizon:
             recorder.outcome(1.0, END, 0.0)
             recorder.close(number, ENDED)
         else:
@@ -123,6 +131,7 @@ def from_functions(
     compiled = assemble(
         replace(listing, sets=sets, how_to_end="if the run ends there, say so in `terminal`"), overrides
     )
+    compiled = with_final(compiled, None if final is None else finals)
     if len(reached) - 1 != overrides.horizon:
         return compiled
     if overrides.at:

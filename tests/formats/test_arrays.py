@@ -1,3 +1,6 @@
+import itertools
+import re
+
 import mdptoolbox.example
 import mdptoolbox.mdp
 import numpy as np
@@ -110,6 +113,9 @@ def out_of_range(index):
     [
         (np.ones((3, 2, 3)) / 3, np.ones((3, 2)), "use `from_quantecon`"),
         (np.ones((2, 3, 3)) / 3, np.ones((2, 3)), "transpose it"),
+        (np.eye(2), [1, 1], r"give `\[P\]`"),
+        ([[[0.5, 0.5], [0, 0]], np.eye(2)], [1, 1], "give it the reward -inf"),
+        ([sp.csr_matrix([[0.5, 0.25], [0.5, 0.75]])], [1, 1], "columns sum to 1"),
         (sp.identity(2), [1, 1], "cannot be one sparse matrix"),
         ([], [], "P must be A x S x S"),
         (None, [1], "real numbers"),
@@ -156,3 +162,57 @@ def test_exported_arrays_index_like_a_tuple():
 def test_a_mask_is_not_ignored():
     with pytest.raises(ModelError, match="R has masked entries"):
         Model.from_arrays([[[1.0]], [[1.0]]], np.ma.array([[1, 9]], mask=[[False, True]]), discount=0.5)
+
+
+@pytest.mark.parametrize(
+    ("order", "states"),  # with as many states as actions, swapping the two gives another valid model
+    [((1, 0, 2), 4), *itertools.product([(0, 2, 1), (1, 2, 0), (2, 0, 1), (2, 1, 0)], [3, 4])],
+)
+def test_a_hint_gives_the_transposition_that_mends_a_layout(order, states):
+    P = random_arrays(3, states)[0]
+    for read, right in (
+        (lambda P: Model.from_arrays(P, np.ones(states), discount=0.5), P),
+        (lambda Q: Model.from_quantecon(np.ones((states, 3)), Q, discount=0.5), P.transpose(1, 0, 2)),
+    ):
+        with pytest.raises(ModelError, match=re.escape(str(tuple(np.argsort(order).tolist())))):
+            read(right.transpose(order))
+
+
+def test_beta_stays_unless_another_is_given_or_the_objective_has_none():
+    problem = DiscreteDP([[1.0]], [[[1.0]]], 0.75)
+    assert values(Model.from_quantecon(problem, objective="maximize reward")) == pytest.approx([4])
+    assert values(Model.from_quantecon(problem).replace(objective="minimize reward")) == pytest.approx([4])
+    assert values(Model.from_quantecon(problem, objective="maximize reward", horizon=2)) == pytest.approx([1.75])
+    assert values(Model.from_quantecon(problem, objective="maximize reward", discount=0.5)) == pytest.approx([2])
+    average = Model.from_quantecon(problem, objective="maximize average reward")
+    assert values(average) == pytest.approx([1])
+    assert "beta = 0.75" in average.compile().notes[0]
+
+
+@pytest.mark.parametrize("objective", ["maximize reward", "minimize cost", "minimize reward"])
+def test_final_values_are_in_the_objectives_unit(objective):
+    model = Model.from_arrays([[[1, 0], [0.25, 0.75]]], [0, 0], horizon=2, final=[0, 1], objective=objective)
+    assert values(model) == pytest.approx([0, 0.75**2])
+    assert values(model.replace(horizon=3)) == pytest.approx([0, 0.75**3])
+    assert model.at(state=1).solve().value == pytest.approx(0.75**2)
+
+
+def test_v_term_agrees_with_backward_induction():
+    problem, last = random_discrete_dp(5, 2, beta=0.9, random_state=0), np.arange(5.0)
+    expected = backward_induction(problem, 4, last)[0][0]
+    assert values(Model.from_quantecon(problem, horizon=4, v_term=last)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"discount": 0.5, "final": [0, 1]}, "need a `horizon`"),
+        ({"horizon": 1, "final": [0, 1], "objective": "maximize probability of 1"}, "adds up"),
+        ({"horizon": 1, "final": [0, 1, 2]}, "must be 2 real numbers"),
+        ({"horizon": 1, "final": [0, np.nan]}, "final value is nan in state=1"),
+        ({"horizon": 1, "final": [0, 1], "v_term": [0, 1]}, "only one"),
+    ],
+)
+def test_wrong_final_values(options, said):
+    with pytest.raises(ModelError, match=said):
+        Model.from_arrays(STAY, [1, 1], **options)

@@ -64,3 +64,11 @@ def test_faults_are_named(actions, outcomes, said):
 def test_actions_that_print_alike_stay_apart():
     model = Model.from_functions(0, lambda _: [1, "1"], lambda _, action: [(1, 0, action == 1)], discount=0)
     assert model.solve().q() == {"1": 1, "'1'": 0}
+
+
+def test_final_values_count_where_the_run_has_not_ended():
+    def toss(heads, _):
+        return [(0.5, heads + 1, 0), (0.5, -1, 0)]
+
+    model = Model.from_functions(0, lambda _: ["toss"], toss, terminal=lambda heads: heads < 0, horizon=3, final=abs)
+    assert model.solve().value == pytest.approx(3 / 8)
