@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from mdplang import ulimit
 from mdplang.diagnostics import ModelError
 
 
@@ -15,7 +16,8 @@ class MissingExtra(ModelError, ImportError):
 def import_extra(module: str, extra: str, purpose: str) -> Any:
     """Imports a module that comes with an extra, as in `import_extra("matplotlib.figure", "plot", "plotting")`."""
     try:
-        return importlib.import_module(module)
+        with ulimit.explained():
+            return importlib.import_module(module)
     except ImportError as problem:
         raise MissingExtra(
             f"{purpose} needs {module.partition('.')[0]}, which cannot be imported: {problem}",

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
+from mdplang import ulimit
 from mdplang.cli import console, process
 from mdplang.cli.parsing import parse
 from mdplang.diagnostics import Error, LimitError
@@ -23,7 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         process.run_and_exit(lambda: main(sys.argv[1:]))
     try:
-        return _run(parse(arguments))
+        with ulimit.explained():
+            return _run(parse(arguments))
     except SystemExit as early:  # help, or the version
         return int(early.code or 0)
     except MemoryError:

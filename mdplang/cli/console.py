@@ -15,7 +15,6 @@ from mdplang.diagnostics import Error, ModelError, printable
 
 QUIET_SECONDS = 0.5  # a run shorter than this shows no progress
 REDRAW_SECONDS = 0.1
-COMPILING = "compiling the kernel"
 
 
 class Reply(NamedTuple):
@@ -57,16 +56,13 @@ def _tell(text: str) -> None:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """On a terminal, a status line that is redrawn and then erased. Elsewhere, only the news of compiling kernels."""
-    latest, told, done = "", False, threading.Event()
+    """On a terminal, a status line that is redrawn and then erased."""
+    latest, done = "", threading.Event()
     on_terminal = sys.stderr.isatty()
 
     def listen(status: str) -> None:
-        nonlocal latest, told
+        nonlocal latest
         latest = status
-        if COMPILING in status and not on_terminal and not told:
-            told = True
-            _tell("note: compiling numerical kernels to machine code, once on this machine\n")
 
     def draw() -> None:
         widest, pause = 0, QUIET_SECONDS

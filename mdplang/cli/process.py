@@ -12,6 +12,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+from mdplang import ulimit
+from mdplang.cli import console
+from mdplang.diagnostics import LimitError
 from mdplang.files import unfinished
 
 STACK_BYTES = 64 << 20  # for deeply nested models, in Python and in LLVM
@@ -38,7 +41,12 @@ def run_and_exit(work: Callable[[], int]) -> NoReturn:
 
     usual = threading.stack_size(STACK_BYTES)
     worker = threading.Thread(target=finish, daemon=True)
-    worker.start()
+    try:
+        with ulimit.explained():
+            ulimit.economise()
+            worker.start()
+    except LimitError as error:
+        _exit(console.complain(error))
     threading.stack_size(usual)
     started.set()
     while worker.is_alive():

@@ -6,12 +6,19 @@ import threading
 from functools import cache
 from typing import Any
 
+from mdplang import ulimit
+
+# LLVM ends the process when it cannot allocate, so under a cap we first make sure of this much address space.
+BYTES_TO_LOAD = 16 << 20
+BYTES_FOR_A_CHARACTER = 200  # of assembly, while it is compiled
+
 _lock = threading.RLock()
 
 
 @cache
 def _binding() -> Any:
-    import llvmlite.binding as llvm
+    with ulimit.explained():
+        import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
@@ -46,6 +53,7 @@ def assemble(assembly: str, exported: list[str], level: int) -> tuple[bytes, lis
     had its common and invariant parts moved out already.
     """
     llvm = _binding()
+    ulimit.require(BYTES_TO_LOAD + BYTES_FOR_A_CHARACTER * len(assembly), "compiling")
     with _lock:
         context = llvm.create_context()
         with llvm.parse_assembly(assembly, context) as module:
@@ -56,7 +64,9 @@ def assemble(assembly: str, exported: list[str], level: int) -> tuple[bytes, lis
                     symbol.linkage = "internal"
             module.verify()
             if level:
-                builder = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=level))
+                tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+                tuning.loop_unrolling = tuning.loop_interleaving = False  # slow to compile, and no gain on short rows
+                builder = llvm.create_pass_builder(target, tuning)
                 (_few_passes() if level == 1 else builder.getModulePassManager()).run(module, builder)
             needed = [symbol.name for symbol in [*module.functions, *module.global_variables] if symbol.is_declaration]
             # Strength reduction takes cubic time on a long row of short loops, as a model of many commands has.
@@ -81,6 +91,7 @@ class Library:
 
     def __init__(self, code: bytes) -> None:
         llvm = _binding()
+        ulimit.require(BYTES_TO_LOAD, "loading machine code")
         with _lock:
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target(0))
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))

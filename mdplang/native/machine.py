@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mdplang.diagnostics import LimitError
+from mdplang.native import cgroups
+from mdplang.ulimit import address_space
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,9 @@ ALWAYS_AVAILABLE = 32 << 20  # smaller requests are not worth asking the system 
 
 
 def default_threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cores, *cgroups.cpu_quotas()])
 
 
 @cache
@@ -64,21 +67,9 @@ def available_memory() -> int:
     """The bytes that this process can still take without swapping or passing a container's or shell's cap."""
     import psutil
 
-    room = [psutil.virtual_memory().available, address_space()]
-    with suppress(OSError, ValueError):
-        room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - psutil.Process().memory_info().rss)
+    room = [psutil.virtual_memory().available, address_space(), *cgroups.memory_left()]
     room += [cap - psutil.Process().memory_info().rss for cap in _caps]
     return max(min(room), 0)
-
-
-def address_space() -> int:
-    """The bytes left under a shell's cap (`ulimit -v`), against which even pages that are never written count."""
-    import psutil
-
-    process = psutil.Process()
-    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        return cap - process.memory_info().vms
-    return sys.maxsize
 
 
 def require_memory(size: float, purpose: str, hint: str | None = None) -> None:
