@@ -18,6 +18,7 @@ from mdplang.ir.operations import BOOL, INT, OPERATIONS, REAL, ROUTINES, Type, w
 from mdplang.native import llvm
 
 FEW_ITEMS = 4  # so few are chosen among by `select`, not through memory
+LONGEST_BLOCK = 500  # instructions
 SPELT_TABLE = 256  # a longer table is read from a NumPy array, not written into the assembly
 
 RANK = """
@@ -46,6 +47,17 @@ SEARCHES = {"@rank.i64(": RANK.format("i64", "icmp slt"), "@rank.double(": RANK.
 
 def literal(value: Any, kind: Type) -> str:
     return f"0x{struct.pack('>d', value).hex()}" if kind is REAL else str(wrap(int(value)))
+
+
+def _in_short_blocks(lines: Sequence[str]) -> Iterator[str]:
+    """LLVM takes quadratic time in the length of a block, and an unrolled loop can make one very long."""
+    length = 0
+    for number, line in enumerate(lines):
+        length = 0 if line.endswith(":") else length + 1
+        if length > LONGEST_BLOCK:
+            yield f"br label %more{number}\nmore{number}:"
+            length = 0
+        yield line
 
 
 class Module:
@@ -103,7 +115,8 @@ class Function:
         self._names = 0
 
     def text(self) -> str:
-        return "\n".join([f"define i64 @{self.name}(ptr %frame) nounwind {{", *self._cells, *self.lines, "}"])
+        lines = [*self._cells, *_in_short_blocks(self.lines)]
+        return "\n".join([f"define i64 @{self.name}(ptr %frame) nounwind {{", *lines, "}"])
 
     def fresh(self, prefix: str = "%v") -> str:
         self._names += 1

@@ -17,12 +17,12 @@ from mdplang.arrays.states import key_bits
 from mdplang.compiler import faults, frame
 from mdplang.compiler import search as s
 from mdplang.compiler.expansion import CHANCES, START, Batch, Expander
+from mdplang.compiler.frame import MOST_STEP_OUTCOMES
 from mdplang.compiler.labels import GOAL
 from mdplang.diagnostics import LimitError, ModelError
 from mdplang.native import available_memory, default_threads, require_memory
 from mdplang.native.machine import ALWAYS_AVAILABLE, address_space, workers
 
-MOST_STEP_OUTCOMES = 1 << 26  # rows or entries of one node, and start states
 FIRST_ROOM, BATCH_ROOM = 1 << 10, 1 << 16  # a batch starts small for small models; the larger still fits a cache
 LONGEST_RUN = 1 << 22  # entries between two looks at the limits, the clock and Ctrl-C
 LARGE_ARRAY = 1 << 18  # items; an array that outgrows this gets a share of all the memory

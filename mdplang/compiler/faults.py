@@ -19,9 +19,10 @@ from mdplang.compiler.expansion import CHANCES, STATES, TO_CHANCE, Batch, Expand
 from mdplang.diagnostics import Error, LimitError, ModelError
 from mdplang.ir.expressions import MOST_TURNS, Expr
 from mdplang.ir.interpreter import evaluate
-from mdplang.ir.program import Action, Check, Step, python_value
+from mdplang.ir.program import Action, Check, Step, python_value, scalars
 
 SHOWN_STEPS = 8
+SHOWN_GUARDS = 30
 
 
 class Replay:
@@ -83,15 +84,29 @@ class Replay:
                 continue
         return made
 
+    @property
+    def guards(self) -> list[str]:
+        """Why each action is not available, in a state that has none."""
+        lines = []
+        conditions = [action.condition for action in self.model.program.actions if action.condition]
+        for condition in conditions[:SHOWN_GUARDS]:
+            known = [(name, x) for name, x in condition.values if all(self._knows(part.expr) for part in scalars(x))]
+            values = [f"{name}={show_value(python_value(value, self.inputs))}" for name, value in known]
+            lines.append(condition.text + f"  (here {', '.join(values)})" * bool(values))
+        if len(conditions) > SHOWN_GUARDS:
+            lines.append(f"... {len(conditions) - SHOWN_GUARDS:,} more ...")
+        return [f"{'' if at else 'guards:':8}{line}" for at, line in enumerate(lines)]
+
     def error(self, status: int, trail: Iterable[int], path: Sequence[str] = ()) -> Error:
         program = self.model.program
         if status == frame.NO_ACTION:
             span = program.actions[0].span if program.actions else None
             hint = "give it an action, or end the run there with `terminal when ...`"
-            return ModelError(f"no action is available in the state {self.state}", span, hint, path)
+            return ModelError(f"no action is available in the state {self.state}", span, hint, [*self.guards, *path])
         if status == frame.ENDLESS:
             what = "start states" if self.codes is None else f"values of the parameters in the state {self.state}"
-            message = f"there are too many {what} to try: the limit is {frame.MOST_CANDIDATES:,}"
+            limits = f"{frame.MOST_CANDIDATES:,} to try, and {frame.MOST_STEP_OUTCOMES:,} to keep"
+            message = f"there are too many {what}: the limits are {limits}"
             return LimitError(message, self.action.span, "narrow the ranges, or give the variables initial values")
         if status == frame.SPINNING:
             where = "at the start" if self.codes is None else f"in the state {self.state}"

@@ -12,6 +12,7 @@ IN_STATE = -1
 # Statuses.
 DONE, FULL, FAULT, NO_ACTION, ENDLESS, SPINNING = range(6)
 
+MOST_STEP_OUTCOMES = 1 << 26  # rows or entries of one node, and start states
 MOST_CANDIDATES = 500_000_000  # parameter values tried in one state, or combinations tried for the start
 
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 from mdplang.compiler import frame
 from mdplang.compiler.assembly import Module
 from mdplang.compiler.composition import Composed, choice_expressions, conditions
-from mdplang.ir.expressions import FALSE, TRUE, Expr, all_of
+from mdplang.ir.expressions import FALSE, TRUE, Expr, all_of, apply, constant
 from mdplang.ir.interpreter import postorder
-from mdplang.ir.program import Action, Ending, Guard
+from mdplang.ir.program import Action, Ending, Guard, Parameter
 
 WIDELY_USED = 4  # what this many actions compute from the state alone is computed once, before them
 
@@ -108,6 +108,7 @@ class Walk:
             for position, parameter in enumerate(action.parameters):
                 later = replace(action, guard=Guard(), parameters=action.parameters[position:])
                 code.hoist([*choice_expressions(later), *needs])
+                self.leave_if(code.value(_too_many(later.parameters)), frame.ENDLESS)
                 count = code.value(parameter.count)
                 left = code.load("i64", self._candidates)
                 self.leave_if(code.compute(f"icmp sgt i64 {count}, {left}"), frame.ENDLESS)
@@ -129,6 +130,17 @@ class Walk:
 def _is_costly(expr: Expr) -> bool:
     """Whether copies of it would add much code. A small expression is best left behind its guard."""
     return any(deeper.args for arg in expr.args for deep in arg.args for deeper in deep.args)
+
+
+def _too_many(parameters: Sequence[Parameter]) -> Expr:
+    """Whether these nested loops are sure to pass a limit, so that it takes no time or memory to find out."""
+    indices = [parameter.index for parameter in parameters]
+    tried = constant(1.0)
+    for parameter in parameters:
+        tried *= apply("max", parameter.count.low if level(parameter.count, indices) else parameter.count, 0)
+        if parameter.guard.holds is not TRUE:
+            return apply("lt", frame.MOST_CANDIDATES, tried)
+    return apply("lt", frame.MOST_STEP_OUTCOMES, tried)
 
 
 def _guarded_early(action: Action) -> Action:

@@ -132,6 +132,14 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Condition:
+    """What to tell people about an action that is not available: its guard as written, and the values that it reads."""
+
+    text: str
+    values: tuple[tuple[str, Shown], ...]
+
+
+@dataclass(frozen=True)
 class Action:
     name: str
     step: Step
@@ -140,6 +148,7 @@ class Action:
     parameters: tuple[Parameter, ...] = ()
     arguments: tuple[Shown, ...] = ()  # of the label
     fallback: bool = False  # available only where no earlier action is
+    condition: Condition | None = None
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def constant_value(text: str) -> Any:
         node = options.syntax_of("value", Written(text), known=())
         names = Names([], {function.__name__: function for function in CONSTANT_FUNCTIONS})
         check_names(names, [Node("value", node.span, (node,))])
-        return Evaluator(names, DataFiles(Path())).constant(node, {})
+        return Evaluator(names, DataFiles(Path()), {}).constant(node, {})
 
 
 @contextmanager

@@ -60,7 +60,10 @@ class Block:
         stopped, self.builder.stopped = self.builder.stopped, FALSE
         codes = check_domains(self._here(node), view)
         if every_step:
-            self.scope = replace(self.scope, current=before or {}, next=view)
+            checked = {
+                name: held.with_slots([s._replace(faults={}) for s in held.slots]) for name, held in view.items()
+            }
+            self.scope = replace(self.scope, current=before or {}, next=checked)
             self.run(every_step)
         return replace(self.builder.step(codes), stop=stopped)
 

@@ -19,7 +19,12 @@ def linspace(a: float, b: float, n: int) -> Any:
     _check_count(n)
     if not math.isfinite(b - a):
         raise ValueError("the ends must be finite")
-    return np.linspace(a, b, n)
+    points, size = np.linspace(a, b, n), max(abs(a), abs(b))
+    if 1e-10 < size < 1e10:  # give 0.7, not 0.7000000000000001
+        inner, noise = points[1:-1], min(4 * math.ulp(size), abs(b - a) / n / 1000)
+        short = np.round(inner, 11 - math.floor(math.log10(size))) + 0.0
+        np.copyto(inner, short, where=np.abs(short - inner) <= noise)
+    return points
 
 
 def tauchen_grid(n: int, rho: float, sigma: float) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, MappingView, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -35,24 +35,34 @@ def _hashable(key: Any) -> Any:
 
 
 def from_python(data: Any, span: Span) -> Value:
-    if isinstance(data, np.ndarray | np.generic):
-        check_length(data.size)
-        data = data.tolist()
+    if hasattr(data, "__array__"):
+        data = _from_array(data, span)
     if isinstance(data, bool | str):
-        return lifted(data if isinstance(data, bool) else str(data))
+        return lifted(data if isinstance(data, bool) else str.__str__(data))  # the text itself, also of an `Enum`
     if isinstance(data, Integral) and not SMALLEST <= int(data) <= LARGEST:
         raise ModelError("this integer does not fit in 64 bits", span)
     if isinstance(data, Real):
         return constant(int(data) if isinstance(data, Integral) else float(data))
     if isinstance(data, Mapping):
         return Pairs(from_python(list(data), span), from_python(list(data.values()), span), span)
-    if isinstance(data, Collection) and not isinstance(data, set | frozenset | bytes):
+    if isinstance(data, Sequence | MappingView) and not isinstance(data, bytes | bytearray):
         check_length(len(data))
         kinds = set(map(type, data))
         plain = kinds <= {float, str, bool} or (kinds == {int} and min(data) >= SMALLEST and max(data) <= LARGEST)
         return Items(data if plain else (from_python(item, span) for item in data))
     hint = "a model's values are numbers, bools, strings, and lists and tables of them"
     raise ModelError(f"a Python {type(data).__name__} is not a value", span, hint)
+
+
+def _from_array(data: Any, span: Span) -> Any:
+    """An array or a column as nested lists, and a data frame as its rows."""
+    array = np.asanyarray(data)
+    check_length(array.size)
+    if array.dtype.kind in "mM":
+        raise ModelError("a date or a duration is not a value", span, "convert it to a number, such as of days")
+    if hasattr(data, "itertuples"):  # one array would turn a column of integers into reals
+        return list(data.itertuples(index=False, name=None))
+    return array.tolist()
 
 
 def spelt(items: Sequence[Any]) -> str:

@@ -14,7 +14,7 @@ from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, constant
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import now
-from mdplang.language import options
+from mdplang.language import enums, options
 from mdplang.language import values as v
 from mdplang.language.constants import DataFiles
 from mdplang.language.conversion import to_python
@@ -31,12 +31,13 @@ SHOWN_ITEMS = 10_000  # a longer `param` is reported as it was written
 class Declarations:
     def __init__(self, nodes: Sequence[Node], overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> None:
         self.overrides = overrides
-        self._constants = {name for name, node in Names(nodes, functions).declared.items() if node.kind != "state"}
+        written = Names(nodes, functions).declared  # with each `param`'s own value
+        self._constants = {name for name, node in written.items() if node.kind != "state"}
         self.nodes = [self._prepared(node) for node in nodes]
         self.names = Names(self.nodes, functions)
         self._refuse_unknown(overrides.parameters, "param", "parameter")
         check_names(self.names, self.nodes)
-        self.evaluator = Evaluator(self.names, DataFiles(folder))
+        self.evaluator = Evaluator(self.names, DataFiles(folder), written)
         self.view: dict[str, Held] = {}  # the variables so far, and the clock
         self.clock: View = {}
         self._settled: set[str] = set()
@@ -82,7 +83,9 @@ class Declarations:
             if node.kind == "state":
                 self.view[name] = self._variable(node).holding(now)
             elif node.kind == "param":
-                self.evaluator.constant(node.args[0], self.view, lambda value: value)
+                value = self.evaluator.constant(node.args[0], self.view, lambda value: value)
+                if name in self.overrides.parameters and (members := self.evaluator.members_like(node.args[0])):
+                    enums.check_members(node, value, members)
             elif node.kind == "definition" and node.args[1] is None:
                 with suppress(ModelError):  # it is a fault only where it is used; this keeps long chains shallow
                     self.evaluator.value(node.args[0], self.scope())
@@ -129,6 +132,13 @@ class Declarations:
                 read = [name for name in read if self.names.kind(name) == "param"]
                 notes = [f"{name} = {show_value(self.reported(self.names.declared[name]))}"[:200] for name in read]
                 raise ModelError(requirement_text(node, "a parameter"), node.args[0].span, notes=notes)
+
+    def needed_without(self, *left_out: Node) -> set[str]:
+        """The names that the answer depends on, but for these declarations or initial values."""
+        lines = [node for node in self.nodes if node.kind not in ("param", "definition")]
+        lines = [node for node in lines if node.kind != "require" or self.names.reads_state(node)]
+        initial = [node.args[3] for node in self.all("state")]
+        return set(self.names.needed_by(node for node in (*lines, *initial) if node not in left_out))
 
     def reported(self, param: Node) -> Any:
         value = self.evaluator.value(param.args[0], self.scope())

@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import repeat
 from typing import Any
 
 from mdplang.diagnostics import Error, LimitError, ModelError, Span
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, apply, constant
 from mdplang.ir.program import Check, RuleCase
-from mdplang.language import loops, operators
+from mdplang.language import enums, loops, operators
 from mdplang.language import values as v
 from mdplang.language.constants import DataFiles
 from mdplang.language.conversion import from_python, to_python
@@ -25,6 +26,7 @@ from mdplang.language.distributions import DISTRIBUTIONS
 from mdplang.language.functions import FUNCTIONS
 from mdplang.language.limits import DEEPEST_INLINED, Budget, check_length
 from mdplang.language.names import BUILT_IN_VALUES, TIME, Names, arguments
+from mdplang.language.rounding import Rounding
 from mdplang.language.syntax import Node
 from mdplang.language.values import Here, Items, Series, Value
 from mdplang.language.variables import Assignment, View
@@ -62,13 +64,15 @@ def _placed(error: Error, span: Span) -> Error:
 
 
 class Evaluator:
-    def __init__(self, names: Names, data: DataFiles) -> None:
-        self.names, self.data, self.budget = names, data, Budget()
+    def __init__(self, names: Names, data: DataFiles, written: Mapping[str, Node]) -> None:
+        """`written` has the declarations as the model gives them, before any `param` is set."""
+        self.members_like = cache(partial(enums.members_like, declared=written))
+        self.names, self.data, self.budget, self.rounding = names, data, Budget(), Rounding()
         self._known: dict[tuple, tuple[Value, Sequence[Check]]] = {}
         self._depth = 0
 
     def here(self, node: Node, scope: Scope) -> Here:
-        return Here(scope.builder, node.span, self.budget)
+        return Here(scope.builder, node.span, self.budget, self.rounding)
 
     def value(self, node: Node, scope: Scope, kind: Callable[[Value], Any] | None = None) -> Value:
         """The value, passed through `kind`, such as `truth`, whose complaint then points at the node."""
@@ -92,7 +96,10 @@ class Evaluator:
             return kind(value)
 
     def is_written_out(self, node: Node, scope: Scope) -> bool:
-        """Whether it is a literal or a constant's name, so that a string that cannot be meant is a typo."""
+        """Whether it is made of literals and constants' names, so that a value that cannot be meant is a typo."""
+        operands = {"signed": node.args[1:], "sum": node.args[::2], "term": node.args[::2], "power": node.args}
+        if node.kind in operands:
+            return all(self.is_written_out(operand, scope) for operand in operands[node.kind])
         is_global = node.kind == "name" and node.value not in scope.locals and node.value in self.names.declared
         return node.kind == "literal" or (is_global and not self.names.reads(node.value))
 
@@ -124,6 +131,9 @@ class Evaluator:
             raise ModelError(f"`{name}'` has no meaning here", hint=hint)
         held = (scope.next or {}).get(name, scope.current[name]) if primed else scope.current[name]
         scope.read.update(held.sources)
+        if grid := held.variable.domain.grid:
+            for slot in held.slots:
+                self.rounding.watch(slot.value, grid, is_point=not slot.faults)
         return held.value
 
     def _inline(self, use: Node, given: Sequence[Value] | None, scope: Scope) -> Value:
@@ -226,16 +236,35 @@ class Evaluator:
         holds, left = TRUE, self.value(node.args[0], scope)
         for first, relation, second in zip(node.args[::2], node.args[1::2], node.args[2::2], strict=False):
             right = self.assuming(holds, second, scope)
-            listed = second.kind == "list" and "in" in relation.value and isinstance(right, Items)
-            others = zip(second.args, right, strict=True) if listed else [(second, right)]
-            for variable, other, written in [(right, first, left), *((left, *each) for each in others)]:
-                if self.is_written_out(other, scope) and (listed or relation.value in ("==", "!=")):
-                    with located(other.span):
-                        operators.refuse_typo(variable, written)
+            if relation.value in ("==", "!="):
+                self._refuse_typos(self._of_enum(second, right, scope, "param"), first, left, scope)
+                self._refuse_typos(self._of_enum(first, left, scope, "param"), second, right, scope)
+            elif "in" in relation.value:
+                for item, written in _written_items(second, right):
+                    self._refuse_typos(self._of_enum(first, left, scope, "param"), item, written, scope)
+            else:
+                sides = (self._of_enum(*side, scope, "param", "enum") for side in ((first, left), (second, right)))
+                operators.refuse_misleading_order(*sides)
             with scope.builder.assuming(holds):
                 holds &= operators.compare(self.here(node, scope), relation.value, left, right)
             left = right
         return holds
+
+    def _of_enum(self, node: Node, value: Value, scope: Scope, *kinds: str) -> Value:
+        """For checks only: a constant of these kinds that holds an enum's member, as a variable of that enum."""
+        is_named = node.kind == "name" and node.value not in scope.locals and self.names.kind(node.value) in kinds
+        members = self.members_like(node) if is_named and isinstance(value, v.Word) else ()
+        return v.Word(ZERO, members, node.value) if members else value
+
+    def _refuse_typos(self, variable: Value, node: Node, written: Value, scope: Scope) -> None:
+        """`written`, the value of the node, is compared for equality with what may be a variable or a list of them."""
+        if isinstance(variable, Items):
+            for element, (item, value) in zip(variable, _written_items(node, written), strict=False):
+                self._refuse_typos(element, item, value, scope)
+        elif self.is_written_out(node, scope):
+            with located(node.span):
+                operators.refuse_typo(variable, written)
+                operators.refuse_off_grid(self.here(node, scope), variable, written)
 
     # Arithmetic
 
@@ -308,6 +337,12 @@ class Evaluator:
         here = self.here(clauses[0], scope)
         made = loops.build(here, domain.count, entry)
         return made if len(clauses) == 1 else _flattened(here, made)
+
+
+def _written_items(node: Node, value: Value) -> Iterator[tuple[Node, Value]]:
+    """The items of a list in brackets, each with its node. A long list of plain numbers is all one node."""
+    if isinstance(value, Items) and node.kind in ("list", "literal"):
+        yield from zip(node.args or repeat(node), value, strict=False)
 
 
 def _bound_arguments(use: Node, declaration: Node, given: Sequence[Value] | None) -> dict[str, Value]:

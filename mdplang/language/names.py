@@ -48,6 +48,13 @@ class Names:
     def is_member(self, name: str) -> bool:
         return self.kind(name) == "enum" and self.declared[name].args[0].value != name
 
+    def is_function(self, name: str) -> bool:
+        return self.kind(name) == "definition" and self.declared[name].args[1] is not None
+
+    def needed_by(self, nodes: Iterable[Node]) -> list[str]:
+        """The names that these declarations or initial values use, directly or not."""
+        return self.in_order(name for node in nodes for name, _ in self.uses.get(node, ()))
+
     def find_reads(self) -> None:
         """Follows `uses` through the definitions to the state variables."""
         for name in self.in_order(self.declared):

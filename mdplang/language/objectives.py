@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
 from mdplang.arrays import Criterion, Objective, show_value
 from mdplang.diagnostics import ModelError, Span, UsageError
 from mdplang.ir.overrides import Overrides
-from mdplang.language.names import Names
+from mdplang.language.declarations import Declarations
 from mdplang.language.syntax import Node
 
 LONGEST_HORIZON = 2**31 - 3
@@ -67,19 +66,15 @@ def refuse_other_options(overrides: Overrides) -> None:
         raise UsageError("properties are for PRISM models", hint="a .mdp model has a `maximize` or `minimize` line")
 
 
-def refuse_replacing(line: Node, declarations: Sequence[Node], names: Names) -> None:
-    """An option may replace the `discount` or `horizon` line, unless the model reads its `param` elsewhere too."""
-
-    def needs(nodes: Sequence[Node]) -> list[str]:
-        return names.in_order(name for node in nodes for name, _ in names.uses.get(node, ()))
-
-    def counts(node: Node) -> bool:
-        checks_parameters = node.kind == "require" and not names.reads_state(node)
-        return node is not line and node.kind not in ("param", "definition") and not checks_parameters
-
-    others = [part for node in filter(counts, declarations) for part in (node, *node.args[3:4])]
-    elsewhere = set(needs(others))
-    for name in needs([line]):
-        if names.kind(name) == "param" and name in elsewhere:
+def refuse_replacing(line: Node, model: Declarations) -> None:
+    """An option may replace the `discount` or `horizon` line, unless a constant that it reads counts elsewhere too."""
+    names, elsewhere = model.names, model.needed_without(line)
+    for name in names.needed_by([line]):
+        kind = names.kind(name)
+        if name in elsewhere and kind != "state" and not names.is_function(name) and not names.is_member(name):
             message = f"the {line.kind} comes from `{name}`, which the model also uses elsewhere"
-            raise UsageError(message, line.span, f"use --set {name}=... in place of --{line.kind}")
+            hint = f"use --set {name}=... in place of --{line.kind}"
+            raise UsageError(message, line.span, hint if kind == "param" else f"make `{name}` a `param`, and {hint}")
+        if name in model.overrides.parameters:
+            message = f"`{name}` is set, but --{line.kind} replaces the only line that uses it"
+            raise UsageError(message, line.span, f"leave out --{line.kind}")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from mdplang.arrays import show_value
 from mdplang.diagnostics import ModelError, Span, did_you_mean
 from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, apply, clamp, constant, lookup, rank, select, table
 from mdplang.ir.operations import INT, REAL
@@ -103,7 +105,6 @@ def compare(here: Here, relation: str, a: Value, b: Value) -> Expr:
     elif relation in ("==", "!="):
         holds = equal(here, a, b)
     else:
-        refuse_misleading_order(a, b)
         holds = less(here, *((a, b) if "<" in relation else (b, a)), or_equal="=" in relation)
     return ~holds if relation in ("not in", "!=") else holds
 
@@ -124,6 +125,17 @@ def refuse_typo(variable: Value, written: Value) -> None:
             raise ModelError(f"`{variable.variable}` is never `{name}`", hint=hint)
 
 
+def refuse_off_grid(here: Here, variable: Value, written: Value) -> None:
+    """A number written beside a grid variable that can never equal it."""
+    if not (isinstance(variable, Expr) and isinstance(written, Expr) and written.is_constant):
+        return
+    if grid := here.rounding.grid_of(variable, only_points=True):
+        x = grid.meant_by(float(written.data))
+        if not math.isclose(x, nearest := grid.nearest(x), rel_tol=grid.relative, abs_tol=grid.absolute):
+            hint = f"the nearest point of its domain is {show_value(nearest)}"
+            raise ModelError(f"`{grid.name}` is never {show_value(x)}", hint=hint)
+
+
 def refuse_misleading_order(*values: Value) -> None:
     """`level < high` would compare spellings, which is not what anyone means."""
     for word in values:
@@ -136,7 +148,7 @@ def equal(here: Here, a: Value, b: Value) -> Expr:
     if a is None or b is None:
         return FALSE
     if isinstance(a, Expr) and isinstance(b, Expr):
-        return apply("eq", a, b)
+        return here.rounding.compare("eq", a, b)
     if isinstance(a, Word) and isinstance(b, Word):
         a, b = (b, a) if is_constant(a) else (a, b)
         codes = {name: code for code, name in enumerate(a.names)}
@@ -162,7 +174,7 @@ def less(here: Here, a: Value, b: Value, or_equal: bool = False) -> Expr:
             result = less(here, left, right) | (equal(here, left, right) & result)
         return result
     if isinstance(a, Expr | None) and isinstance(b, Expr | None):
-        return apply("le" if or_equal else "lt", number(a), number(b))
+        return here.rounding.compare("le" if or_equal else "lt", number(a), number(b))
     raise _incomparable(a, b)
 
 
@@ -179,24 +191,30 @@ def _incomparable(a: Value, b: Value) -> ModelError:
 def find(here: Here, items: Series, value: Value) -> tuple[Expr, Expr]:
     """The first entry that is kept and equals the value, and whether there is one."""
     if isinstance(items, Range) and isinstance(value, Expr):
-        whole = apply("floor", value) if value.type is REAL else number(value)
+        whole = apply("round", value) if value.type is REAL else number(value)
         inside = apply("le", items.low, whole) & apply("le", whole, items.high)
-        return whole - items.low, inside & apply("eq", whole, value)
-    if isinstance(items, Items) and (positions := items.positions) and (found := _look_up(items, positions, value)):
+        return whole - items.low, inside & equal(here, whole, value)
+    if (
+        isinstance(items, Items)
+        and (positions := items.positions)
+        and (found := _look_up(here, items, positions, value))
+    ):
         return found, apply("le", 0, found)
     missing = min(items.count.high, LONGEST_LIST)
     first = loops.fold(here, "min", items, lambda item, index: select(equal(here, item, value), index, missing))
     return first, loops.fold(here, "or", items, lambda item, _: equal(here, item, value))
 
 
-def _look_up(items: Items, positions: dict[Any, int], value: Value) -> Expr | None:
+def _look_up(here: Here, items: Items, positions: dict[Any, int], value: Value) -> Expr | None:
     """A position among constants, or -1."""
     if isinstance(value, Word) and str in items.kinds:
         return value.mapped(lambda name: positions.get(name, -1))
     if not (isinstance(value, Expr) and items.numbers):
         return None
-    if value.is_constant:
+    if value.is_constant and not here.rounding.forgives(value):
         return constant(positions.get(value.data, -1))
+    if grid := here.rounding.grid_of(value):
+        items = Items(map(grid.meant_by, items.items))
     value, (keys, places) = number(value), items.ascending
     if not keys.numbers:
         return constant(-1)
@@ -204,8 +222,8 @@ def _look_up(items: Items, positions: dict[Any, int], value: Value) -> Expr | No
     if value.type is INT and keys.numbers.type is INT and high - low < DENSE and abs(low) < 2**62:
         dense = table(positions.get(key, -1) for key in range(low - 1, high + 2))
         return lookup(dense, clamp(value, low - 1, high + 1) - (low - 1))
-    at = rank(keys.numbers, value) - 1
-    return select(apply("eq", keys.at(at), value), places.at(at), -1)
+    at = rank(keys.numbers, here.rounding.raised(value) if here.rounding.forgives(value, keys.at(0)) else value) - 1
+    return select(equal(here, keys.at(at), value), places.at(at), -1)
 
 
 def pairs_of(keys: Series, values: Series, span: Span, flaws: Sequence[Check]) -> Pairs:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from mdplang.diagnostics import LimitError, ModelError, UsageError
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant, symbol
+from mdplang.ir.overrides import Written
 from mdplang.ir.program import Action, Parameter, Step
 from mdplang.language import values as v
 from mdplang.language.blocks import Block, check_domains, elements
@@ -24,6 +25,8 @@ def start_of(model: Declarations, requirements: Sequence[Node], at: Mapping[str,
     evaluator, states, block = model.evaluator, model.all("state"), model.one("start")
     if block and at is not None:
         _require_named(block, at)
+    if at:
+        _refuse_overruled(model, at)
     view, parameters = _initial_view(model, at or {})
     initial = {name: view[name] for name in model.variables}
     if block and at is None:
@@ -124,13 +127,21 @@ def _initial(evaluator: Evaluator, view: View, held: Held, node: Node, parameter
 
 
 def _require_named(block: Node, at: Mapping[str, Node]) -> None:
-    waiting, missing = [block], {}
-    while waiting:
-        node = waiting.pop()
-        if node.kind == "assignment" and node.args[0].kind == "primed" and node.args[0].value not in at:
-            missing[node.args[0].value] = node.args[0].span
-        waiting += filter(None, node.args)
+    targets = [node.args[0] for node in block.walk() if node.kind == "assignment"]
+    missing = {each.value: each.span for each in reversed(targets) if each.kind == "primed" and each.value not in at}
     if missing:
         names = " and ".join(f"`{name}`" for name in reversed(missing))
         hint = "--at skips the `start:` block, so it must give what that block assigns"
         raise UsageError(f"--at must also name {names}", next(iter(missing.values())), hint)
+
+
+def _refuse_overruled(model: Declarations, at: Mapping[str, Node]) -> None:
+    """One command may not both set a `param` and replace all that it decides. `Model.at` is a later wish, and may."""
+    if not any(isinstance(value, Written) for value in (model.overrides.at or {}).values()):
+        return
+    replaced = [node.args[3] for node in model.all("state") if node.args[0].value in at and node.args[3]]
+    replaced += model.all("start")
+    needed = {*model.needed_without(*replaced), *model.names.needed_by(at.values())}
+    for name in model.names.needed_by(replaced):
+        if name in model.overrides.parameters and name not in needed:
+            raise UsageError(f"`{name}` is set, but --at replaces the start that comes from it", hint="give just one")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,3 +19,9 @@ class Node:
     span: Span
     args: tuple[Any, ...] = ()  # nodes, and None for a part that is left out
     value: Any = None
+
+    def walk(self) -> Iterator[Node]:
+        """The node and all that are under it, in the order of the text."""
+        yield self
+        for part in filter(None, self.args):
+            yield from part.walk()

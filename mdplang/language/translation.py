@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from mdplang.diagnostics import LimitError, ModelError, Span
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, TRUE, Expr, symbol
 from mdplang.ir.overrides import Overrides
-from mdplang.ir.program import STOPPED, Action, Check, Ending, Parameter, Program, Rule, Step, after_action
+from mdplang.ir.program import STOPPED, Action, Check, Condition, Ending, Parameter, Program, Rule, Step, after_action
 from mdplang.language import objectives
 from mdplang.language import values as v
 from mdplang.language.blocks import Block
@@ -22,6 +24,8 @@ from mdplang.language.limits import MOST_PARAMETERS
 from mdplang.language.names import TIME
 from mdplang.language.starts import start_of
 from mdplang.language.syntax import OBJECTIVES, Node
+
+SHOWN_ITEMS = 20  # of a list that a guard reads
 
 
 def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> Program:
@@ -64,7 +68,7 @@ def _setting(model: Declarations, objective: Node, kind: str, default: Any, chec
     if given is None:
         return checked(model.constant(line), objective, line.args[0].span) if line else default
     if line:
-        objectives.refuse_replacing(line, model.nodes, model.names)
+        objectives.refuse_replacing(line, model)
     return checked(given, objective, None)
 
 
@@ -95,7 +99,25 @@ def _action(model: Declarations, node: Node) -> Action:
     if all(guard.holds is not FALSE for guard in guards) and all(count.high > 0 for _, count in loops):
         block.run(body)
     parameters = tuple(Parameter(*loop, guard) for loop, guard in zip(loops, guards[1:], strict=True))
-    return Action(name.value, block.finish(node), name.span, guards[0], parameters, tuple(arguments))
+    step, condition = block.finish(node), _condition(model, node)
+    return Action(name.value, step, name.span, guards[0], parameters, tuple(arguments), condition=condition)
+
+
+def _condition(model: Declarations, action: Node) -> Condition | None:
+    """The action's parameters and guard as they are written, with the variables and the constants that they read."""
+    name, declared, when, _ = action.args
+    if not (parts := [part for part in (declared, when) if part]):
+        return None
+    read = {node.value: node for part in parts for node in part.walk() if node.kind == "name"}
+    values = {}
+    for used, node in read.items():
+        if model.names.kind(used) in ("state", "param", "definition") or used in model.clock:
+            with suppress(ModelError):  # a function or a table has no value to show
+                if v.size_of(value := model.evaluator.value(node, model.scope())) <= SHOWN_ITEMS:
+                    values[used] = v.shown(value)
+    heading = action.span.source.text[name.span.start : parts[-1].span.end]
+    heading += ")" * (heading.count("(") - heading.count(")"))  # a node's span leaves out its outer brackets
+    return Condition(" ".join(re.sub("#.*\n", "", heading).split()), tuple(values.items()))
 
 
 def _transition(model: Declarations, tree: Node) -> Step | None:

@@ -18,6 +18,7 @@ from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, Table, apply, consta
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Check, RuleCase, Scalar, Shown
 from mdplang.language.limits import Budget, check_length
+from mdplang.language.rounding import Rounding
 
 Value = Any
 """An Expr, Word, Series, Pairs, Distribution, Mixture, Continuous or Decision; or None for what cannot occur."""
@@ -31,6 +32,7 @@ class Here(NamedTuple):
     builder: Builder
     span: Span
     budget: Budget
+    rounding: Rounding
 
     def check(self, fails: Expr, message: str, *values: Value, hint: str | None = None) -> None:
         if fails is not FALSE:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,10 +16,10 @@ from mdplang.ir.expressions import FALSE, Expr, apply, clamp, convert, lookup, r
 from mdplang.ir.operations import INT, REAL
 from mdplang.language.conversion import spelt, to_python
 from mdplang.language.operators import refuse_typo
+from mdplang.language.rounding import Grid
 from mdplang.language.values import Items, Range, Value, Word, either, kind_of, number, truth
 
 OFF_THE_LIST = 1e-9  # how far a value may be from a point of a list domain, as a share of the list's span
-SHORTEST_REAL = 4  # the fewest digits that a report cuts a real to
 DRAWN = ("a distribution", "a table")
 
 
@@ -43,14 +42,11 @@ class Domain:
         return "bool" if self.is_bool else spelt(self.values)
 
     def point_shown_as(self, x: Value) -> Value:
-        """The one real of the list that a report would round to `x`; or else `x`."""
-        if self._items.kinds != {float} or type(x) not in (int, float) or abs(x) > sys.float_info.max:
-            return x
-        near = [point for point in self._items.items if math.isclose(point, x, rel_tol=1e-3)]
-        for digits in range(12, SHORTEST_REAL - 1, -1):
-            if found := [point for point in near if float(f"{point:.{digits}g}") == x]:
-                return found[0] if len(found) == 1 else x
-        return x
+        return self.grid.point_shown_as(x) if self.grid and type(x) in (int, float) else x
+
+    @cached_property
+    def grid(self) -> Grid | None:
+        return Grid(self.name, self._items.items) if self._items.kinds == {float} else None
 
     @cached_property
     def _items(self) -> Items:

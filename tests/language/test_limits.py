@@ -33,6 +33,10 @@ TOO_LARGE = {
     "sorting": ("reward sorted([x * i % 7 for i in 0..1000])[0]", "300,000 operations"),
     "variables": ("state xs[10 ** 9]: bool", "4,096 variables"),
     "parameters": ("action go(ks[65] in bool)", "64 parameters"),
+    "choices": ("action go(ks[64] in bool)", "too many values of the parameters"),
+    "choices in some states": ("action go(ks[4] in 0..99 - x) when x == 0", "too many values of the parameters"),
+    "candidates": ("action go(ks[64] in bool) when sum(ks) == 1", "too many values of the parameters"),
+    "combinations of starts": ("state xs[64]: bool", "too many start states"),
     "starts": ("state xs[65]: bool", "too many start states"),
     "outcomes": ("transition: n ~ uniform(0..10 ** 12)", "limit is 10,000,000"),
     "tail": ("transition: n ~ poisson(1e12)", "limit is 1,000,000"),
@@ -66,6 +70,16 @@ def test_a_long_chain_of_definitions_and_a_long_sum():
 def test_a_long_chain_of_branches():
     block = "".join(f"{'el' * (at > 0)}if x <= {at}: x' = (x + {at}) % 300\n" for at in range(300))
     assert steps("state x: 0..299", block) == {x: (0, {2 * x % 300: 1}) for x in range(300)}
+
+
+def test_many_choices_count_only_where_they_are_available():
+    text = "state x: 0..9 = 0\naction wait\naction go(ks[64] in bool) when x == 1\nmaximize reward"
+    assert compile_program(program(text)).process.states == 1
+
+
+def test_a_long_unrolled_loop():
+    found = steps("state x: 0..1", "for i in 1..1500: reward sqrt((x + i) ** 2)")
+    assert found[1][0] == 1500 * 1501 / 2 + 1500
 
 
 def test_a_text_map_of_a_million_cells():
