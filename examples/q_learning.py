@@ -16,17 +16,17 @@ LONGEST_EPISODE = 200  # some models never end a run
 
 
 def learn(env: gymnasium.Env, steps: int, seed: int, reports: int = 5):
-    """Yields the steps so far and the greedy policy, `reports` times. It sees only what `reset` and `step` return."""
-    q = np.zeros((env.observation_space.n, env.action_space.n))
+    """Yields the steps so far and the greedy policy, `reports` times. It sees no probabilities."""
+    masks = np.array([env.unwrapped.action_masks(observation) for observation in range(env.observation_space.n)])
+    q = np.where(masks, 0.0, -np.inf)
     visits, chance = np.zeros_like(q), random.Random(seed)
     discount = env.unwrapped.discount
     state, info = env.reset(seed=seed)
     for step in range(1, steps + 1):
         available = np.flatnonzero(info["action_mask"])
-        q[state, info["action_mask"] == 0] = -np.inf
         action = chance.choice(available) if chance.random() < EXPLORATION else q[state].argmax()
         following, reward, ended, cut_short, info = env.step(action)
-        later = 0 if ended else q[following, info["action_mask"] == 1].max()
+        later = 0 if ended else q[following].max()
         visits[state, action] += 1
         q[state, action] += (reward + discount * later - q[state, action]) / visits[state, action] ** 0.7
         state, info = env.reset() if ended or cut_short else (following, info)
@@ -39,10 +39,11 @@ def main() -> None:
     parser.add_argument("model", nargs="?", default="gridworld", help="a file or a problem's name")
     parser.add_argument("--steps", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--miss-cost", type=float, help="of a run that ends short of an `until` goal")
     options = parser.parse_args()
 
     model = mdplang.load(options.model)
-    env = model.to_gymnasium()
+    env = model.to_gymnasium(miss_cost=options.miss_cost)
     solution, starts = model.solve(), model.compile().process.start.states
     optimum = solution.values[starts].mean() if solution.value is None else solution.value  # `reset` draws a start
     print(f"optimum {optimum:.6f}\n{'steps':>10} {'exact value':>14} {'gap':>12}")

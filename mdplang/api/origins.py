@@ -162,7 +162,8 @@ class Explored(Origin):
         from mdplang.formats.assembly import overridden
 
         assert self.found is not None
-        return Reading("functions", overridden(self.found, replace(reading.with_options(overrides), objective=None)))
+        later = replace(reading.with_options(overrides), objective=None, parameters={})  # those went into exploring
+        return Reading("functions", overridden(self.found, later))
 
     def _contents(self, overrides: Overrides, data_files: Sequence[str]) -> Any:
         return self.found

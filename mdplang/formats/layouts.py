@@ -18,6 +18,8 @@ def transposing(array: np.ndarray, name: str, axes: Sequence[str]) -> str | None
     ways = []
     for order in list(permutations(range(3)))[1:] if array.ndim == 3 else ():
         turned = array.transpose(order)
+        if order[2] == 2 and turned.shape == array.shape:  # the same rows, so the same fault
+            continue
         if turned.shape[axes.index("state")] == turned.shape[2] and _are_sums_of_rows(turned.sum(axis=2)):
             own = ", ".join(axes[order.index(axis)] for axis in range(3))
             ways.append(f"if it is {name}[{own}], give `np.transpose({name}, {order})`")

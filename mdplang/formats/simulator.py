@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -10,9 +12,10 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from mdplang.analysis import solving
-from mdplang.analysis.policies import Policy
+from mdplang.analysis.policies import Actions, Policy
+from mdplang.arrays import Criterion
 from mdplang.arrays.runs import owners
-from mdplang.diagnostics import LimitError, UsageError
+from mdplang.diagnostics import LimitError, ModelError, UsageError
 from mdplang.formats.exporting import numbered_actions
 from mdplang.formats.stepping import Stepper
 from mdplang.solvers.result import Settings
@@ -24,17 +27,18 @@ class ModelEnv(gymnasium.Env):
     Actions number `action_names`. `info["action_mask"]` and `action_masks()` say which are available; any other is
     replaced by the state's first, so no learner can beat the optimum. A step's reward is the one that was drawn, signed
     so that more is better, plus the discounted value of a terminal state that it reaches. The learner should discount
-    by `discount`.
+    by `discount`. A run that ends short of an `until` goal pays `miss_cost`, in place of the model's infinite cost.
     """
 
     metadata = {"render_modes": []}
 
-    def __init__(self, stepper: Stepper) -> None:
-        self.spec = EnvSpec("mdplang/Model-v0", partial(ModelEnv, stepper))
+    def __init__(self, stepper: Stepper, miss_cost: float | None = None) -> None:
+        self.spec = EnvSpec("mdplang/Model-v0", partial(ModelEnv, stepper, miss_cost))
         self._stepper, compiled = stepper, stepper.compiled
         self._compiled, self._process = compiled, compiled.process
         self._action, self.action_names = numbered_actions(compiled, compiled.label)
         self._ended = np.append(compiled.ended, True)
+        self._on_ending = self._penalties(miss_cost)
         self._state: int | None = None
         self.discount = compiled.objective.discount
         self.observation_space = gymnasium.spaces.Discrete(self._process.states + 1)
@@ -56,7 +60,10 @@ class ModelEnv(gymnasium.Env):
             offered = self._action[choices.start : choices.stop].tolist()
             replaced = action not in offered
             choice = 0 if replaced else offered.index(action)
-            self._state, reward = self._stepper.step(self._state, choice, self.np_random)
+            before = self._state
+            self._state, reward = self._stepper.step(before, choice, self.np_random)
+            if self._ended[self._state]:
+                reward += float(self._on_ending[before if self._state == self._process.end else self._state])
             if self.discount and self._state != self._process.end and self._ended[self._state]:
                 reward += self.discount * self._stepper.step(self._state, 0, self.np_random)[1]
         state = self._state
@@ -64,27 +71,54 @@ class ModelEnv(gymnasium.Env):
             self._state = self._process.end  # its value is paid
         return state, reward, bool(self._ended[state]), False, {"action_mask": self._mask(state), "replaced": replaced}
 
-    def action_masks(self) -> np.ndarray:
-        return self._mask(self._process.end if self._state is None else self._state).astype(bool)
+    def action_masks(self, observation: int | None = None) -> np.ndarray:
+        """Which actions are available: now, or at the observation given."""
+        state = self._state if observation is None else observation
+        return self._mask(self._process.end if state is None else state).astype(bool)
 
     def state_of(self, observation: int) -> dict[str, Any] | None:
         """The state's values by name, or None for a run that stopped."""
         return None if observation == self._process.end else self._compiled.states.values(observation)
 
     def evaluate(self, actions: Any) -> float:
-        """The exact value at the start, in the model's own unit, of taking `actions[observation]` everywhere."""
+        """The exact value at the start, in the model's own unit, of taking `actions[observation]` everywhere.
+
+        It is an error if the policy can reach a state where its action is not available.
+        """
         process, actions = self._process, np.asarray(actions)
         if actions.shape not in ((process.states,), (process.states + 1,)):
             raise UsageError(f"give one action for each of the {process.states + 1:,} observations")
         self._check(actions)
         state = owners(process.graph.first_row[: process.states + 1])
         taken = np.flatnonzero(self._action == actions[state])
-        policy = np.zeros(process.states, np.int32)
+        policy = np.where(self._compiled.ended, np.int32(0), np.int32(-1))
         policy[state[taken]] = taken - process.graph.first_row[state[taken]]
-        answer = solving.following(self._compiled, Policy("the actions", policy), Settings())
+
+        def fault(place: int, step: int) -> ModelError:
+            name, where = self.action_names[int(actions[place])], self._compiled.states.describe(place)
+            message = f"the policy picks `{name}`, which is not available, at the observation {place} ({where})"
+            return ModelError(message, hint=f"{Actions(self._compiled).hint(place)}; see `action_masks({place})`")
+
+        answer = solving.following(self._compiled, Policy("the actions", policy, fault), Settings())
         if reason := solving.shortfall(answer):
             raise LimitError(reason)
         return float(np.average(answer.result.values[process.start.states], weights=process.start.probability))
+
+    def _penalties(self, miss_cost: float | None) -> np.ndarray:
+        """For each state, what a run earns besides if that state is its last."""
+        process, objective, graph = self._process, self._compiled.objective, self._process.graph
+        if objective.criterion is not Criterion.UNTIL or process.goal is None:
+            if miss_cost is not None:
+                raise UsageError("`miss_cost` is for an objective with `until`")
+            return np.zeros(process.states)
+        if miss_cost is None and np.count_nonzero(graph.target == process.end) > np.count_nonzero(process.goal):
+            raise UsageError(
+                "a run can end short of the goal, which costs infinitely much, and a learner needs finite rewards",
+                hint="say what it pays instead, as in `to_gymnasium(miss_cost=1000)`",
+            )
+        if miss_cost is not None and not (isinstance(miss_cost, Real) and 0 <= miss_cost < math.inf):
+            raise UsageError(f"`miss_cost` must be a finite number, 0 or more, not {miss_cost!r}")
+        return np.where(process.goal, 0.0, math.copysign(miss_cost or 0.0, objective.missed_goal))
 
     def _check(self, actions: np.ndarray) -> None:
         count = len(self.action_names)

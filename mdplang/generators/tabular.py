@@ -55,10 +55,10 @@ def gymnasium(*, env: str = "FrozenLake-v1", slippery: bool | None = None, disco
 
     `env` is an id, or a name for its latest version. `slippery` sets the environment's `is_slippery`.
     """
-    from mdplang.formats.environments import from_gymnasium, make
+    from mdplang.formats.environments import from_gymnasium, make, snapshot_of
     from mdplang.ir.overrides import Overrides
 
     if not isinstance(env, str) or slippery not in (None, True, False):
         raise UsageError("`env` must be the name of an environment, and `slippery` must be true or false")
     options: dict[str, Any] = {} if slippery is None else {"is_slippery": slippery}
-    return from_gymnasium(make(env, **options), Overrides(discount=real("discount", discount, 0, 1)))
+    return from_gymnasium(snapshot_of(make(env, **options)), Overrides(discount=real("discount", discount, 0, 1)))
