@@ -40,7 +40,7 @@ def load(path: str | os.PathLike[str], /, **params: Any) -> Model:
     """Reads a model from a file, or by a problem's name.
 
     Keywords set the model's parameters. `discount`, `horizon`, `at`, `objective`, `property` and `properties` do what
-    the command's options do, unless the model has a parameter of that name.
+    the command's options do, as do `format` and `columns`, unless the model has a parameter of that name.
     """
     return Model(origin_of(path), Overrides(copied(params)))
 
@@ -227,6 +227,11 @@ class Model:
         return self._reading.source.text if self._reading.source else None
 
     @property
+    def language(self) -> str | None:
+        """That of `source`: `"mdp"` or `"prism"`."""
+        return self._reading.language
+
+    @property
     def inputs(self) -> tuple[Path, ...]:
         """The files that the model was read from."""
         return self._reading.inputs
@@ -248,7 +253,8 @@ class Model:
     def from_arrays(cls, P: Any, R: Any, **options: Any) -> Model:
         """From pymdptoolbox's layout: `P` is A x S x S or a list of sparse matrices, `R` is S, S x A or A x S x S.
 
-        In this and the other `from_` methods the options are `discount`, `horizon`, `objective` and `at`.
+        In this and the other `from_` methods the options are `discount`, `horizon`, `objective` and `at`; and
+        `final`, the states' values at the horizon.
         """
         from mdplang.formats.matrices import from_arrays
 
@@ -265,10 +271,10 @@ class Model:
 
     @classmethod
     def from_gymnasium(cls, env: Any, **options: Any) -> Model:
-        """From a tabular Gymnasium environment, or its id."""
-        from mdplang.formats.environments import from_gymnasium
+        """From a tabular Gymnasium environment, or its id. By default its time limit is the horizon."""
+        from mdplang.formats.environments import from_gymnasium, snapshot_of
 
-        return cls._built(env if isinstance(env, str) else "environment", from_gymnasium, (env,), options)
+        return cls._built(env if isinstance(env, str) else "environment", from_gymnasium, (snapshot_of(env),), options)
 
     @classmethod
     def from_functions(
@@ -312,11 +318,14 @@ class Model:
 
         return to_arrays(self.compile(), layout, sparse)
 
-    def to_gymnasium(self) -> Any:
-        """An environment with action masks. Its observations number the states as `Solution.values` does."""
+    def to_gymnasium(self, *, miss_cost: float | None = None) -> Any:
+        """An environment with action masks. Its observations number the states as `Solution.values` does.
+
+        `miss_cost` is what a run pays if it ends short of an `until` goal.
+        """
         from mdplang.formats.environments import to_gymnasium
 
-        return to_gymnasium(self.compile(), self.program)
+        return to_gymnasium(self.compile(), self.program, miss_cost)
 
     def export(
         self, path: str | os.PathLike[str], *, max_states: int | None = None, threads: int | None = None

@@ -16,7 +16,6 @@ from mdplang.diagnostics import Error, UsageError
 from mdplang.files import replacing
 from mdplang.page.sections import Contents, Page
 from mdplang.pictures.view import Request
-from mdplang.plugins.builtin import PRISM_SUFFIXES
 from mdplang.report.blocks import Block
 from mdplang.report.measures import measures_blocks
 
@@ -43,7 +42,7 @@ def write_page(
         description=model.description,
         parameters=model.parameters,
         source=model.source,
-        is_mdp=Path(model.name).suffix.lower() not in PRISM_SUFFIXES,
+        is_mdp=model.language == "mdp",
         answer=solution.answer,
         seconds=solution.seconds,
         measures=_measures(solution),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -18,6 +19,7 @@ from mdplang.plugins import problems
 from mdplang.plugins.builtin import PRISM_SUFFIXES
 from mdplang.plugins.registry import Functions, Offer, registry
 
+MDP = ".mdp"
 OPTIONS = tuple(option.name for option in fields(Overrides) if option.name != "parameters")
 
 
@@ -31,6 +33,7 @@ class Reading:
     inputs: tuple[Path, ...] = ()  # the files that it came from
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    language: str | None = None  # of `source`
 
 
 @runtime_checkable
@@ -55,37 +58,85 @@ def not_found(name: str) -> ModelError:
 
 
 def read_text(source: Source, folder: Path, overrides: Overrides) -> Reading:
-    from mdplang import language
+    """`.mdp` text, unless the overrides name PRISM's format."""
+    settled = with_options(overrides, source)
+    suffix, settled = _suffix_of(settled.format or MDP), replace(settled, format=None)
+    if suffix in PRISM_SUFFIXES:
+        from mdplang import prism
 
-    program = language.translate(source, with_options(overrides, source), Functions(), folder)
-    inputs = tuple(folder / file for file in program.data_files)
-    return Reading(source.name, program, source, inputs, program.description, program.parameters)
+        program, inputs = prism.translate(source, settled), [Path(settled.properties)] if settled.properties else []
+    elif suffix == MDP:
+        from mdplang import language
+
+        program = language.translate(source, settled, Functions(), folder)
+        inputs = [folder / file for file in program.data_files]
+    else:
+        raise UsageError(f"the format `{suffix[1:]}` is read only from a file")
+    written_in = "mdp" if suffix == MDP else "prism"
+    return Reading(source.name, program, source, tuple(inputs), program.description, program.parameters, written_in)
 
 
 def read_file(path: Path, overrides: Overrides) -> Reading:
-    """A file with a suffix that no format claims is taken for `.mdp` text. Data files are beside it."""
-    suffix = path.suffix.lower()
-    offer = None if suffix in (".mdp", "") else registry.find("formats", suffix)
-    if offer is None:
-        reading = read_text(read_source(path), path.parent, overrides)
-        return replace(reading, inputs=(path, *reading.inputs))
-    if offer.thing.read is None:
+    """In the format that the overrides name, or else the suffix. Data files are beside it."""
+    suffix, overrides = _chosen_format(path, overrides)
+    try:
+        reading = _read_in(suffix or MDP, path, overrides)
+    except ModelError as failure:
+        from mdplang.formats.recognition import misread
+
+        raise misread(path, suffix, failure, _readable) or failure from None
+    return replace(reading, inputs=(path, *reading.inputs))
+
+
+def _read_in(suffix: str, path: Path, overrides: Overrides) -> Reading:
+    if suffix == MDP:
+        return read_text(read_source(path), path.parent, overrides)
+    offer = registry.find("formats", suffix)
+    if offer is None or offer.thing.read is None:
         raise UsageError(f"{suffix} files can be written, but not read")
     source = read_prism(path) if suffix in PRISM_SUFFIXES else None
     settled = with_options(overrides, source)
     made = call_format(offer, "reader", path, settled) if source else _read_as_it_was(offer, path, settled)
-    inputs = (path, *([Path(settled.properties)] if settled.properties else []))
+    inputs = (Path(settled.properties),) if settled.properties else ()
     if isinstance(made, Program):
-        return Reading(str(path), made, source, inputs, made.description, made.parameters)
+        return Reading(str(path), made, source, inputs, made.description, made.parameters, source and "prism")
     if isinstance(made, CompiledModel):
         return Reading(str(path), _validated(made, offer), inputs=inputs)
     reading = _read_made(made, str(path), path.parent, overrides, offer)
     return replace(reading, inputs=(*inputs, *reading.inputs))
 
 
+def _chosen_format(path: Path, overrides: Overrides) -> tuple[str | None, Overrides]:
+    """The format's suffix, or None if no format claims the file; and the overrides that are left."""
+    parameters, asked, source = dict(overrides.parameters), overrides.format, None
+    if "format" in parameters and not isinstance(parameters["format"], Written):
+        with suppress(ModelError):
+            source = read_source(path)
+        asked = asked if _declares(source, "format") else parameters.pop("format")
+    rest = replace(overrides, parameters=parameters, format=None)
+    if asked is not None:
+        return _suffix_of(asked), rest
+    suffix = path.suffix.lower()
+    return suffix if suffix == MDP or (suffix and registry.find("formats", suffix)) else None, rest
+
+
+def _suffix_of(name: Any) -> str:
+    """A format's name is any of its suffixes."""
+    suffix = "." + str(name).lower().removeprefix(".")
+    if suffix != MDP and not registry.find("formats", suffix):
+        hint = did_you_mean(str(name), _readable()) or f"the formats that are read are {', '.join(_readable())}"
+        raise UsageError(f"there is no format `{name}`", hint=hint)
+    return suffix
+
+
+def _readable() -> list[str]:
+    return ["mdp", *(suffix[1:] for suffix, offer in registry.everything("formats").items() if offer.thing.read)]
+
+
 def made_by_plugin(path: Path, overrides: Overrides) -> Any:
     """What a plugin's reader makes of the file, which may depend on more than its bytes. None for mdplang's formats."""
-    offer = None if path.suffix.lower() in (".mdp", "") else registry.find("formats", path.suffix.lower())
+    suffix, overrides = _chosen_format(path, overrides)
+    offer = registry.find("formats", suffix) if suffix and suffix != MDP else None
     if offer is None or offer.plugin.is_builtin or offer.thing.read is None:
         return None
     return _read_as_it_was(offer, path, with_options(overrides))

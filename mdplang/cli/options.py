@@ -36,6 +36,9 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file, or a name from `mdplang problems`")
     group = parser.add_argument_group("the model")
     add_set(group)
+    group.add_argument(
+        "--format", metavar="NAME", help="read MODEL as mdp, prism, csv, npz or umb, whatever its suffix"
+    )
     group.add_argument("--at", action="append", metavar="STATE", help="start here, as in x=1,ys=[0,2]")
     group.add_argument("--discount", type=float, metavar="G", help="replace the discount")
     group.add_argument("--horizon", type=count, metavar="N", help="replace the number of decisions")

@@ -46,6 +46,8 @@ def check_options(overrides: Overrides, criterion: Criterion) -> None:
         raise UsageError(f"this model has no parameters, so `{next(iter(overrides.parameters))}` cannot be set")
     if overrides.columns is not None:
         raise UsageError("--columns is for a table of transitions")
+    if overrides.format is not None:
+        raise UsageError("--format is for a model that is read from a file")
     if overrides.property or overrides.properties:
         raise UsageError("properties are for PRISM models", hint=f"give an objective: {OBJECTIVES}")
     if discount is not None and not (isinstance(discount, numbers.Real) and 0 <= float(discount) <= 1):

@@ -23,3 +23,4 @@ class Overrides:
     property: str | None = None  # for PRISM models: a property's text, or its name in `properties`
     properties: str | None = None  # a path
     columns: Mapping[str, str] | None = None  # for a table of transitions: the heading that has each role
+    format: str | None = None  # of the model's file, whatever its suffix: "prism", "csv"
