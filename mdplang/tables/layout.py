@@ -6,7 +6,7 @@ import csv
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,6 +93,21 @@ class Layout:
             if line and row + 1 + sum(1 for _ in file) == rows:
                 return Record(self.first.line + row, 0, line.decode(errors="replace"), [])
         return next(islice(self.data(), row, None), None)
+
+    def refuse_gaps(self, rows: int) -> None:
+        """Raises an error at the first blank line that has a value under it. Quick if each line is a row."""
+        top = self.header or self.first
+        with open(self.path, "rb") as file:
+            file.seek(top.offset)
+            if sum(1 for _ in file) == rows + bool(self.header):
+                return
+        expected = top.line
+        for record in chain([self.header] if self.header else [], self.data()):
+            if record.line > expected:
+                place = Span(Source(str(self.path), "\n" * expected), expected - 1, expected - 1)
+                hint = "fill it in, or remove the line; skipping it would shift the values after it"
+                raise ModelError("a value is missing on this line", place, hint)
+            expected += len(record.text.encode().splitlines())
 
     def span(self, record: Record, position: int | None = None) -> Span:
         return record.span(self.path, self.delimiter, position)

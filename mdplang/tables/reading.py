@@ -32,7 +32,8 @@ def read_table(path: str | os.PathLike[str], expect: Collection[str] = (), heade
     """Reads a UTF-8 file of cells separated by commas, semicolons, tabs or bars.
 
     `expect` lists names that the header may hold, which tells it from a title above it. With `header=None` the first
-    row is a header unless it holds a number. Empty rows and empty columns without a name are dropped.
+    row is a header unless it holds a number. Empty rows and empty columns without a name are dropped,
+    except that in a single column an empty row is a missing value.
     """
     import pyarrow.compute as pc
 
@@ -50,6 +51,8 @@ def read_table(path: str | os.PathLike[str], expect: Collection[str] = (), heade
     names = [word_in(cell) for cell in layout.header.cells] if layout.header else []
     table = Table(layout, (names + [""] * layout.width)[: layout.width], cells.columns)
     _check_last_row(table, layout, cells.columns)
+    if len(table.names) == 1:
+        layout.refuse_gaps(table.rows)
     return table
 
 

@@ -113,3 +113,33 @@ class Shelf:
 def test_an_object_of_an_unknown_type_is_refused(given):
     with pytest.raises(ModelError, match="is not a value"):
         parameter(given)
+
+
+def column(folder, data, call):
+    (folder / "demand.csv").write_bytes(data)
+    (folder / "model.mdp").write_text(f"{ONE_STATE}param v = {call}\naction wait")
+    return mdplang.load(folder / "model.mdp").parameters["v"]
+
+
+@pytest.mark.parametrize("call", ['csv("demand.csv", "demand")', 'csv("demand.csv")'])
+@pytest.mark.parametrize(
+    ("data", "line"),
+    [
+        (b"demand\n1\n\n3\n", 3),
+        (b"demand\r\n1\r\n2\r\n \r\n3", 4),
+        (b'demand\n1\n""\n3\n', 3),
+        (b"demand,\n1,\n,\n3,\n", 3),
+        (b"demand\n\n3\n", 2),
+        (b"demand\nlow\n\nhigh\n", 3),
+    ],
+)
+def test_a_blank_in_a_single_column_is_an_error_at_its_line(tmp_path, data, line, call):
+    with pytest.raises(ModelError, match=f"demand.csv:{line}:1: error: a value is missing"):
+        column(tmp_path, data, call)
+
+
+@pytest.mark.parametrize(
+    "data", [b"\ndemand\n1\n3\n\n \n", b"demand\r1\r3\r", b"demand\r\r\n1\r\r\n3\r\r\n", b"Sales\n\ndemand\n1\n3"]
+)
+def test_blank_lines_around_a_single_column_make_no_difference(tmp_path, data):
+    assert column(tmp_path, data, 'csv("demand.csv", "demand")') == [1, 3]
