@@ -1,7 +1,6 @@
-"""Random expressions and blocks, each written in the language and in Python. Both give one result, or both fail."""
+"""Random expressions, each written in the language and in Python. Both give one result, or both fail."""
 
 import math
-from collections import defaultdict
 from itertools import product
 
 import pytest
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 
 from mdplang.diagnostics import LimitError, ModelError
 from mdplang.language import constant_value
-from tests.language.models import steps, values
+from tests.language.models import values
 
 # For each type, forms whose <holes> are filled with other types. After `|` is Python's spelling, where it differs.
 # A hole in capitals may read the loop variable `@`. A `row` has a fixed length, and a `list` need not.
@@ -115,97 +114,3 @@ def test_expressions(random, kind, depth):
         lambda: {(x, y): float(eval(python, PYTHON | {"x": x, "y": y})) for x, y in STATES},
     ):
         assert both[0] == pytest.approx(both[1])
-
-
-def block(random, depth, names):
-    """Lines in both languages. Python spells `x'` as `x_`, and `draw` takes (value, probability) pairs."""
-    lines = []
-    for _ in range(random.randint(1, 3)):
-
-        def value(kind="int", names=names):
-            ours, python = expression(random, kind, random.randint(0, 1), ("x_", "y_", "z_[0]", "z_[y]", *names))
-            return ours.replace("x_", "x'").replace("y_", "y'").replace("z_", "z'"), python
-
-        def nested(*more, names=names):
-            return [("    " + ours, "    " + python) for ours, python in block(random, depth - 1, (*names, *more))]
-
-        (a, a_), (b, b_), (c, c_), new = value(), value(), value("bool"), f"v{len(names)}"
-        locals_ = [name for name in names if name[0] == "v"]
-        match random.randrange(13 if depth else 9):
-            case 0:
-                lines += [(f"x' = (x' + {a}) % 3", f"x_ = (x_ + {a_}) % 3")]
-            case 1:
-                lines += [(f"y' ~ uniform(0..(y' + {a}) % 3)", f"y_ = draw(even(span(0, (y_ + {a_}) % 3)))")]
-            case 2:
-                lines += [
-                    (f"z'[{b} % 3] = (z'[0] + sum(z') + {a}) % 2", f"z_[{b_} % 3] = (z_[0] + sum(z_) + {a_}) % 2")
-                ]
-            case 3:
-                lines += [(f"cost {a} * 2 - {b}", f"earned.append(-({a_} * 2 - {b_}))")]
-            case 4:
-                lines += [(f"let {new} = {a}", f"{new} = {a_}")]
-                names = (*names, new)
-            case 5:
-                pairs = f"[({a_}, 0.25), ({b_}, 0.75)] if {c_} else even([1, 2, 2])"
-                lines += [
-                    (f"{new} ~ {{{a}: 0.25, {b}: 0.75}} if {c} else uniform([1, 2, 2])", f"{new} = draw({pairs})")
-                ]
-                names = (*names, new)
-            case 6 if locals_:
-                lines += [(f"{(name := random.choice(locals_))} -= {a}", f"{name} -= {a_}")]
-            case 7:
-                lines += [(f"if {c}: stop", f"if {c_}: return None")]
-            case 9:
-                lines += [(f"if {c}:", f"if {c_}:"), *nested(), (f"elif {a} > 1:", f"elif {a_} > 1:"), *nested()]
-                lines += [("else:", "else:"), *nested()]
-            case 10:
-                arms = [(f"{a} % 3 / 4:", f"if (arm := draw(arms({a_} % 3 / 4, 0.5))) == 0:"), *nested()]
-                arms += [("0.5:", "elif arm == 1:"), *nested(), ("else:", "else:"), *nested()]
-                lines += [("chance:", "if True:"), *(("    " + ours, "    " + python) for ours, python in arms)]
-            case 11:
-                lines += [(f"for t{depth} in 0..{a} % 2:", f"for t{depth} in span(0, {a_} % 2):"), *nested(f"t{depth}")]
-            case _:
-                lines += [(f"reward {a}", f"earned.append({a_})")]
-    return lines
-
-
-def enumerated(step, state):
-    """The expected reward and the next states, by running the step once for each sequence of outcomes."""
-    expected, after, waiting = 0.0, defaultdict(float), [((), 1.0)]
-    while waiting:
-        script, chance = waiting.pop()
-        made, earned = iter(script), []
-
-        def draw(pairs, made=made, script=script, chance=chance):
-            for value in made:
-                return value
-            waiting.extend(((*script, value), chance * p) for value, p in pairs if p)
-            raise StopIteration
-
-        try:
-            after[step(draw, earned, *state[:2], *state[:2], list(state[2]))] += chance
-        except StopIteration:
-            continue
-        expected += chance * sum(earned)
-    return expected, dict(after)
-
-
-@given(st.randoms(use_true_random=True))
-def test_blocks(random):
-    ours, python = ("\n".join(lines) for lines in zip(*block(random, random.randint(0, 2), ()), strict=True))
-    assume(ours.count("~") + ours.count("chance") < 7 and "519" not in ours)
-    print(ours)
-    namespace = PYTHON | {
-        "even": lambda items: [(item, 1 / len(items)) for item in items],
-        "arms": lambda p, q: enumerate([p, q, 1 - p - q]),
-    }
-    body = f"{python}\nreturn x_, y_, tuple(z_)".replace("\n", "\n    ")
-    exec(f"def step(draw, earned, x, y, x_, y_, z_):\n    {body}", namespace)
-    states = [(x, y, z) for x in range(3) for y in range(3) for z in product((0, 1), repeat=3)]
-    if both := agree(
-        lambda: steps("state x: 0..2\nstate y: 0..2\nstate z[3]: 0..1", ours),
-        lambda: {state: enumerated(namespace["step"], state) for state in states},
-    ):
-        for state in states:
-            assert both[0][state][0] == pytest.approx(both[1][state][0], abs=1e-9)
-            assert both[0][state][1] == pytest.approx(both[1][state][1])

@@ -1,0 +1,26 @@
+"""On random programs from all of the language, mdplang says what a naive enumeration says."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mdplang.compiler import factoring
+from tests.programs.comparison import compare
+from tests.programs.declarations import OBJECTIVES, programs
+
+# Small thresholds make small programs take every path through the compiler.
+thresholds = st.fixed_dictionaries(
+    {
+        "INLINE_OUTCOMES": st.sampled_from([factoring.INLINE_OUTCOMES, 3, 1]),
+        "COPIED_TRANSITION": st.sampled_from([factoring.COPIED_TRANSITION, 0]),
+    }
+)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@given(data=st.data(), thresholds=thresholds)
+def test_programs(objective, data, thresholds):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in thresholds.items():
+            patch.setattr(factoring, name, value)
+        compare(data.draw(programs(objective)))
