@@ -49,7 +49,8 @@ def explained() -> Iterator[None]:
     except (ImportError, OSError, RuntimeError, SystemError, MemoryError) as failure:
         if address_space() > NEARLY_FULL or isinstance(failure, ModuleNotFoundError):
             raise
-        raise _refusal(str(failure).strip().rpartition("\n")[2]) from None
+        last_line = str(failure).strip().rpartition("\n")[2]
+        raise _refusal(last_line.partition(". ")[0]) from None  # the rest guesses at other causes
 
 
 def _refusal(detail: str) -> LimitError:

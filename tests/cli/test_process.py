@@ -1,6 +1,7 @@
 """The command as a whole process."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -32,22 +33,31 @@ def test_a_terminal_that_knows_only_ascii_gets_the_report():
     assert b"+/-" in ran.stdout
 
 
+def next_on(screen):
+    """What a terminal shows next: nothing once the process has ended, or after a minute of silence."""
+    with suppress(OSError):
+        if select.select([screen], [], [], 60)[0]:
+            return os.read(screen, 4096)
+    return b""
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
-def test_a_terminal_sees_progress_and_ctrl_c_ends_the_run():
+def test_a_terminal_sees_progress_and_ctrl_c_ends_the_run(tmp_path):
     screen, terminal = os.openpty()
-    with subprocess.Popen([*COMMAND, *ENDLESS], stdout=subprocess.PIPE, stderr=terminal) as process:
+    environment = os.environ | {"MDPLANG_CACHE": str(tmp_path), "COLUMNS": "80"}  # as on a new machine
+    with subprocess.Popen([*COMMAND, *ENDLESS], stdout=subprocess.PIPE, stderr=terminal, env=environment) as process:
         os.close(terminal)
         try:
             shown = b""
             while b"iteration" not in shown:
-                shown += os.read(screen, 4096)
+                shown += (more := next_on(screen))
+                assert more, f"the run ended or fell silent after {shown.decode()}"
             process.send_signal(signal.SIGINT)
             assert process.wait(timeout=30) == 130
         finally:
             process.kill()
         assert process.stdout.read() == b""
-    with suppress(OSError):
-        shown += os.read(screen, 4096)
+    shown += b"".join(iter(lambda: next_on(screen), b""))
     os.close(screen)
     assert shown.count(b"\r") > 0 and b"Traceback" not in shown
 

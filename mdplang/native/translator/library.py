@@ -24,16 +24,17 @@ EXACT_FUNCTIONS = {math.sqrt: 1, math.fabs: 1, math.copysign: 2, intrinsics.fma:
 
 @dataclass(frozen=True)
 class Items:
-    """What a `for` loop runs over: how many items there are, and the item at each place."""
+    """What a `for` loop runs over: the item at each place from `first` up to `stop`."""
 
-    count: Number
+    first: Number
+    stop: Number
     at: Callable[[Number], Any]
 
 
 def items(code: Code, value: Any) -> Items:
     if isinstance(value, Items):
         return value
-    return Items(_length(code, value), lambda place: element(code, value, place))
+    return Items(ZERO, _length(code, value), lambda place: element(code, value, place))
 
 
 def element(code: Code, whole: Any, index: Any) -> Any:
@@ -88,25 +89,22 @@ def _length(code: Code, value: Any) -> Number:
 
 def _range(code: Code, first: Any, second: Any = None, third: Any = ONE) -> Items:
     start, stop, step = map(code.integer, (ZERO, first, third) if second is None else (first, second, third))
-    count = binary(code, ast.Sub, stop, start)
-    if step != ONE:  # divide, rounding up
-        count = unary(code, ast.USub, binary(code, ast.FloorDiv, unary(code, ast.USub, count), step))
-
-    def at(place: Number) -> Number:
-        return code.number(int, f"add nsw {start}, {code.let(f'mul nsw {place}, {step.text}')}")
-
-    return Items(count, at)
+    if step == ONE:
+        return Items(start, stop, lambda place: place)
+    count = unary(code, ast.USub, binary(code, ast.FloorDiv, binary(code, ast.Sub, start, stop), step))  # rounded up
+    return Items(ZERO, count, lambda place: binary(code, ast.Add, start, binary(code, ast.Mult, place, step)))
 
 
 def _enumerate(code: Code, iterable: Any, start: Any = ZERO) -> Items:
     inner = items(code, iterable)
-    return Items(inner.count, lambda place: (binary(code, ast.Add, place, code.integer(start)), inner.at(place)))
+    offset = binary(code, ast.Sub, code.integer(start), inner.first)
+    return Items(inner.first, inner.stop, lambda place: (binary(code, ast.Add, place, offset), inner.at(place)))
 
 
 def _reversed(code: Code, iterable: Any) -> Items:
     inner = items(code, iterable)
-    last = binary(code, ast.Sub, inner.count, ONE)
-    return Items(inner.count, lambda place: inner.at(binary(code, ast.Sub, last, place)))
+    mirror = binary(code, ast.Sub, binary(code, ast.Add, inner.first, inner.stop), ONE)
+    return Items(inner.first, inner.stop, lambda place: inner.at(binary(code, ast.Sub, mirror, place)))
 
 
 def _extreme(beats: Any, code: Code, first: Any, *others: Any) -> Number:
