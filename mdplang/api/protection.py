@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from mdplang.arrays import StateSpace
+
 Held = TypeVar("Held")
 
 
@@ -29,6 +31,8 @@ def read_only(value: Held) -> Held:
     parts: Iterable[Any] = ()
     if isinstance(value, np.ndarray):
         value.flags.writeable = False
+    elif isinstance(value, StateSpace):
+        parts = [value.keys]
     elif is_dataclass(value):
         parts = (getattr(value, field.name) for field in fields(value))
     elif isinstance(value, tuple | dict):

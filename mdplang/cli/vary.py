@@ -54,7 +54,9 @@ def _respelt(first: str, second: str, third: str | None) -> str:
     """PRISM and MATLAB put the step in the middle, and Python puts it last."""
     if third is None:
         return f"write `{first}..{second}`"
-    return f"write `{first}..{third}:{second}`, which goes from {first} to {third} in steps of {second}"
+    is_last_the_step = abs(float(second)) > abs(float(third) - float(first))  # the middle one would overshoot
+    last, step = (second, third) if is_last_the_step else (third, second)
+    return f"write `{first}..{last}:{step}`, which goes from {first} to {last} in steps of {step}"
 
 
 def _stepped(item: str, first: str, last: str, step: str | None) -> list[float]:

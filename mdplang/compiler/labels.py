@@ -77,6 +77,10 @@ class Labels(Sequence[Label]):
         self._coding, self._keys = coding, keys
         self._decoded: dict[int, Label] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Decoding needs expressions, which belong to this process, so a pickle holds the labels themselves."""
+        return list, (list(self),)
+
     def __len__(self) -> int:
         return len(self._keys)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.diagnostics import ModelError, did_you_mean
+from mdplang.files import as_first_read, is_file
 from mdplang.language.limits import check_length
 
 TAUCHEN_WIDTH = 3  # standard deviations to each side
@@ -67,12 +68,13 @@ class DataFiles:
 
         if not isinstance(file, str) or not isinstance(column, str | None):
             raise ValueError("the file and the column are named by strings")
-        if not (path := self.folder / file).is_file():
+        if not is_file(path := self.folder / file):
             hint = did_you_mean(file, [other.name for other in self.folder.glob("*.*")])
             raise ModelError(f"there is no file {path}", hint=hint or "data files are found beside the model")
-        table = read_table(path, expect=[column]) if column else read_table(path, header=None)
         self.read[file] = None
-        check_length(table.rows * (1 if column else len(table.names)))
-        if column:
-            return table.values(column)
-        return list(map(list, zip(*map(table.values, range(len(table.names))), strict=True)))
+        with as_first_read(path) as kept:
+            table = read_table(kept, expect=[column]) if column else read_table(kept, header=None)
+            check_length(table.rows * (1 if column else len(table.names)))
+            if column:
+                return table.values(column)
+            return list(map(list, zip(*map(table.values, range(len(table.names))), strict=True)))

@@ -1,10 +1,12 @@
 """A real scheduler and two workers, all started here and listening on loopback only."""
 
+import inspect
 import json
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ import pytest
 
 import mdplang
 from mdplang import progress
-from mdplang.api.sweeping import cluster, ledger
+from mdplang.api.sweeping import cluster
 
 distributed = pytest.importorskip("distributed")
 
@@ -26,31 +28,46 @@ action go:
     stop
 maximize reward
 """
+COUNTING = """
+param n = 1
+state x: 0..n = 0
+action go:
+    reward 1
+    x' = x + 1
+terminal when x == n
+maximize reward
+"""
 
 
 @pytest.fixture(scope="module")
 def dask(tmp_path_factory):
+    with started(tmp_path_factory.mktemp("cluster"), 2, ["--nthreads", "2"]) as running:
+        yield running
+
+
+@contextmanager
+def started(folder, workers, worker_options):
     """The scheduler's address, and the workers' processes."""
-    folder, started = tmp_path_factory.mktemp("cluster"), []
+    processes = []
 
     def start(role, *options):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1", "--no-dashboard"]
         command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", "scheduler.json", *options]
-        started.append(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
+        processes.append(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
 
     try:
         start("scheduler", "--port", "0")
-        for _ in range(2):
-            start("worker", "--no-nanny", "--nthreads", "2", "--local-directory", str(folder))
+        for _ in range(workers):
+            start("worker", "--no-nanny", "--local-directory", str(folder), *worker_options)
         while not (file := folder / "scheduler.json").exists() or not file.read_text().endswith("}"):
-            assert started[0].poll() is None
+            assert processes[0].poll() is None
             time.sleep(0.05)
         address = json.loads(file.read_text())["address"]
         with distributed.Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=100)
-        yield address, started[1:]
+            client.wait_for_workers(workers, timeout=100)
+        yield address, processes[1:]
     finally:
-        for process in started:
+        for process in processes:
             process.kill()
             process.wait()
 
@@ -77,20 +94,19 @@ def test_a_sweep_survives_a_killed_worker_and_needs_no_shared_files(dask, tmp_pa
     (home / "near.csv").write_text("a\n2\n")
     far.write_text("a\n3\n")
     model, vary = mdplang.load(home / "m.mdp"), {"file": ["near.csv", str(far)], "n": range(1, 31)}
-    packed, hidden = cluster.for_any_machine, [home, far]
+    packed, hidden = cluster._with_data_files, [home, far]
 
     def pack_and_hide(*arguments):
-        parcel = packed(*arguments)
+        job = packed(*arguments)
         for path in hidden:
             path.rename(f"{path}.hidden")
-        return parcel
+        return job
 
     def kill_midway(status):
         if status.startswith("10 of 60"):
             workers[0].kill()
 
-    monkeypatch.setattr(cluster, "for_any_machine", pack_and_hide)
-    monkeypatch.setattr(ledger.Ledger, "_refuse_edits", lambda self: None)
+    monkeypatch.setattr(cluster, "_with_data_files", pack_and_hide)
     with progress.listening(kill_midway):
         sweep = model.sweep(vary, scheduler=address, output=table)
     assert workers[0].wait(10) != 0
@@ -98,6 +114,36 @@ def test_a_sweep_survives_a_killed_worker_and_needs_no_shared_files(dask, tmp_pa
     for path in hidden:
         Path(f"{path}.hidden").rename(path)
     assert model.sweep(vary, output=table).resumed == 60  # fingerprints are the same on any machine
+
+
+def deadly(worker):
+    """Run on a worker: it dies at the point n=5, as it would if the system killed it."""
+    import os
+
+    from mdplang.api.sweeping.job import Job
+
+    outcome = Job.outcome
+    Job.outcome = lambda job, values: os._exit(1) if values.get("n") == 5 else outcome(job, values)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_point_that_kills_its_worker_fails_alone(tmp_path, monkeypatch, workers):
+    monkeypatch.setattr(cluster, "SECONDS_FOR_A_RESTART", 0.5)
+    (tmp_path / "deadly.py").write_text(inspect.getsource(deadly) + "dask_setup = deadly")
+    options = ["--preload", str(tmp_path / "deadly.py"), "--nthreads", "1"]
+    last = 24 if workers == 2 else 5  # a lone worker can finish only the points before that one
+    with started(tmp_path, workers, options) as (address, _):
+        sweep = mdplang.loads(COUNTING).sweep({"n": range(1, last + 1)}, scheduler=address)
+    assert [point.value for point in sweep.points] == pytest.approx([None if n == 5 else n for n in range(1, last + 1)])
+    assert "this point lost" in sweep.failed[0].error
+
+
+def test_a_point_too_large_for_its_worker_is_refused_there(tmp_path):
+    with started(tmp_path, 1, ["--memory-limit", "500MB"]) as (address, [worker]):
+        sweep = mdplang.loads(COUNTING).sweep({"n": [1, 100_000_000, 2]}, scheduler=address)
+        assert worker.poll() is None
+    assert [point.value for point in sweep.points] == pytest.approx([1, None, 2])
+    assert "memory" in sweep.failed[0].error and "lost" not in sweep.failed[0].error
 
 
 def test_a_scheduler_that_does_not_answer(run, monkeypatch):

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import mdplang
+from mdplang import language
 from mdplang.analysis import changes
 from mdplang.api.sweeping import processes
 from mdplang.api.sweeping.job import Job
@@ -112,8 +113,12 @@ def test_ways_to_write_values(run, text, values):
         ("--vary price=3..1", "has no values"),
         ("--vary price=1,size=2", "its own --vary"),
         ("--vary price=1 --set price=2", "given twice"),
+        ("--vary price=1 --vary price=2", "given twice"),
+        ("--vary discount=0.5 --discount 0.9", "given twice"),
+        ("--vary price=0.1:0.2:0.9", "write `0.1..0.9:0.2`"),
+        ("--vary price=1:5", "write `1..5`"),
         ("--vary price=1..1000000000000", "limit of 100,000"),
-        ("--vary price=1 --policy best", "no policy `best`"),
+        ("--vary price=1 --policy best", "no policy or file called `best`"),
         ("--vary price=1 -o s.xlsx", "cannot tell how to write"),
         ("--vary price=1 --workers 0", "number of workers"),
     ],
@@ -158,17 +163,71 @@ def test_rows_of_another_model_are_never_resumed(run, change):
     assert [float(row["value"]) for row in rows("s.csv")] == pytest.approx([3, 6, 9] if change == "data" else [2, 4, 6])
 
 
-def test_editing_the_model_stops_the_sweep(run, monkeypatch):
+def test_edits_during_a_sweep_are_not_seen(run, monkeypatch):
     outcome = Job.outcome
 
     def editing(job, values):
-        if values["price"] == 2:
-            Path("m.mdp").write_text(SELL + "reward 1")
+        Path("m.mdp").write_text(FROM_DATA.replace("n *", "100 *"))
+        Path("d.csv").write_text("a\n7\n")
         return outcome(job, values)
 
+    Path("d.csv").write_text("a\n2\n")
     monkeypatch.setattr(Job, "outcome", editing)
-    ran = run("sweep m.mdp --vary price=1..3 -o s.csv --workers 1", SELL)
-    assert ran.status == 1 and "m.mdp changed during the sweep" in ran.err and len(rows("s.csv")) == 1
+    points = run("sweep m.mdp --vary n=1..3 -o s.csv --workers 1 --json", FROM_DATA).json["points"]
+    assert [point["value"] for point in points] == pytest.approx([2, 4, 6])
+    assert run("sweep m.mdp --vary n=1..3 -o s.csv --json").json["resumed"] == 0
+
+
+def test_a_table_never_mixes_two_versions_of_a_file_that_only_some_points_read(run, monkeypatch):
+    outcome = Job.outcome
+
+    def editing(job, values):
+        Path("e.csv").write_text(f"a\n{values['n']}\n")
+        return outcome(job, values)
+
+    Path("d.csv").write_text("a\n2\n")
+    monkeypatch.setattr(Job, "outcome", editing)
+    model = 'param file = "d.csv"\n' + FROM_DATA.replace('"d.csv"', "file")
+    ran = run("sweep m.mdp --vary file=d.csv,e.csv --vary n=1..2 --workers 1", model)
+    assert ran.status == 1 and "e.csv changed during the sweep" in ran.err
+
+
+@pytest.mark.parametrize("where", ["m.mdp", "gambler"])
+def test_resuming_translates_the_model_once(run, monkeypatch, where):
+    Path("d.csv").write_text("a\n2\n")
+    vary = "--vary n=1..12" if where == "m.mdp" else "--set goal=4 --vary heads=0.05..0.6:0.05"
+    first = run(f"sweep {where} {vary} -o s.csv --workers 1 --json", FROM_DATA).json
+    translated, translate = [], language.translate
+    monkeypatch.setattr(language, "translate", lambda *given: translated.append(1) or translate(*given))
+    again = run(f"sweep {where} {vary} -o s.csv --json").json
+    assert (again["resumed"], again["points"], len(translated)) == (12, first["points"], 1)
+
+
+def test_a_change_deep_in_a_large_parameter_is_not_resumed(tmp_path):
+    text = FROM_DATA.replace('csv("d.csv", "a")[0]', "v[1000]") + "\nparam v = [0]"
+    for middle, resumed in (2, 0), (2, 1), (3, 0):
+        values = np.zeros(2000)
+        values[1000] = middle
+        sweep = mdplang.loads(text, v=values).sweep({"n": [1]}, output=tmp_path / "s.csv")
+        assert (sweep.points[0].value, sweep.resumed) == (pytest.approx(middle), resumed)
+
+
+@pytest.mark.parametrize(("kind", "workers"), [("solution", 1), ("solution", 2), ("table", 1), ("function", 2)])
+def test_any_policy_can_be_followed(tmp_path, kind, workers):
+    model, table = mdplang.loads(SELL).at(x=1), tmp_path / "s.csv"
+
+    def sweep_following(price):
+        policy = solution = model.replace(price=price).solve()
+        if kind == "table":
+            solution.save(policy := tmp_path / "policy.csv")
+        elif kind == "function":
+            policy = solution.action
+        sweep = model.sweep({"price": [0.25, 3]}, policy=policy, workers=workers, output=table)
+        return [point.value for point in sweep.points], sweep.resumed
+
+    assert sweep_following(2) == (pytest.approx([0.25, 3]), 0)  # it sells at any price
+    assert sweep_following(2)[1] == (0 if kind == "function" else 2)
+    assert sweep_following(0.5) == (pytest.approx([1, 1]), 0)
 
 
 def test_prism_constants_and_the_options_of_arrays(run, chain, tmp_path):

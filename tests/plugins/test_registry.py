@@ -88,7 +88,10 @@ def test_parameters_take_their_declared_types(install):
         ("raise ValueError('too small')", "`made` refuses its parameters: too small"),
         (f"return {WALK.format('y')!r}", "made:3:12"),
         ("return mdplang.Model.from_arrays([[[0.5]]], [1], discount=0.5)", "sum to 0.5"),
-        ("c = mdplang.load('garnet').compile(); c.process.graph.target[3] = 10**9; return c", "not one of the model's"),
+        (
+            "import copy; c = copy.deepcopy(mdplang.load('garnet').compile()); c.process.graph[2][3] = 10**9; return c",
+            "not one of the model's",
+        ),
     ],
 )
 def test_what_a_plugin_makes_is_checked(install, body, said):

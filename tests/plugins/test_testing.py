@@ -29,7 +29,9 @@ def test_a_function_need_not_be_installed():
 
 def test_an_invalid_model_fails():
     model = choice()
-    model.compile().process.graph.probability[0] = 0.5
+    probability = model.compile().process.graph.probability
+    probability.flags.writeable = True
+    probability[0] = 0.5
     with pytest.raises(ModelError, match="sum to 0.5"):
         check_problem(model.compile)
 
