@@ -6,6 +6,8 @@ import ctypes
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -69,9 +71,15 @@ class Module:
         self._definitions: list[str] = []
         self._kept: list[Any] = []  # what the machine code points into
 
-    @property
-    def size(self) -> int:
-        return sum(len(function.lines) for function in self.functions)
+    @cached_property
+    def seconds_to_optimise(self) -> float:
+        """An estimate, as good as is needed to tell when optimising starts to pay.
+
+        The optimiser joins short blocks again, so a long one costs the square of its length.
+        """
+        lines = (line for function in self.functions for line in function.lines)
+        lengths = [sum(1 for _ in run) for _, run in groupby(lines, lambda line: line.endswith(":"))]
+        return 0.005 + sum(1.5e-5 * length + 5e-9 * length**2 for length in lengths)
 
     def function(self, name: str, give_up_if: Callable[[str], None]) -> Function:
         """`give_up_if` writes the way out of loops that take too many turns."""

@@ -68,8 +68,7 @@ class Expander:
 
     @property
     def seconds_to_optimise(self) -> float:
-        """An estimate, as good as is needed to tell when optimising starts to pay."""
-        return 0.005 + 1.5e-5 * self._module.size
+        return self._module.seconds_to_optimise
 
     def optimise(self) -> None:
         self.addresses[:] = self._module.load(optimise=True)

@@ -67,9 +67,7 @@ def _sign(here: Here, x: Value) -> Expr:
 
 def _clamp(here: Here, x: Value, low: Value, high: Value) -> Expr:
     x, low, high = map(number, (x, low, high))
-    here.check(
-        apply("lt", high, low), "nothing lies between {0} and {1}", low, high, hint="write `clamp(x, low, high)`"
-    )
+    here.check(less(here, high, low), "nothing lies between {0} and {1}", low, high, hint="write `clamp(x, low, high)`")
     return apply("min", apply("max", x, low), high)
 
 

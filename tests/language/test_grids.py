@@ -44,6 +44,7 @@ def test_every_relation_with_every_point(grid, sign):
         "[p, 1] == [0.7, 1]",
         "0.7 <= p <= 0.7",
         "p + 0.1 == 0.8",
+        "p <= 0.7 and clamp(1, p, 0.7) == p",
         "p * 10 in 7..7",
         "index([i / 10 for i in -3..10], p) == 10",
         "{i / 10: i for i in -3..10}[p] == 7",
