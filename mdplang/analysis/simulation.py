@@ -171,4 +171,4 @@ def _caveats(player: Player) -> Iterator[str]:
     elif player.has_many_starts:
         yield "The model has several starts, which are taken as equally likely. --at chooses one."
     if not player.draws_rewards and player.objective.criterion is not Criterion.PROBABILITY:
-        yield "This model holds only each step's expected reward. That leaves the mean as it is, but not the spread."
+        yield "This model has one reward for each action. If that is an expected reward, the true spread is wider."

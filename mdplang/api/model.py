@@ -325,7 +325,7 @@ class Model:
         """
         from mdplang.formats.environments import to_gymnasium
 
-        return to_gymnasium(self.compile(), self.program, miss_cost)
+        return to_gymnasium(self, miss_cost)
 
     def export(
         self, path: str | os.PathLike[str], *, max_states: int | None = None, threads: int | None = None

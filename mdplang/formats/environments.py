@@ -18,9 +18,9 @@ from mdplang.formats.functions import END, Recorder
 from mdplang.formats.layouts import STATE_FIRST, transposing
 from mdplang.formats.matrices import numbered_labels, real_array, state_first
 from mdplang.formats.questions import goal_states, parse_objective
+from mdplang.formats.stepping import Steppable, Stepper
 from mdplang.formats.wrappers import unwrap
 from mdplang.ir.overrides import Overrides
-from mdplang.ir.program import Program
 
 TABULAR = "tabular environments, such as FrozenLake, Taxi and CliffWalking, list their transitions in `P`"
 STARTS = ("initial_state_distrib", "isd", "initial_state_distribution")  # Gymnasium's name, and older ones
@@ -160,9 +160,8 @@ def make(name: str, **options: Any) -> Any:
         raise ModelError(f"cannot make the environment `{name}`: {problem}", hint=TABULAR) from None
 
 
-def to_gymnasium(compiled: CompiledModel, program: Program | None, miss_cost: float | None = None) -> Any:
+def to_gymnasium(model: Steppable, miss_cost: float | None = None) -> Any:
     import_extra("gymnasium", "gymnasium", "a Gymnasium environment")
     from mdplang.formats.simulator import ModelEnv
-    from mdplang.formats.stepping import Stepper
 
-    return ModelEnv(Stepper(compiled, program), miss_cost)
+    return ModelEnv(Stepper(model), miss_cost)

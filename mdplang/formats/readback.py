@@ -62,7 +62,6 @@ def _obstacle_in_storm(compiled: CompiledModel) -> str | None:
         return "takes no infinite rewards"
     if objective.criterion is Criterion.UNTIL and objective.unit == "reward":
         return "counts a missed goal as a reward of +inf, not -inf"
-    is_total = objective.criterion is not Criterion.AVERAGE and objective.discount == 1
-    if is_total and any((part < 0).any() for part in amounts):
-        return "needs a discount to add up negative amounts"
+    if objective.discount == 1 and any((part < 0).any() for part in amounts):
+        return "is not reliable on negative amounts without a discount"
     return None

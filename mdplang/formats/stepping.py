@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,15 +14,25 @@ from mdplang.formats.exporting import with_time
 from mdplang.ir.program import Program
 
 
+class Steppable(Protocol):
+    """A `Model`, which can be pickled though its program cannot."""
+
+    @property
+    def program(self) -> Program | None: ...
+
+    def compile(self) -> CompiledModel: ...
+
+
 class Stepper:
     """`compiled` is the model with the time in its states, if it has a horizon. Steps go between those states.
 
     A program's arrays hold only expected rewards, so its steps are run as they are written.
     """
 
-    def __init__(self, compiled: CompiledModel, program: Program | None) -> None:
+    def __init__(self, model: Steppable) -> None:
+        compiled, program = model.compile(), model.program
         process, horizon = compiled.process, compiled.objective.horizon
-        self._original, self._program = compiled, program
+        self._model, self._original, self._program = model, compiled, program
         self._simulator = None if program is None else Simulator(program, timed=process.timed)
         self.compiled, self._first_state = compiled, None  # of each time, where the model's own states have none
         if horizon is not None and not process.timed:
@@ -30,7 +40,7 @@ class Stepper:
             self._first_state = bounds_of([process.states_at(time) for time in range(horizon + 1)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stepper, (self._original, self._program)
+        return Stepper, (self._model,)
 
     def __deepcopy__(self, memo: Any) -> Stepper:
         return self  # it never changes

@@ -109,6 +109,8 @@ def _listing(headings: Headings, columns: _Columns, asked: str | None) -> Listin
         sets["goal"] = np.bincount(state[table.flags(goal_column)[row] & (state != EMPTY)], minlength=len(states)) > 0
     notes = lookalikes("states", states.variables[0].values or ()) + lookalikes("actions", map(str, labels))
     notes += headings.unused()
+    if columns.next_states and (unentered := {*table.text(columns.state).words} - {"", *columns.next_states.values()}):
+        notes.append(f"the state `{min(unentered)}` has no column, so nothing leads to it")
 
     def error(at: int, action: int | None, message: str, hint: str | None) -> ModelError:
         marked = target == at if action is None else (state == at) & (label == action)
