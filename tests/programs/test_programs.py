@@ -1,7 +1,7 @@
 """On random programs from all of the language, mdplang says what a naive enumeration says."""
 
 import pytest
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mdplang.compiler import factoring
@@ -18,6 +18,7 @@ thresholds = st.fixed_dictionaries(
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
+@settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)  # the rest is slow, and says little
 @given(data=st.data(), thresholds=thresholds)
 def test_programs(objective, data, thresholds):
     with pytest.MonkeyPatch.context() as patch:
