@@ -19,6 +19,7 @@ from mdplang.diagnostics import LimitError
 from mdplang.native import kernel
 from mdplang.solvers.accuracy import UNDERFLOW, Bounds, Target, blocks, largest_finite, outward
 from mdplang.solvers.engine import Engine
+from mdplang.solvers.long_values import long_bounds
 from mdplang.solvers.precise import precise_bounds
 from mdplang.solvers.sweeps import EPSILON, TIE
 
@@ -43,11 +44,11 @@ def certified(engine: Engine, values: np.ndarray, policy: np.ndarray, target: Ta
         accuracy = EPSILON if engine.small else min(accuracy, TIE)
     if target.epsilon is not None:
         accuracy = max(min(accuracy, 1e-4 * target.epsilon / (largest_finite(process.reward) or 1)), EPSILON)
-    best, least, idle, floor = None, math.inf, 0, 0.0
+    best, least, idle, floor, initial = None, math.inf, 0, 0.0, policy.copy()
     while True:
         converged = engine.converge(process.reward, values, policy, accuracy, accuracy * floor, effort.method, cold)
         if not np.isfinite(here).all():
-            raise overflow()
+            return _after_overflow(engine, here, initial, target)
         floor = target.finest(Bounds(here, here, here, policy))
         found = _certify(engine, values, policy, target, accuracy, floor, not effort.exhausted)
         excess = target.aim(found.bounds)
@@ -57,24 +58,48 @@ def certified(engine: Engine, values: np.ndarray, policy: np.ndarray, target: Ta
             best = found
         least, idle = min(least, widths), 0 if progressed else idle + 1
         if excess <= 1 or effort.exhausted or accuracy < EPSILON**2 or idle >= (3 if converged else 1):
-            return best if effort.exhausted or effort.method != "auto" else _rescued(engine, best, target)
+            return best if effort.exhausted or effort.method != "auto" else _rescued(engine, best, initial, target)
         here[:], cold = found.bounds.values, False
         accuracy *= min(max(0.1 / excess, 1e-6), 0.01)
 
 
-def _rescued(engine: Engine, best: Certified, target: Target) -> Certified:
+def _after_overflow(engine: Engine, here: np.ndarray, initial: np.ndarray, target: Target) -> Certified:
+    """The fault may lie with a poor policy on the way, and for a probability it must."""
+    here[~np.isfinite(here) if engine.fixed is None else ~engine.fixed[: len(here)]] = 0.0
+    found = Certified(_corrected(here, math.inf, math.inf, initial), _only(engine, initial))
+    if engine.effort.method == "auto":
+        found = _rescued(engine, found, initial, target)
+    if not (target.each_start or np.isfinite(found.bounds.upper).all()):
+        raise overflow()
+    return found
+
+
+def _rescued(engine: Engine, best: Certified, initial: np.ndarray, target: Target) -> Certified:
     """Where a candidate in doubles is too coarse for the target, tries ways that carry more digits."""
 
     def excess(bounds: Bounds) -> float:
-        return target.excess(bounds, target.negligible * largest_finite(bounds.values))
+        return target.excess(bounds, 0.0 if target.each_start else target.negligible * largest_finite(bounds.values))
 
     if (target.tolerance or target.epsilon) and excess(best.bounds) > 1:
-        for bounds in chain(_one_sided(engine, best.bounds), precise_bounds(engine, best.bounds)):
+        candidate = best.bounds
+        for bounds in chain(
+            long_bounds(engine, candidate.values, [candidate.policy, initial], _ceiling(engine, candidate, target)),
+            _one_sided(engine, candidate),
+            precise_bounds(engine, candidate),
+        ):
             if excess(bounds) < excess(best.bounds):
                 best = Certified(bounds, _only(engine, bounds.policy))
             if excess(bounds) <= 1:
                 break
     return best
+
+
+def _ceiling(engine: Engine, candidate: Bounds, target: Target) -> float:
+    """A number that no value is above."""
+    if target.each_start:
+        return max(target.sign, 0.0)
+    gains = engine.process.reward.max() > 0 or (engine.fixed is not None and candidate.values.max() > 0)
+    return math.inf if gains else 0.0
 
 
 def _one_sided(engine: Engine, candidate: Bounds) -> Iterator[Bounds]:

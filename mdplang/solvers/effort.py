@@ -28,6 +28,7 @@ class Effort:
     trace: bool = False
     iterations: int = 0
     exhausted: bool = False  # an iteration was refused
+    obstacle: str | None = None  # what defeated the last resort
     sweeps: list[Sweep] = field(default_factory=list)
     sweep_limit: int | None = None
     stop: np.ndarray = field(default_factory=lambda: np.zeros(1, bool))  # set by Ctrl-C; kernels read it

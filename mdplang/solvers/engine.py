@@ -18,8 +18,8 @@ from mdplang.solvers.carriers import carriers_last
 from mdplang.solvers.components import ALL_ROWS, NO_POLICY, Order, decomposed, sequence
 from mdplang.solvers.effort import Effort
 from mdplang.solvers.graphs import Links
-from mdplang.solvers.relaxation import FIRST_DROP, Equations, Workspace
-from mdplang.solvers.sweeps import TIE, Sweeper
+from mdplang.solvers.relaxation import DIRECT, FIRST_DROP, Equations, Workspace
+from mdplang.solvers.sweeps import TIE, TINY, Sweeper
 
 SMALL_ENTRIES = 3_000  # a model this small is solved to rounding, as that costs nothing
 CHEAP_ENTRIES = 300_000  # up to here, digits beyond the tolerance are nearly free, and they reveal ties
@@ -29,8 +29,20 @@ ROUGH = 1e-3  # while the policy still changes, its residuals need only shrink t
 SEARCH_STEPS = 14  # about what splitting and solving a batch costs, in sweeps, once it misses the cache
 WHOLE = 0.85  # a component is not worth splitting if a policy leaves this share of it in one piece
 CRAWL = 16  # rounds, after which a policy that still changes may be doing so a few states at a time
-PATIENCE = 2_000  # iterations, and ten more for each state, in which a named method must halve its changes
+NOISY = 8  # rounds, after which a value of the wrong sign is more than a rough start
+DIRECT_NODES = 50_000  # in a larger batch a direct solve may be so dear that it waits until the other kind has failed
+NEARLY = 1e3  # a batch that misses its accuracy by no more than this has only met rounding
+PATIENCE = 2_000  # sweeps, and ten more for each state, in which a named method must halve its changes
+PATIENT_ENTRIES = 500_000_000  # the sweeps for the states may read only so many in all
 EVALUATION_SWEEPS = 20  # between the improvements of modified policy iteration
+
+
+def patience(process: Process, method: str) -> int:
+    """How many iterations a named method may take to halve its changes."""
+    sweeps = PATIENCE + min(10 * process.states, PATIENT_ENTRIES // max(process.entries, 1))
+    if method == "policy-iteration":
+        return 50 + math.isqrt(process.states)
+    return sweeps // EVALUATION_SWEEPS if method == "modified-policy-iteration" else sweeps
 
 
 class Engine:
@@ -44,6 +56,8 @@ class Engine:
         self.cheap = process.entries <= CHEAP_ENTRIES
         self._marks = np.zeros(process.nodes, np.int32)
         self._drop, self._steps = FIRST_DROP, 0.0  # as the last evaluation left them
+        self._direct = False  # direct solves have been asked for
+        self._counted = 0  # rounds that count as iterations already
         self._whole: set[int] = set()  # batches, by their first node
         self._work: Workspace | None = None
 
@@ -78,39 +92,66 @@ class Engine:
             return self._policy_iteration(of, cold)
         if cold and method == "policy-iteration":
             self.evaluate(of)
-        best, since = math.inf, 0
-        while since < PATIENCE + 10 * self.process.states and self.effort.spend():
+        best, since, finished, limit = math.inf, 0, 0, patience(self.process, method)
+        while self.effort.spend():
+            before = values.copy() if since == limit else None
             if (excess := self.textbook_step(of, method)) <= 1:
                 return True
+            if before is not None:  # along a chain the changes stay as large, but one state after another is finished
+                finished, earlier, since = np.count_nonzero((values == before) & (values != 0)), finished, 0
+                if finished < earlier + limit // 2:
+                    break
             best, since = (excess, 0) if excess < 0.5 * best else (best, since + 1)
         return False
 
     def _policy_iteration(self, of: Equations, cold: bool) -> bool:
         """One batch after another, successors first. Gauss-Seidel sweeps choose the policy, and finish the components
         that they can. Solving for the policy's values does what would take them long; the more steps that takes, the
-        more sweeps are spent on choosing the next policy."""
+        more sweeps are spent on choosing the next policy. A batch that fails starts again with direct solves,
+        which later ones keep."""
         self.sweeper.spread(of.values)
-        converged, counted, rough = True, 0, 0.0 if self.small else ROUGH
+        converged, sign = True, _sign(of)
+        self._counted = 0
         for batch in self.batches:
-            if cold and len(batch.first) <= len(batch.nodes):
-                self._evaluate(of, batch, 10 * rough)
-            excess, best, idle, failures, rounds = math.inf, math.inf, 0, 0, 0
-            while idle < 50 + math.isqrt(len(batch.nodes)) and failures < 3 and not of.stop[0]:
-                if rounds == counted and not self.effort.spend():  # an iteration is a round of every batch
-                    break
-                excess, switched = self._relax(of, batch, rounds)
-                rounds, counted = rounds + 1, max(counted, rounds + 1)
-                if excess <= 1:
-                    break
-                if excess == math.inf and not np.isfinite(of.values[batch.nodes]).all():
-                    return False
-                if switched and rounds >= CRAWL and rounds.bit_count() == 1 and self._is_dominant(batch):
-                    self._head_for_the_best(of, batch)
-                solved = self._evaluate(of, batch, rough if switched else 0.0)
-                failures += not solved or (not switched and excess > 0.5 * best)
-                best, idle = (excess, 0) if excess < 0.5 * best else (best, idle + 1)
+            excess = self._settle(of, batch, cold, sign)
+            if excess > NEARLY and not (self.effort.exhausted or self._direct):
+                self._direct, self._drop, self._work = True, DIRECT, None
+                of.values[batch.nodes] = 0.0
+                excess = self._settle(of, batch, cold, sign)
+            if excess == math.inf and not np.isfinite(of.values[batch.nodes]).all():
+                return False
             converged &= excess <= 1
         return converged
+
+    def _settle(self, of: Equations, batch: Order, cold: bool, sign: float) -> float:
+        """Returns the last change over what is allowed. Krylov steps err by a share of the largest value, times the
+        length of a run. Where that drowns some values, they get the wrong `sign`, and the policy follows the noise."""
+        rough, best, idle, failures, rounds = 0.0 if self.small else ROUGH, math.inf, 0, 0, 0
+        excess, noisy = math.inf, NOISY if len(batch.nodes) <= DIRECT_NODES else math.inf
+        if cold and len(batch.first) <= len(batch.nodes):
+            self._evaluate(of, batch, 10 * rough)
+        while idle < 50 + math.isqrt(len(batch.nodes)) and failures < 3 and not of.stop[0]:
+            if rounds == self._counted and not self.effort.spend():  # an iteration is a round of every batch
+                break
+            excess, switched = self._relax(of, batch, rounds)
+            rounds, self._counted = rounds + 1, max(self._counted, rounds + 1)
+            if excess == math.inf and not np.isfinite(of.values[batch.nodes]).all():
+                break
+            if (
+                sign
+                and not self._direct
+                and (excess <= 1 or rounds >= noisy)
+                and np.any(sign * of.values[batch.nodes] < -TINY)
+            ):
+                return math.inf
+            if excess <= 1:
+                break
+            if switched and rounds >= CRAWL and rounds.bit_count() == 1 and self._is_dominant(batch):
+                self._head_for_the_best(of, batch)
+            solved = self._evaluate(of, batch, rough if switched else 0.0)
+            failures += not solved or (not switched and excess > 0.5 * best)
+            best, idle = (excess, 0) if excess < 0.5 * best else (best, idle + 1)
+        return excess
 
     def _is_dominant(self, batch: Order) -> bool:
         """It is one component, and large enough to pay for a pass over the whole process."""
@@ -200,5 +241,14 @@ class Engine:
                 size, entries = max(size, len(self._work.matrix.leak)), max(entries, len(self._work.matrix.weight))
             self._work = None
             require_memory(130 * size + 36 * entries, "solving for a policy's values")
-            self._work = Workspace.allocated(self.process.nodes, size + size // 4, entries + entries // 4)
+            self._work = Workspace.allocated(self.process.nodes, size + size // 4, entries + entries // 4, self._direct)
         return self._work
+
+
+def _sign(of: Equations) -> float:
+    """The sign of every value, if rewards and values so far have only one, and the accuracy is relative; else 0."""
+    if of.absolute.any():
+        return 0.0
+    if of.reward.max() <= 0 and of.values.max() <= 0:
+        return -1.0
+    return float(of.values.min() >= 0 and of.reward.min(initial=0, where=of.reward > -math.inf) >= 0)

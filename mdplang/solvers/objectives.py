@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
 from mdplang.arrays.transforms import averaged, following
-from mdplang.diagnostics import UsageError, did_you_mean
+from mdplang.diagnostics import LimitError, UsageError, did_you_mean
 from mdplang.native import default_threads
 from mdplang.solvers import average, total
 from mdplang.solvers.accuracy import Bounds, Target, largest_finite
 from mdplang.solvers.effort import Effort
+from mdplang.solvers.engine import patience
 from mdplang.solvers.graphs import Links
 from mdplang.solvers.horizon import Induction
 from mdplang.solvers.infinities import gamble
 from mdplang.solvers.policies import require_choices
 from mdplang.solvers.probability import probability
 from mdplang.solvers.result import METHODS, Result, Settings
+from mdplang.solvers.sweeps import TIE
 from mdplang.solvers.total import Solved
+
+FALLBACKS = tuple(sorted(METHODS[1:], key=lambda method: method != "gauss-seidel"))  # the likeliest first
+ROUNDING = 1e-10  # bounds that stop shrinking within this share of the values have met rounding, not a poor search
 
 
 def solve(process: Process, objective: Objective, settings: Settings | None = None) -> Result:
@@ -63,8 +69,39 @@ def _by_induction(process: Process, objective: Objective) -> bool:
 
 
 def _solve(process: Process, objective: Objective, settings: Settings, table: np.ndarray | None) -> Result:
-    effort = Effort(settings.threads or default_threads(), settings.method, settings.max_iterations, settings.trace)
-    return effort.interruptibly(process.entries, lambda: _answer(process, objective, settings, table, effort))
+    """Where `auto` falls short it tries the named methods, so it never gives up where one of them would succeed."""
+
+    def attempt(method: str, limit: int | None) -> Result:
+        effort, asked = (
+            Effort(settings.threads or default_threads(), method, limit, settings.trace),
+            replace(settings, method=method),
+        )
+        return effort.interruptibly(process.entries, lambda: _answer(process, objective, asked, table, effort))
+
+    def by_another_method() -> Result | None:
+        for method in _other_methods(process, objective, settings):
+            # Under a discount the changes always shrink, however slowly, so a method would never give up by itself.
+            limit = settings.max_iterations or (20 * patience(process, method) if objective.discount < 1 else None)
+            with suppress(LimitError):
+                if (result := attempt(method, limit)).shortfall is None:
+                    return result
+        return None
+
+    try:
+        result = attempt(settings.method, settings.max_iterations)
+    except LimitError:
+        if other := by_another_method():
+            return other
+        raise
+    is_final = result.shortfall is None or result.iterations == settings.max_iterations
+    return result if is_final else by_another_method() or result
+
+
+def _other_methods(process: Process, objective: Objective, settings: Settings) -> tuple[str, ...]:
+    """Those that differ from `auto` on this problem, and stand a chance."""
+    has_others = objective.horizon is None and not process.timed and objective.criterion is not Criterion.AVERAGE
+    is_attainable = settings.epsilon is not None or settings.tolerance > TIE
+    return FALLBACKS if settings.method == "auto" and has_others and is_attainable else ()
 
 
 @np.errstate(all="ignore")  # infinities are values here, and overflow is checked for
@@ -169,6 +206,8 @@ def _shortfall(process: Process, objective: Objective, bounds: Bounds, target: T
         least = sizes.min(initial=largest_finite(sizes), where=sizes > 0)
         if target.excess(bounds, target.negligible * max(least, *map(largest_finite, parts))) <= 1:
             return None
-    if effort.method != "auto" and objective.discount == 1 and objective.horizon is None:
+    if objective.horizon is not None or replace(target, tolerance=ROUNDING, epsilon=None).excess(bounds) <= 1:
+        return "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
+    if effort.method != "auto" and objective.discount == 1:
         return f"{effort.method} has all but stopped making progress"
-    return "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
+    return effort.obstacle or "the search stopped making progress before the bounds were as tight as was asked"

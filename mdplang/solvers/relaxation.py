@@ -14,14 +14,17 @@ import numpy as np
 from mdplang.arrays import Graph
 from mdplang.native import in_parallel, kernel, roomy
 from mdplang.solvers.components import Order
-from mdplang.solvers.elimination import Factors, Matrix, Vectors, bicgstab, factor
+from mdplang.solvers.elimination import Factors, Matrix, Vectors, bicgstab, factor, substitute
 from mdplang.solvers.sweeps import EPSILON, TIE, TINY
 
 TURN = 7  # values mostly flow back towards the start; one sweep in this many goes the other way
+DROWNING = 1e6
 EXACT_NODES = 150  # components with up to this many carriers are eliminated in full
 FIRST_DROP = 0.01  # weights up to this are left out of an elimination, until that proves too crude
+DIRECT = -1.0  # in place of a drop
 FRUGAL_FILL = 4  # and until then its factors may have only this many times the entries of the matrix
 DRAINING_PASSES = 8  # to show that every node has a way out, before searching for one that has none
+DIRECT_FILL = 20_000_000  # entries that a full elimination may always take, at up to 500 for each node
 KRYLOV_STEPS = 40  # before trying a finer elimination
 
 
@@ -97,10 +100,14 @@ def relax(of: Equations, order: Order, phase: int, least: int, most: int) -> tup
             old, switched_before = of.values[order.nodes[first]], switched
             turned = (phase + sweep + 1) % TURN == 0
             for step in range(first, last):
-                change, allowed, switches = improve(of, order.nodes[first + last - 1 - step if turned else step])
-                switched += switches
-                if change > excess * allowed:
-                    excess = max(excess, change / allowed)
+                node, is_drowned = order.nodes[first + last - 1 - step if turned else step], True
+                while is_drowned:  # a step from a far larger value keeps few digits of the new one, so it is repeated
+                    value = abs(of.values[node])
+                    change, allowed, switches = improve(of, node)
+                    switched += switches
+                    if change > excess * allowed:
+                        excess = max(excess, change / allowed)
+                    is_drowned = value > DROWNING * abs(of.values[node])
             if last - first == 1 and abs(old) <= 2 * abs(of.values[order.nodes[first]]):
                 excess = 0.0  # one step solves a lone node, unless the old value drowns the new
             if of.stop[0] or not _goes_on(excess, earlier, sweep + 1 < least and switched > switched_before):
@@ -155,9 +162,10 @@ class Workspace(NamedTuple):
     vectors: Vectors
 
     @classmethod
-    def allocated(cls, nodes: int, size: int, entries: int) -> Workspace:
+    def allocated(cls, nodes: int, size: int, entries: int, direct: bool) -> Workspace:
         """For components of up to `size` of the `nodes`, with up to `entries` each."""
-        fill = min(size * size, max(2 * entries, min(200 * size, 20 * size + 20_000_000)), 2**32 - 1)
+        ample = min(500 * size, DIRECT_FILL) if direct else min(200 * size, 20 * size + 20_000_000)
+        fill = min(size * size, max(2 * entries, ample), 2**32 - 1)
 
         def indices(count: int = size + 1) -> np.ndarray:
             return np.empty(count, np.uint32)
@@ -195,7 +203,8 @@ def evaluate(
     """Solves for the values of the policy, whose components are in `order`, until residuals are allowed or have shrunk
     by `reduction`. With `wary`, a component may be several in truth. Marks as `closed` the nodes of components that
     may have no way out. Returns how many those are, how many others defeated it, the `drop` that served, and
-    the Krylov steps for each node. `passing` is as `carriers_last` gives it."""
+    the Krylov steps for each node. `passing` is as `carriers_last` gives it. A `drop` of `DIRECT` asks for a direct
+    solve, and is returned for as long as there is room for that."""
     trapped = failed = effort = 0
     for component in range(len(order.first) - 1):
         first = order.first[component] + 0
@@ -207,7 +216,9 @@ def evaluate(
             leaks = leaving > 0
         else:
             leaks = _gather(of, order, first, size, work) and (not wary or _drains(work.matrix, size, work.closed))
-            if leaks:
+            if leaks and drop == DIRECT and not _solve_directly(of, order, first, size, passing[component] + 0, work):
+                drop = FIRST_DROP
+            if leaks and drop != DIRECT:
                 solved, drop, steps = _solve(of, order, first, size, passing[component] + 0, work, reduction, drop)
                 failed, effort = failed + (not solved), effort + steps * size
         trapped += not leaks
@@ -257,6 +268,35 @@ def _gather(of: Equations, order: Order, first: int, size: int, work: Workspace)
     for place in range(size):
         work.place[order.nodes[first + place]] = 0
     return leaks
+
+
+@kernel
+def eliminate(of: Equations, order: Order, work: Workspace, leaving: np.ndarray) -> bool:
+    """Factors the policy's equations for all the nodes together, and writes each node's chance of `leaving`, by which
+    its equation was divided. False if a node never leaves, or there is no room."""
+    size = len(order.nodes)
+    for place in range(size):
+        leaving[place] = residual(of, order.nodes[place], row_of(of, order.nodes[place]))[2]
+        if leaving[place] == 0:
+            return False
+    _gather(of, order, 0, size, work)
+    return factor(work.matrix, size, 0, 0.0, len(work.factors.column), work.factors)
+
+
+def _solve_directly(of: Equations, order: Order, first: int, size: int, passing: int, work: Workspace) -> bool:
+    """Solves afresh, by a full elimination. With rewards of one sign nothing is subtracted, so every value gets its own
+    digits, however small it is and however long the runs. False if there is no room."""
+    if not factor(work.matrix, size, passing, 0.0, len(work.factors.column), work.factors):
+        return False
+    on = work.vectors
+    for place in range(size):
+        of.values[order.nodes[first + place]] = 0.0
+    for place in range(size):
+        on.residual[place] = residual(of, order.nodes[first + place], row_of(of, order.nodes[first + place]))[0]
+    substitute(work.factors, size, on.residual, on.solution)
+    for place in range(size):
+        of.values[order.nodes[first + place]] = on.solution[place]
+    return True
 
 
 def _solve(
