@@ -99,7 +99,8 @@ def _read_in(suffix: str, path: Path, overrides: Overrides) -> Reading:
     made = call_format(offer, "reader", path, settled) if source else _read_as_it_was(offer, path, settled)
     inputs = (Path(settled.properties),) if settled.properties else ()
     if isinstance(made, Program):
-        return Reading(str(path), made, source, inputs, made.description, made.parameters, source and "prism")
+        language = None if source is None else "prism"
+        return Reading(str(path), made, source, inputs, made.description, made.parameters, language)
     if isinstance(made, CompiledModel):
         return Reading(str(path), _validated(made, offer), inputs=inputs)
     reading = _read_made(made, str(path), path.parent, overrides, offer)

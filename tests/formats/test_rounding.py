@@ -66,3 +66,12 @@ def test_an_exact_row_needs_no_note():
 def test_what_rounding_cannot_explain_is_refused(row):
     with pytest.raises(ModelError, match="sum to 0.99"):
         chain(row)
+
+
+def test_a_model_large_enough_for_machine_code():
+    P = np.random.default_rng(2).dirichlet(np.ones(700), 700)
+    for rounded in P.astype(np.float32), P.round(6):
+        assert Model.from_arrays([rounded], np.ones(700), discount=0.5).solve().values == pytest.approx(2)
+    P[-1] *= 1 - 1e-4
+    with pytest.raises(ModelError, match="in state=699"):
+        Model.from_arrays([P], np.ones(700), discount=0.5)
