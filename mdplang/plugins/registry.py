@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import pluggy
 
-from mdplang.diagnostics import did_you_mean
+from mdplang.diagnostics import ModelError, did_you_mean
 from mdplang.formats import Format
 from mdplang.plugins import builtin, hooks
 
@@ -60,10 +60,16 @@ class Registry:
         self._own = Plugin("builtin", hooks.PROJECT)
         self._manager.register(builtin, self._own.name)
         self._offers: dict[str, dict[str, Offer]] = {kind: {} for kind in KINDS}
+        self._rivals: dict[tuple[str, str], Plugin] = {}  # by kind and name, the second plugin to offer it
 
     def find(self, kind: str, name: str) -> Offer | None:
+        """A name that two installed plugins offer is refused, as either may be the one that is meant."""
         self._collect(self._own, kind)
-        return self._offers[kind].get(name) or self.everything(kind).get(name)
+        offer = self._offers[kind].get(name) or self.everything(kind).get(name)
+        if offer and (rival := self._rivals.get((kind, name))):
+            message = f"the plugins `{offer.plugin.name}` and `{rival.name}` both offer `{name}`"
+            raise ModelError(message, hint="uninstall one of them")
+        return offer
 
     def everything(self, kind: str) -> dict[str, Offer]:
         _ = self.plugins  # listing them collects their offers
@@ -71,7 +77,7 @@ class Registry:
 
     @cached_property
     def plugins(self) -> list[Plugin]:
-        """The built-in plugin, then the installed ones by name. Of two that offer one name, the first keeps it."""
+        """The built-in plugin, then the installed ones by name."""
         from importlib.metadata import entry_points
 
         plugins = [self._own]
@@ -116,6 +122,8 @@ class Registry:
                 for name, thing in [named for one in things for named in _named(kind, one)]:
                     if earlier := self._offers[kind].get(name):
                         plugin.faults.append(f"`{name}` is already among the {kind} of `{earlier.plugin.name}`")
+                        if not earlier.plugin.is_builtin and earlier.thing is not thing:
+                            self._rivals[kind, name] = plugin
                     elif not plugin.is_builtin and _is_reserved(kind, name):
                         plugin.faults.append(f"`{name}` belongs to the language")
                     else:

@@ -42,7 +42,6 @@ def value(name, **parameters):
         (hook("problems", "[lambda: 1]"), "named functions"),
         (hook("formats", "['.x']"), "list of `mdplang.Format`"),
         (hook("problems", "[garnet]", "def garnet(): pass"), "`garnet` is already among the problems of `builtin`"),
-        (hook("problems", "[pays]", "def pays(): pass"), "`pays` is already among the problems of `good`"),
         (hook("functions", "[linspace]", "def linspace(): pass"), "`linspace`"),
         (hook("functions", "[poisson]", "def poisson(): pass"), "`poisson` belongs to the language"),
         (hook("formats", "[mdplang.Format(['CSV'])]"), "`.csv` is already among the formats"),
@@ -62,6 +61,16 @@ def test_a_faulty_plugin_is_named_and_breaks_nothing_else(install, source, said)
     ]
     assert said in registry.plugins[-1].faults[0]
     assert mdplang.load("garnet", states=7).solve().states == 7
+
+
+def test_a_name_that_two_plugins_offer_is_refused_where_it_is_used(install):
+    for name, amount in ("first", 1), ("second", 2):
+        install(name, PAYS + hook("functions", "[price]", f"def price(): return {amount}"))
+    with pytest.warns(PluginWarning), pytest.raises(ModelError, match="`first` and `second` both offer `pays`"):
+        value("pays")
+    with pytest.raises(ModelError, match="both offer `price`"):
+        mdplang.loads(WALK.format("price()"))
+    assert mdplang.loads(WALK.format("1")).solve().value == pytest.approx(2)
 
 
 def test_what_a_plugin_prints_stays_off_standard_output(install, capsys):
