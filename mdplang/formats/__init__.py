@@ -3,7 +3,9 @@
 - Files: `transitions` (CSV, whose columns `headings` finds, and whose states `naming`), `npz`, `dot`, and `umb` with
   `valuations`. A format's writer may be in a `_writing` file beside it.
 - Python: `matrices`, `functions`, and Gymnasium's `environments`, of which `simulator` is ours, run by `stepping`.
+  `layouts` hints at an array's axes, `wrappers` checks an environment, and `finals` sets a horizon's values.
 - The way in is `assembly`. It copies `rows`, and applies the user's `questions`. `validation` checks a finished model.
+- `rounding` says how far from 1 a row may sum, and `recognition` what a file that cannot be read looks like.
 - `outcomes` keeps each transition's own reward.
 - The way out is `exporting`, and `readback` says how to solve what was written.
 - Answers: `solutions` writes one as a table, and `policies` reads such a table back.
