@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import ItemsView, KeysView, Mapping, Sequence, ValuesView
+from collections.abc import Collection, Mapping, MappingView, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -45,7 +45,8 @@ def from_python(data: Any, span: Span) -> Value:
         return constant(int(data) if isinstance(data, Integral) else float(data))
     if isinstance(data, Mapping):
         return Pairs(from_python(list(data), span), from_python(list(data.values()), span), span)
-    if isinstance(data, Sequence | KeysView | ValuesView | ItemsView) and not isinstance(data, bytes | bytearray):
+    is_listed = isinstance(data, Sequence | MappingView) and not isinstance(data, bytes | bytearray)
+    if is_listed and isinstance(data, Collection):
         check_length(len(data))
         kinds = set(map(type, data))
         plain = kinds <= {float, str, bool} or (kinds == {int} and min(data) >= SMALLEST and max(data) <= LARGEST)
