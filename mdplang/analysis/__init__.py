@@ -6,7 +6,7 @@
 - `lookup`: from the names that people use to state numbers, and back.
 - `policies`: a policy from a rule, a function or rows of actions.
 - `gaps`: what a policy loses against the optimum.
-- `explaining`: the Bellman equation at one state. `measures`: each `track`. `shares`: the time in each state.
+- `explaining`: the Bellman equation at one state. `measures`: each `track`, and the time in each state.
 - `simulation`: runs made by `players`, added up in `tallies`, and summed up in `estimates`.
 - `sweeps`: the record of a sweep. `changes`: where its policies differ.
 """

@@ -79,14 +79,13 @@ class Answer:
     def __reduce__(self) -> tuple[Any, ...]:
         """The result's functions hold a solver at work, which no pickle can. In a copy they solve again, if called.
 
-        The bias is found now, as it belongs to this very policy, and another solve might break a tie the other way.
+        The bias belongs to this very policy, so its function, which holds only arrays, is kept.
         """
         assert self.solve_again is not None
         again, result = _SolvedAgain(self.solve_again), replace(self.result)
         for name, value in vars(result).items():
-            if callable(value):
+            if callable(value) and name != "find_bias":
                 setattr(result, name, partial(again, name))
-        vars(result)["bias"] = self.result.bias
         return Answer, (self.compiled, result, self.settings, self.policy, self.verdict, self.notes, self.solve_again)
 
     @cached_property
@@ -131,9 +130,14 @@ class Answer:
         return sum(map(self.size, self.steps))
 
     def size(self, step: int) -> int:
-        """How many states, from the first, have a value at this step."""
-        process = self.compiled.process
-        return process.states_at(step) if is_staged(self.compiled) else process.states
+        """How many states, from the first, have a row at this step. Those that hold the horizon's time have none."""
+        process, horizon = self.compiled.process, self.compiled.objective.horizon
+        return process.states_at(max((horizon or 0) - 1, 0) if process.timed else step)
+
+    @property
+    def opening(self) -> slice:
+        """The states that there are at the first time. With no horizon, that is all."""
+        return slice(self.compiled.process.states_at(0))
 
     def stage(self, step: int = 0) -> Stage:
         if step == 0:
@@ -176,7 +180,7 @@ class Answer:
     def options(self, state: int, step: int = 0) -> list[Option]:
         """A state's actions in the order declared, with their Q-values. There are none where the run has ended."""
         process, objective = self.compiled.process, self.compiled.objective
-        if step == objective.horizon:
+        if step == objective.horizon or self.compiled.ended[state]:
             return []
         first, block = self._block(state, step)
         choices, offset = process.choices_of(state), process.choices_of(first).start
@@ -217,7 +221,9 @@ class Answer:
 
     def all_rows(self, stage: Stage, first: int = 0, count: int | None = None) -> Rows:
         size = self.size(stage.time)
-        run = slice(first, size if count is None else min(first + count, size))
+        return self.run_of(stage, slice(first, size if count is None else min(first + count, size)))
+
+    def run_of(self, stage: Stage, run: slice) -> Rows:
         labels = self.labels(stage, run)
         return Rows(np.arange(run.start, run.stop), np.full(len(labels), stage.time), labels, stage.values[run])
 
@@ -243,7 +249,7 @@ class Answer:
 
     def why_infinite(self) -> str | None:
         """Why the value is infinite at a start, or else at the first state where it is."""
-        values, describe = self.result.values[: self.size(0)], self.compiled.states.describe
+        values, describe = self.result.values[self.opening], self.compiled.states.describe
         starts = self.compiled.process.start.states
         infinite = starts[np.isinf(values[starts])]
         infinite = infinite if len(infinite) else np.flatnonzero(np.isinf(values))

@@ -34,8 +34,8 @@ class Gap:
     @cached_property
     def losses(self) -> np.ndarray:
         """For each state, at the first time. NaN where the policy has no value."""
-        size = self.policy.size(0)
-        return self._loss(self.policy.result.values[:size], self.optimum.result.values[:size])
+        opening = self.policy.opening
+        return self._loss(self.policy.result.values[opening], self.optimum.result.values[opening])
 
     @property
     def headline(self) -> tuple[float, float, float] | None:

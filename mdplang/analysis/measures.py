@@ -12,12 +12,12 @@ import numpy as np
 from mdplang import progress, solvers
 from mdplang.analysis.answer import RANDOM, Answer
 from mdplang.analysis.lookup import is_staged, state_at
-from mdplang.analysis.shares import Shares, long_run_shares
 from mdplang.arrays import CompiledModel, Criterion, Objective
 from mdplang.arrays.runs import runs
 from mdplang.diagnostics import LimitError, ModelError
 from mdplang.ir.program import Program
 from mdplang.native import require_memory
+from mdplang.solvers.recurrence import Shares, long_run_shares
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +32,7 @@ class Measure:
     @property
     def values(self) -> np.ndarray:
         """From each state, in the order of `Solution.values`."""
-        return self.answer.result.values[: self.answer.size(0)]
+        return self.answer.result.values[self.answer.opening]
 
     def __repr__(self) -> str:
         return f"Measure(value={self.value}, lower={self.lower}, upper={self.upper})"

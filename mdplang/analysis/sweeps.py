@@ -28,6 +28,7 @@ class Point:
     measures: dict[str, float | None] = field(default_factory=dict)
     changes: dict[str, Change] = field(default_factory=dict)  # by the parameter whose step changed the policy
     error: str | None = None
+    measure_bounds: dict[str, list[float | None]] = field(default_factory=dict)  # each one's lower and upper
 
 
 @dataclass(repr=False)

@@ -14,7 +14,7 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, Finder, State, state_at
 from mdplang.api.protection import read_only
 from mdplang.api.reading import refuse_overwriting
-from mdplang.diagnostics import UsageError
+from mdplang.diagnostics import LimitError, UsageError
 from mdplang.pictures import require_matplotlib
 
 if TYPE_CHECKING:
@@ -55,20 +55,27 @@ class Solution:
 
     @cached_property
     def values(self) -> np.ndarray:
-        """For each state, in the order of `state(i)`. With stages of a horizon: for those there are at the start."""
-        return read_only(self.answer.result.values[: self.answer.size(0)] + 0.0)
+        """For each state, in the order of `state(i)`. With a horizon: for those there are at the first time."""
+        return read_only(self.answer.result.values[self.answer.opening] + 0.0)
 
     @cached_property
     def actions(self) -> np.ndarray:
         """An `Action`, or None, for each of `values`."""
         answer = self.answer
         named = np.fromiter(map(answer.named, range(len(answer.compiled.labels))), object)
-        return read_only(named[answer.labels(answer.stage(0), slice(answer.size(0)))])
+        return read_only(named[answer.labels(answer.stage(0), answer.opening)])
 
     @property
     def bias(self) -> np.ndarray | None:
         """For each state, if the objective is an average; `values` is then the gain."""
+        if self.bias_error == np.inf:
+            raise LimitError("the chain mixes too slowly for its bias to be proven", hint="the gain holds all the same")
         return read_only(self.answer.result.bias)
+
+    @property
+    def bias_error(self) -> float | None:
+        """The most that any state's bias can be off by."""
+        return self.answer.result.bias_error
 
     @property
     def states(self) -> int:

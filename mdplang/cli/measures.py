@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mdplang.cli.console import Reply
 from mdplang.diagnostics import Error
@@ -38,9 +38,17 @@ def with_measures(reply: Reply, options: argparse.Namespace, solution: Solution)
         measures = solution.measures()
     except Error as error:
         return reply._replace(error=error)
-    is_small = solution.answer.compiled.process.states <= MOST_STATES_UNASKED
-    found = solution.answer, measures, shares_of(solution.answer) if options.measures or is_small else None
-    blocks = measures_blocks(*found, options.rows)
-    if options.measures and not measures and found[2] is None:
-        blocks = ["There is nothing to measure: the model has no `track`, and its runs have no long run."]
-    return Reply(lambda: f"{reply.text()}\n\n{as_text(blocks)}".rstrip(), lambda: reply.data() | measures_data(*found))
+    answer = solution.answer
+    wants_shares = options.measures or answer.compiled.process.states <= MOST_STATES_UNASKED
+
+    def text() -> str:
+        shares = shares_of(answer) if wants_shares and options.rows != 0 else None
+        blocks = measures_blocks(answer, measures, shares, options.rows)
+        if options.measures and not blocks and options.rows != 0:
+            blocks = ["There is nothing to measure: the model has no `track`, and its runs have no long run."]
+        return f"{reply.text()}\n\n{as_text(blocks)}".rstrip()
+
+    def data() -> dict[str, Any]:
+        return reply.data() | measures_data(answer, measures, shares_of(answer) if wants_shares else None)
+
+    return Reply(text, data)

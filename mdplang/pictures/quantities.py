@@ -9,8 +9,7 @@ import numpy as np
 from mdplang.arrays import Criterion, Objective
 from mdplang.pictures.view import View
 from mdplang.report.numbers import column
-
-UNPROVEN = "The bias has no proven bound."
+from mdplang.report.rows import bias_note
 
 
 class Quantity(NamedTuple):
@@ -32,9 +31,10 @@ def quantities(view: View) -> tuple[list[Quantity], list[str]]:
     if objective.criterion is not Criterion.AVERAGE:
         return [Quantity("Value", unit_of(objective), values, error)], []
     gain = Quantity("Gain", unit_of(objective), values, error)
-    if bias is None:
-        return [gain], []
-    beyond = Quantity("Bias", f"total {objective.unit} beyond the gain", bias[view.rows.states], 0.0)
+    if bias is None or bias_note(answer):
+        return [gain], [bias_note(answer)]
+    unit = f"total {objective.unit} beyond the gain"
+    beyond = Quantity("Bias", unit, bias[view.rows.states], answer.result.bias_error or 0.0)
     if values.min() == values.max() or values.max() - values.min() <= 2 * error:
-        return [beyond], [f"The gain is {column(values[:1], error, 7)[0]} per step throughout.", UNPROVEN]
-    return [gain, beyond], [UNPROVEN]
+        return [beyond], [f"The gain is {column(values[:1], error, 7)[0]} per step throughout."]
+    return [gain, beyond], []

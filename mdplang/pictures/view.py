@@ -100,9 +100,10 @@ class View:
         answer, horizon = self.answer, self.answer.compiled.objective.horizon
         time = len(answer.variables) - 1
         if not is_staged(answer.compiled):
-            parts = [_where(answer, answer.rows(answer.stage(0)), self.fixed)]
-            if horizon and time not in self.fixed:  # as with stages, only the times at which decisions are made
-                parts = [parts[0].take(answer.codes(parts[0], time) < answer.compiled.first_time + horizon)]
+            rows = answer.rows(answer.stage(0))
+            if horizon and self.fixed.get(time) == answer.compiled.first_time + horizon:  # drawn only if asked for
+                rows = answer.run_of(answer.stage(0), slice(0, answer.compiled.process.states))
+            parts = [_where(answer, rows, self.fixed)]
         elif time in self.fixed:
             parts = self._at_steps({self.fixed[time] - answer.compiled.first_time})
         else:

@@ -63,9 +63,10 @@ def solution_data(answer: Answer, parameters: Mapping[str, Any], seconds: float)
     }
     if threshold:
         data |= {"value": answer.verdict, "estimate": data["value"], "threshold": vars(threshold)}
+    if start is not None and not result.shortfall and result.bias is not None:
+        data |= {"bias": result.bias[start], "bias_error": result.bias_error}
     optional = {
         "policy": answer.policy,
-        "bias": None if start is None or result.shortfall or result.bias is None else result.bias[start],
         "infinite": answer.why_infinite(),
         "shortfall": shortfall(answer),
         "sweep_limit": result.sweep_limit,

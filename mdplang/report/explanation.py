@@ -11,6 +11,7 @@ from mdplang.arrays import Criterion
 from mdplang.report.blocks import Block, Facts, Table
 from mdplang.report.data import plain
 from mdplang.report.numbers import bounded, column, counted
+from mdplang.report.rows import bias_note
 from mdplang.report.spelling import Spelling
 
 DIGITS = 6
@@ -44,7 +45,8 @@ def explanation_data(it: Explanation, outcomes: int | None = None) -> dict[str, 
 
     data = {"objective": objective, "state": it.state, "value": it.value, "action": it.action}
     data |= {"discount": objective.discount, "largest_error": it.answer.largest_error}
-    data |= {name: value for name, value in (("bias", it.bias), ("policy", it.answer.policy)) if value is not None}
+    optional = {"bias": it.bias, "bias_error": it.answer.result.bias_error, "policy": it.answer.policy}
+    data |= {name: value for name, value in optional.items() if value is not None}
     return plain(data | {"actions": list(map(worked, it.actions.values())), "why": _Board(it).why()})
 
 
@@ -54,7 +56,7 @@ class _Board:
         self.is_average = self.objective.criterion is Criterion.AVERAGE
         self.has_rewards = self.objective.criterion is not Criterion.PROBABILITY
         self.worth = "bias" if self.is_average else "value"
-        self.error = 0.0 if self.is_average else self.answer.largest_error  # a bias has no bound
+        self.error = self.answer.largest_error + (self.answer.result.bias_error or 0.0)
         self.spelling = Spelling(self.answer.compiled)
 
     def name(self, working: Working) -> str:
@@ -79,7 +81,7 @@ class _Board:
         if it.bias is None:
             facts.append(("value", value))
         else:
-            facts += [("gain", f"{value} per step"), ("bias", self.number(it.bias))]
+            facts += [("gain", f"{value} per step"), ("bias", bias_note(self.answer) or self.number(it.bias))]
         if it.actions:
             pick = "the greatest Q" if self.objective.maximize else "the least Q"
             if self.answer.policy:

@@ -9,16 +9,18 @@ import numpy as np
 
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.measures import Measure
-from mdplang.analysis.shares import Shares
 from mdplang.arrays import Criterion, Objective
 from mdplang.report.blocks import Block, Facts, Table
 from mdplang.report.data import plain
 from mdplang.report.numbers import counted
 from mdplang.report.solution import value_text
 from mdplang.report.spelling import Spelling
+from mdplang.solvers.recurrence import Shares
 
 SHARES_SHOWN = 10
 SHARES_IN_DATA = 10_000
+USELESS = 0.5  # shares whose errors may sum to this much are not given
+NO_SHARES = "The long-run shares are left out: the chain mixes too slowly for them to be proven."
 
 
 def measures_title(objective: Objective) -> str:
@@ -34,15 +36,15 @@ def measures_blocks(
     if measures:
         pairs = [(name, value_text(measure.answer)) for name, measure in measures.items()]
         blocks.append(Facts(pairs, measures_title(answer.compiled.objective)))
-    if shares is not None and rows != 0:
-        blocks.append(_shares_table(answer, shares, rows or SHARES_SHOWN))
+    if shares is not None:
+        blocks.append(_shares_table(answer, shares, rows or SHARES_SHOWN) if shares.error < USELESS else NO_SHARES)
     return blocks
 
 
 def measures_data(answer: Answer, measures: Mapping[str, Measure], shares: Shares | None) -> dict[str, Any]:
     bounded = {name: {"value": m.value, "lower": m.lower, "upper": m.upper} for name, m in measures.items()}
     listed = None
-    if shares is not None:
+    if shares is not None and shares.error < USELESS:
         values = answer.compiled.states.values
         busiest = _busiest(shares.values, SHARES_IN_DATA)
         listed = [{"state": values(state), "share": shares.values[state]} for state in busiest]
@@ -63,7 +65,7 @@ def _shares_table(answer: Answer, found: Shares, count: int) -> Table:
         rows.append([counted(others, "other"), _percent(np.delete(shares, states).sum())])
     if (ended := 1 - shares.sum()) > 1e-9:
         rows.append(["the run has ended", _percent(ended)])
-    note = f"Their errors sum to at most {110 * error:.2g}%." if error < 0.5 else "They have no proven bound."
+    note = f"Their errors sum to at most {110 * error:.2g}%."
     if start.probability is None and answer.start is None:
         note += " The starts are taken as equally likely."
     return Table(["state", "share"], rows, "Long-run share of time", note, "<")

@@ -8,7 +8,7 @@ from mdplang.analysis.answer import RANDOM
 from mdplang.arrays import ENDED
 from mdplang.report.blocks import Block, Table
 from mdplang.report.grids import Grid
-from mdplang.report.rows import WHOLE_ROWS, rows_block
+from mdplang.report.rows import WHOLE_ROWS, bias_note, rows_block
 from mdplang.report.rules import MOST_RULES, count_rules, rules_block
 from mdplang.report.survey import Survey
 
@@ -75,6 +75,8 @@ def _value_grids(grid: Grid) -> list[Block]:
     with np.errstate(invalid="ignore"):
         is_level = answer.headline is not None and not np.ptp(values) > 2 * error
     gains: list[Block] = [] if is_level else [grid.values(values, error, f"Gain per step{where}", "gain")]
+    if missing := bias_note(answer):
+        return [*gains, missing]
     title = f"Bias: the total {answer.compiled.objective.unit} beyond the gain{where}"
     note = "The gain is the same in all these states." * is_level
-    return [*gains, grid.values(bias[grid.rows.states], 0.0, title, "bias", note)]
+    return [*gains, grid.values(bias[grid.rows.states], answer.result.bias_error or 0.0, title, "bias", note)]

@@ -29,8 +29,16 @@ def rows_block(survey: Survey, count: int | None) -> Table:
     cells += [[survey.action(label) for label in rows.labels], column(rows.values, answer.largest_error, DIGITS)]
     if answer.result.bias is not None:
         header[-1:] = [own_name(word, survey.variables) for word in ("gain", "bias")]
-        cells.append(column(answer.result.bias[rows.states]))
-    return Table(header, list(zip(*cells, strict=True)), "States", note, align, is_cut=bool(note))
+        cells.append(column(answer.result.bias[rows.states], answer.result.bias_error or 0.0))
+    notes = f"{note} {bias_note(answer)}".strip()
+    return Table(header, list(zip(*cells, strict=True)), "States", notes, align, is_cut=bool(note))
+
+
+def bias_note(answer: Answer) -> str:
+    """Why a table's bias is blank, if it is."""
+    return "The bias is left out: the chain mixes too slowly for it to be proven." * (
+        answer.result.bias_error == np.inf
+    )
 
 
 def q_blocks(survey: Survey, count: int | None) -> list[Block]:
@@ -105,5 +113,6 @@ def _listed(survey: Survey, options: list[Option], title: str) -> Table:
 
 
 def _marked(answer: Answer, options: list[Option]) -> list[str]:
-    texts = column([option.value for option in options], answer.largest_error, DIGITS)
+    error = answer.largest_error + (answer.result.bias_error or 0.0)
+    texts = column([option.value for option in options], error, DIGITS)
     return [text + " *"[option.best] for text, option in zip(texts, options, strict=True)]

@@ -72,7 +72,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
 def value_text(answer: Answer) -> str:
     unit = " per step" * (answer.compiled.objective.criterion is Criterion.AVERAGE)
     if answer.headline is None:
-        error, values = answer.largest_error, answer.result.values[: answer.size(0)]
+        error, values = answer.largest_error, answer.result.values[answer.opening]
         if math.isinf(error):
             return "no bound yet"
         if answer.result.shortfall:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mdplang.analysis.sweeps import Change, Point, Sweep
@@ -51,6 +52,9 @@ def tidy_columns(sweep: Sweep) -> dict[str, list[Any]]:
         add(name, [getattr(point, name) for point in points])
     for name in _measure_names(sweep):
         add(name, [point.measures.get(name) for point in points])
+    for name in _measure_names(sweep):
+        for side, word in enumerate(("lower", "upper")):
+            add(f"{name}_{word}", [_bounds(point, name)[side] for point in points])
     add("policy_changed", [" ".join(point.changes) or None for point in points])
     add("error", [point.error and _gist(point.error) for point in points])
     return columns
@@ -67,7 +71,8 @@ def _table(sweep: Sweep) -> Table:
         columns.append(("action", "<", [point.action or "" for point in points]))
     columns.append(("states", ">", ["failed" if point.error else f"{point.states:,}" for point in points]))
     for name in _measure_names(sweep):
-        columns.append((name, ">", column((_number(point.measures.get(name)) for point in points), digits=DIGITS - 2)))
+        error = _error(_bounds(point, name) for point in points)
+        columns.append((name, ">", column((_number(point.measures.get(name)) for point in points), error, DIGITS - 2)))
     note = "No change of policy was found between neighbouring points." * (len(points) - len(sweep.failed) > 1)
     if any(point.changes for point in points):
         is_named = sum(len(values) > 1 for values in sweep.varied.values()) > 1
@@ -84,9 +89,17 @@ def _is_spread(points: list[Point]) -> bool:
 
 
 def _values(points: list[Point]) -> list[str]:
-    widths = [_number(point.upper) - _number(point.lower) for point in points]
-    error = max((width / 2 for width in widths if width < float("inf")), default=0.0)
+    error = _error((point.lower, point.upper) for point in points)
     return column((_number(point.value) for point in points), error, DIGITS)
+
+
+def _bounds(point: Point, measure: str) -> Sequence[float | None]:
+    return point.measure_bounds.get(measure, (None, None))
+
+
+def _error(bounds: Iterable[Sequence[float | None]]) -> float:
+    widths = [_number(upper) - _number(lower) for lower, upper in bounds]
+    return max((width / 2 for width in widths if width < float("inf")), default=0.0)
 
 
 def _value(point: Point) -> str:

@@ -21,7 +21,7 @@ def trace_blocks(survey: Survey) -> list[Block]:
         note += f"; the a-priori count is N = {result.sweep_limit:,}"
     note += ". Every value is within `bound` of the optimum."
     iterates = [sweep.values for sweep in result.sweeps if sweep.values is not None]
-    if not iterates or len(iterates[0]) != answer.size(0) or not survey.varying:
+    if not iterates or len(iterates[0]) < answer.size(0) or not survey.varying:
         return [Table(header, rows, "Trace", note)]
     codes = [answer.codes(survey.deciding, position) for position in survey.varying]
     order = np.lexsort(codes[::-1])

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from mdplang.arrays import Process
-from mdplang.arrays.transforms import following
 from mdplang.solvers.accuracy import Bounds, Target
 from mdplang.solvers.effort import Effort
 from mdplang.solvers.gains import Widths, gains, loop_gains, to_rounding
@@ -56,20 +55,3 @@ def _bounds(links: Links, settled: Settled, loops: Loops, widths: Widths, target
     low = choosing(found.lower)
     high = low if np.array_equal(found.lower, found.upper) else choosing(found.upper)
     return Bounds(np.clip(low.values / 2 + high.values / 2, low.lower, high.upper), low.lower, high.upper, low.policy)
-
-
-def bias(process: Process, choice: np.ndarray, gain: np.ndarray, effort: Effort) -> np.ndarray:
-    """The expected sum of what a policy earns beyond its gain; NaN where the gain is not finite."""
-    finite = np.isfinite(gain)
-    chain = following(process, np.where(finite, choice, -1))
-    links, known = Links(chain, effort.threads), np.full(chain.states, math.nan)
-    classes = links.loops(links.rows())
-    if classes.number:
-        label = classes.label[: chain.states]
-        potential = loop_gains(links, chain.reward, classes, to_rounding, effort).potential
-        means = loop_gains(links, potential, classes, to_rounding, effort)
-        known = np.where(label >= 0, potential - ((means.lower + means.upper) / 2)[label], math.nan)
-    settled = Settled(known, links.first_choices(), links.rows())
-    beyond = chain.reward - np.where(finite, gain, 0.0)
-    bounds = solve_open(links, beyond, settled, Target(chain.start, 1e-9), effort)
-    return np.where(finite, bounds.values, math.nan)

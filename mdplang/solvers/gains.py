@@ -62,7 +62,7 @@ def gains(process: Process, label: np.ndarray, count: int, widths: Widths, effor
     anchor = leaders(label, count)[label]
     above, below, potential = process.reward, -process.reward, np.zeros(states)
     policy = links.first(above == np.maximum.reduceat(above, first_choice)[links.chooser], first_choice)
-    best, idle, first = None, 0, True
+    best, idle, mixing = None, 0, count == 1 and not engine.small
     while True:
         lower, upper = np.full(count + 1, math.inf), np.full(count + 1, -math.inf)
         np.minimum.at(lower, label, -below[policy])
@@ -83,11 +83,12 @@ def gains(process: Process, label: np.ndarray, count: int, widths: Widths, effor
         middle = np.median(above[policy]) if count == 1 else ((found.lower + found.upper) / 2)[label][links.chooser]
         iterate = Iterate(engine, above - middle)
         iterate.policy = policy
-        if not (first and count == 1 and not engine.small and _mixes(iterate, widths, float(middle))):
+        mixing = mixing and _mixes(iterate, widths, float(middle))
+        if not mixing:
             engine.converge(iterate.reward, iterate.values, policy, 0.0, aim)
         step = exact.padded(iterate.values[:states] - iterate.values[anchor])
         above, below = exact.advantages(above, step), exact.advantages(below, -step)
-        potential, first = potential + step[:states], False
+        potential = potential + step[:states]
         ties = np.minimum(TIE * (np.abs(potential) + largest_finite(found.lower)), 0.05 * wanted[label])
         policy = links.first(above >= (-below[policy] - ties)[links.chooser], policy)
 

@@ -38,7 +38,7 @@ def choices(process: Process, objective: Objective, result: Result, states: np.n
     keeps = step.tied(high + np.where(np.isinf(step.reward), step.reward, 0), 1e-14 * np.abs(gain), low)
     worth = step.worth(result.bias, sign) - gain
     worth = np.where(np.isinf(gain), gain, worth)
-    doubt = np.nan_to_num(high - low) + 1e-9 * step.size(result.bias)
+    doubt = np.nan_to_num(high - low) + 1e-9 * step.size(result.bias) + (result.bias_error or 0.0)
     return Choices(sign * worth + 0.0, keeps & step.tied(np.where(keeps, worth, -math.inf), doubt))
 
 

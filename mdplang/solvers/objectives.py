@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mdplang.diagnostics import LimitError, UsageError, did_you_mean
 from mdplang.native import default_threads
 from mdplang.solvers import average, total
 from mdplang.solvers.accuracy import Bounds, Target, largest_finite
+from mdplang.solvers.bias import bias
 from mdplang.solvers.effort import Effort
 from mdplang.solvers.engine import patience
 from mdplang.solvers.graphs import Links
@@ -55,11 +57,9 @@ def evaluate(
     result = _solve(chain, objective, settings, None)
     for side in (result.values, result.lower, result.upper):
         side[undefined] = math.nan
-    find_bias = result.find_bias
     return replace(
         result,
         choice=policy.astype(np.int32),
-        find_bias=find_bias and (lambda: np.where(undefined, math.nan, find_bias())),
         why_infinite=lambda state: None if undefined[state] else result.why_infinite(state),
     )
 
@@ -116,8 +116,7 @@ def _answer(
         effort.method = "auto" if process.timed or objective.criterion is Criterion.AVERAGE else settings.method
         result = _result(process, objective, _unlimited(process, objective, target, effort), target, effort, method)
         if objective.criterion is Criterion.AVERAGE:
-            choice, gain = result.choice, objective.sign * result.values
-            result.find_bias = lambda: objective.sign * _bias(process, choice, gain, effort.threads) + 0.0
+            result.find_bias = partial(bias, process, result.choice, result.values, objective.sign, effort.threads)
         return result
     induction = Induction(process, objective, table, effort.threads)
     bounds = induction.solve(target, effort)
@@ -127,11 +126,6 @@ def _answer(
     result = _result(process, objective, Solved(bounds, induction.why_infinite, ended), target, effort, method)
     result.stages = induction.stages
     return result
-
-
-def _bias(process: Process, choice: np.ndarray, gain: np.ndarray, threads: int) -> np.ndarray:
-    effort, bias = Effort(threads), np.errstate(all="ignore")(average.bias)
-    return effort.interruptibly(process.entries, lambda: bias(process, choice, gain, effort))
 
 
 def _unlimited(process: Process, objective: Objective, target: Target, effort: Effort) -> Solved:

@@ -53,6 +53,11 @@ class Choices(NamedTuple):
     best: np.ndarray  # bool: as good as the best, as far as the bounds can tell
 
 
+class Bias(NamedTuple):
+    values: np.ndarray  # for each state; all NaN if the error is infinite
+    error: float  # the most that any of them can be off by
+
+
 @dataclass
 class Result:
     """Values are in the objective's unit, one for each state; with a horizon, for the states at the start.
@@ -69,15 +74,23 @@ class Result:
     method: str
     iterations: int
     shortfall: str | None = None  # why the bounds, which hold all the same, are wider than was asked
-    find_bias: Callable[[], np.ndarray] | None = None
+    find_bias: Callable[[], Bias] | None = None
     why_infinite: Callable[[int], Infinite | None] = lambda state: None
     stages: Callable[[], Iterator[Stage]] | None = None  # horizon, not timed: recomputes them, from the horizon back
     sweeps: list[Sweep] = field(default_factory=list)
     sweep_limit: int | None = None  # the a-priori count of textbook value iteration
 
-    @cached_property
+    @property
     def bias(self) -> np.ndarray | None:
         """With an average objective, where `values` is the gain: what the policy earns in all beyond its gain."""
+        return self._bias.values if self._bias else None
+
+    @property
+    def bias_error(self) -> float | None:
+        return self._bias.error if self._bias else None
+
+    @cached_property
+    def _bias(self) -> Bias | None:
         return self.find_bias() if self.find_bias else None
 
 

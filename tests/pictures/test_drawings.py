@@ -263,7 +263,7 @@ assert list(dict.items(matplotlib.rcParams)) == before
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.svg"], check=True)
 
 
-def test_no_arrows_for_wear_and_stock_and_a_bias_is_called_unproven():
+def test_no_arrows_for_wear_and_stock():
     picture = (
         mdplang.loads("""
 state wear: 0..9 = 0
@@ -281,4 +281,4 @@ minimize average cost
         .solve()
         .plot()
     )
-    assert not arrows(picture) and "The bias has no proven bound." in picture.caption
+    assert not arrows(picture)

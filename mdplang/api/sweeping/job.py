@@ -88,7 +88,9 @@ class Job:
         point |= {"verdict": answer.verdict, "action": answer.first_action and str(answer.first_action)}
         point["states"] = solution.states
         if self.options.get("measures"):
-            point["measures"] = {name: measure.value for name, measure in solution.measures().items()}
+            measures = solution.measures().items()
+            point["measures"] = {name: measure.value for name, measure in measures}
+            point["measure_bounds"] = {name: [measure.lower, measure.upper] for name, measure in measures}
         data_files = list(model.program.data_files) if model.program else []
         outcome = {"point": point, "entries": answer.compiled.process.entries, "data_files": data_files}
         if self.is_saved or data_files:

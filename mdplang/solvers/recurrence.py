@@ -1,0 +1,110 @@
+"""Where a chain spends its time in the long run, with a proven bound.
+
+A run passes through some nodes, and then ends or stays in a closed class. Each class has an *anchor*, its busiest
+state. The bound does not trust the visits that `flows` finds. Flow that goes astray at a passing node is at worst all
+missing from a class. Flow that goes astray in a class lingers there until it meets the anchor, and how long that
+takes has a bound too.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mdplang.arrays import Process
+from mdplang.arrays.transforms import averaged, following
+from mdplang.native import default_threads
+from mdplang.solvers.accuracy import Target
+from mdplang.solvers.effort import Effort
+from mdplang.solvers.flows import Flows, busiest
+from mdplang.solvers.graphs import Links
+from mdplang.solvers.policies import require_choices
+from mdplang.solvers.reduction import Settled, solve_open
+from mdplang.solvers.sweeps import EPSILON, Sweeper
+
+MIXING_STEPS = 100
+
+
+class Shares(NamedTuple):
+    values: np.ndarray  # for each state. A run that has ended is in none
+    error: float  # bounds the sum of their absolute errors; 1 if nothing could be proven
+
+
+class Classes:
+    """The closed classes of a chain, and the share of its time that each spends in each of its states."""
+
+    def __init__(self, chain: Process, effort: Effort) -> None:
+        self.chain, self.effort, self.flows = chain, effort, Flows(chain)
+        self.links, self.sweeper = Links(chain, effort.threads), Sweeper(chain, 1.0, effort.threads)
+        self.node_label, _, self.number = self.links.loops(self.links.rows())
+        self.label = self.node_label[: chain.states]  # -1 for a passing state
+        weight = self.flows.stationary(self.node_label)
+        totals = self.sums(weight[: chain.states])
+        self.anchors = busiest(weight, self.label)
+        self.share = weight[: chain.states] / np.append(totals, math.inf)[self.label]
+        self.astray = self.sums(self.flows.astray(weight, 0.0)) / totals
+
+    def sums(self, amounts: np.ndarray) -> np.ndarray:
+        """For each class, the sum of an amount for each state, or for each node."""
+        return np.bincount(self.node_label[: len(amounts)] + 1, amounts, self.number + 1)[1:]
+
+    def errors(self, wait: float) -> np.ndarray:
+        """For each class, the most that the errors of its shares sum to, given the `longest_wait` in it."""
+        return 2.02 * wait * self.astray + 4 * EPSILON * self.sums(np.ones(self.chain.nodes))
+
+    def longest_wait(self, states: np.ndarray) -> float:
+        """At least the expected number of steps from any of the `states` to an anchor or the end.
+        They are a mask, and lead to no other state."""
+        waiting = states.copy()
+        waiting[self.anchors] = False
+        if not waiting.any():
+            return 1.0
+        if (wait := self._wait_if_mixing(waiting)) is not None:
+            return wait
+        links = self.links
+        settled = Settled(np.where(waiting, math.nan, 0.0), links.first_choices(), links.rows())
+        upper = solve_open(links, np.ones(len(states)), settled, Target(self.chain.start, 0.1), self.effort).upper
+        return float(np.nan_to_num(upper, nan=math.inf, posinf=math.inf).max())
+
+    def _wait_if_mixing(self, waiting: np.ndarray) -> float | None:
+        """If every wait is over within k steps with probability p, then k / p."""
+        still, after, nothing = self.sweeper.padded(waiting), self.sweeper.padded(), np.zeros(len(waiting))
+        policy, best, enough = self.links.first_choices(), math.inf, 8 * np.count_nonzero(waiting)
+        for steps in range(1, MIXING_STEPS):
+            self.sweeper.sweep(nothing, still, after, policy, follow=True)
+            np.multiply(after[: len(waiting)], waiting, out=still[: len(waiting)])
+            over = 1 - float(still[: len(waiting)].max()) - 2 * steps * self.sweeper.survey.step
+            wait = steps / over if over > 0 else math.inf
+            if 0.95 * best < wait <= enough:  # any weaker, and the solver does better
+                return min(wait, best)
+            best = min(wait, best)
+        return best if best <= enough else None
+
+
+def long_run_shares(process: Process, policy: np.ndarray | None, threads: int | None = None) -> Shares | None:
+    """None if there is no long run, because every run ends. The policy is as for `solvers.evaluate`."""
+    if policy is not None:
+        require_choices(process, policy)
+    chain = averaged(process) if policy is None else following(process, policy)
+    effort = Effort(threads or default_threads())
+    return effort.interruptibly(chain.entries, lambda: _shares(chain, effort))
+
+
+@np.errstate(all="ignore")
+def _shares(chain: Process, effort: Effort) -> Shares | None:
+    classes = Classes(chain, effort)
+    if not classes.number:
+        return None
+    flows, passing, start = classes.flows, classes.node_label < 0, np.zeros(chain.nodes)
+    start[chain.start.states] = 1 if chain.start.probability is None else chain.start.probability
+    start, passing[chain.end] = start / start.sum(), False
+    visits = flows.visits(passing, start)
+    arriving = classes.sums(start + flows.onward(visits))
+    if not arriving.any():
+        return None
+    of_class = np.append(arriving, 0.0)[classes.label]
+    error = float(arriving @ classes.errors(classes.longest_wait(of_class > 0)))
+    error += 1.01 * flows.astray(visits, start)[passing].sum() + 4 * EPSILON * chain.nodes
+    return Shares(np.nan_to_num(classes.share * of_class).clip(0, 1), float(error) if error < 1 else 1.0)
