@@ -102,7 +102,7 @@ class Module:
         code = "\n".join(function.text() for function in self.functions)
         routines = [text for name, text in (ROUTINES | SEARCHES).items() if name in code]
         names = [function.name for function in self.functions]
-        library = llvm.Library(llvm.assemble("\n".join([*self._definitions, *routines, code]), names, int(optimise))[0])
+        library = llvm.Library(llvm.assemble("\n".join([*self._definitions, *routines, code]), names, int(optimise)))
         self._kept.append(library)
         return [library.address(name) for name in names]
 

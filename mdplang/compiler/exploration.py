@@ -21,7 +21,8 @@ from mdplang.compiler.frame import MOST_STEP_OUTCOMES
 from mdplang.compiler.labels import GOAL
 from mdplang.diagnostics import LimitError, ModelError
 from mdplang.native import available_memory, default_threads, require_memory
-from mdplang.native.machine import ALWAYS_AVAILABLE, address_space, workers
+from mdplang.native.machine import ALWAYS_AVAILABLE, workers
+from mdplang.ulimit import address_space
 
 FIRST_ROOM, BATCH_ROOM = 1 << 10, 1 << 16  # a batch starts small for small models; the larger still fits a cache
 LONGEST_RUN = 1 << 22  # entries between two looks at the limits, the clock and Ctrl-C

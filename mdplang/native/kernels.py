@@ -36,6 +36,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from mdplang.diagnostics import Error
 from mdplang.native import cache, llvm
 from mdplang.native.signatures import c_types, fingerprint, flatten, rebuilt
 
@@ -115,7 +116,10 @@ def compile_kernel(function: Any, signature: tuple, returns: tuple[type, ...]) -
     """An object file that needs nothing but the C library."""
     from mdplang.native.translator import translate
 
-    return llvm.assemble(translate(function, signature, returns), ["kernel"], level=2)[0]
+    try:
+        return llvm.assemble(translate(function, signature, returns), ["kernel"], level=2)
+    except RuntimeError as failure:  # how llvmlite reports whatever LLVM rejects
+        raise Error(f"{function.__name__} cannot be compiled by this version of LLVM: {failure}") from None
 
 
 def _load(code: bytes, signature: tuple) -> Callable[..., None]:

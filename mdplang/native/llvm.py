@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from mdplang import ulimit
+from mdplang.diagnostics import Error
 
 # LLVM ends the process when it cannot allocate, so under a cap we first make sure of this much address space.
 BYTES_TO_LOAD = 16 << 20
@@ -17,8 +18,11 @@ _lock = threading.RLock()
 
 @cache
 def _binding() -> Any:
-    with ulimit.explained():
-        import llvmlite.binding as llvm
+    try:
+        with ulimit.explained():
+            import llvmlite.binding as llvm
+    except (ImportError, OSError) as failure:
+        raise Error(f"llvmlite cannot be loaded: {failure}", hint="install it again with pip") from None
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
@@ -46,8 +50,8 @@ def _target(level: int) -> Any:
     return target.create_target_machine(processor, features, level, relocation, "jitdefault", jit=True)
 
 
-def assemble(assembly: str, exported: list[str], level: int) -> tuple[bytes, list[str]]:
-    """An object file that holds the `exported` functions, and the names that it needs from elsewhere.
+def assemble(assembly: str, exported: list[str], level: int) -> bytes:
+    """An object file that holds the `exported` functions.
 
     Level 0 does not optimise. Level 1 takes a third of the time of level 2, and is about as good for code that has
     had its common and invariant parts moved out already.
@@ -68,11 +72,10 @@ def assemble(assembly: str, exported: list[str], level: int) -> tuple[bytes, lis
                 tuning.loop_unrolling = tuning.loop_interleaving = False  # slow to compile, and no gain on short rows
                 builder = llvm.create_pass_builder(target, tuning)
                 (_few_passes() if level == 1 else builder.getModulePassManager()).run(module, builder)
-            needed = [symbol.name for symbol in [*module.functions, *module.global_variables] if symbol.is_declaration]
             # Strength reduction takes cubic time on a long row of short loops, as a model of many commands has.
             llvm.set_option("", f"-disable-lsr={int(level == 1)}")
             try:
-                return target.emit_object(module), needed
+                return target.emit_object(module)
             finally:
                 llvm.set_option("", "-disable-lsr=0")  # the option is the whole process's
 

@@ -237,6 +237,12 @@ def test_a_result_that_belies_its_annotation():
         kernels.Kernel(f)(np.arange(3))
 
 
+def test_assembly_that_llvm_rejects(monkeypatch):
+    monkeypatch.setattr("mdplang.native.translator.translate", lambda *arguments: "not assembly")
+    with pytest.raises(Error, match="product cannot be compiled by this version of LLVM"):
+        kernels.Kernel(product)(np.zeros(1), np.zeros(1))
+
+
 def test_a_file_that_changed_after_it_was_imported(module_of, tmp_path):
     module = module_of("def f(a) -> int:\n    return a[0] + 1\n")
     (tmp_path / "module0.py").write_text("def f(a) -> int:\n    return a[0] + 2\n")

@@ -37,7 +37,7 @@ def _parsed(text: str) -> tuple[dict[int, ast.FunctionDef], list[CodeType]]:
     except SyntaxError:
         return {}, []
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-    by_line = {[*node.decorator_list, node][0].lineno: node for node in functions}
+    by_line = {min([node.lineno] + [mark.lineno for mark in node.decorator_list]): node for node in functions}
     return by_line, list(_nested(compile(tree, "", "exec", dont_inherit=True)))
 
 
