@@ -56,6 +56,14 @@ class Action(str):
         return action
 
 
+def joined(state: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
+    """A state that is given partly as a mapping and partly as keywords."""
+    for name in variables:
+        if name in state:
+            raise UsageError(f"`{name}` is given twice, as {state[name]} and as {variables[name]}")
+    return {name: state[name] for name in state} | dict(variables)
+
+
 def unquoted(text: str) -> str:
     return text[1:-1] if re.fullmatch(r""""[^"]*"|'[^']*'""", text) else text
 

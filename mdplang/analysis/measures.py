@@ -6,6 +6,7 @@ A measure is the policy's value in the same process with the tracked amounts for
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -93,8 +94,9 @@ def _measure(
     objective = Objective(criterion, discount=asked.discount, horizon=asked.horizon)
     process = replace(process, reward=amounts, goal=None, final=final)
     settings = replace(answer.settings, method="auto", max_iterations=None, trace=False)
+    evaluate = partial(solvers.evaluate, process, objective, policy, settings)
     try:
-        result = solvers.evaluate(process, objective, policy, settings)
+        result = evaluate()
     except solvers.NoChoice as missing:
         raise unattained(answer, missing.state, missing.time) from None
     except solvers.NoValue as problem:
@@ -102,7 +104,8 @@ def _measure(
         raise ModelError(f"the measure `{name}` has no value: {problem.message}", notes=notes) from None
     if result.shortfall:
         raise LimitError(f"the measure `{name}` has no bound as tight as was asked: {result.shortfall}")
-    own = Answer(replace(answer.compiled, process=process, objective=objective), result, settings, answer.policy)
+    compiled = replace(answer.compiled, process=process, objective=objective)
+    own = Answer(compiled, result, settings, answer.policy, solve_again=evaluate)
     return Measure(own, *(own.headline or (None, None, None)))
 
 

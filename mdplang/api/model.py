@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from mdplang import progress
 from mdplang.analysis import policies, solving
 from mdplang.analysis.answer import RANDOM, Answer
-from mdplang.analysis.lookup import State
+from mdplang.analysis.lookup import State, joined
 from mdplang.analysis.policies import Policy
 from mdplang.api import reading
 from mdplang.api.origins import Data, Explored, Origin, Text, origin_of
@@ -197,7 +197,7 @@ class Model:
 
     def at(self, state: Mapping[str, Any] | None = None, /, **variables: Any) -> Model:
         """This model, started elsewhere. Variables not named keep their initial values."""
-        return Model(self.origin, self._with(Overrides(at=copied({**(state or {}), **variables}))))
+        return Model(self.origin, self._with(Overrides(at=copied(joined(state or {}, variables)))))
 
     def read(self, overrides: Overrides) -> Reading:
         """This model under further overrides, for when a plugin returns it."""

@@ -19,7 +19,7 @@ from mdplang.api.digests import digest
 from mdplang.api.protection import copied
 from mdplang.api.reading import Reading
 from mdplang.arrays import CompiledModel
-from mdplang.diagnostics import Source, UsageError
+from mdplang.diagnostics import Error, Source, UsageError
 from mdplang.files import Snapshot, content_of, reading_from
 from mdplang.ir.overrides import Overrides
 from mdplang.plugins import problems
@@ -33,9 +33,13 @@ class Origin(ABC):
     def read(self, overrides: Overrides) -> tuple[Self, Reading]:
         """The model, and an origin that also holds whatever was read for the first time."""
         files = self.files and self.files.copy()
-        with reading_from(files):
-            origin = replace(self._prepared(overrides), files=files)
-            return origin, origin._read(overrides)
+        try:
+            with reading_from(files):
+                origin = replace(self._prepared(overrides), files=files)
+                return origin, origin._read(overrides)
+        except Error as error:
+            error.__context__ = None  # a parser's own exception: Dask would pickle it along, and that fails
+            raise
 
     def fingerprint(self, overrides: Overrides, data_files: Sequence[str], files: Snapshot | None) -> str:
         """A digest of the text and data, found without translating them.

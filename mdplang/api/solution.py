@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdplang.analysis.answer import Answer
-from mdplang.analysis.lookup import Action, Finder, State, state_at
+from mdplang.analysis.lookup import Action, Finder, State, joined, state_at
 from mdplang.api.protection import read_only
 from mdplang.api.reading import refuse_overwriting
 from mdplang.diagnostics import LimitError, UsageError
@@ -235,7 +235,7 @@ class Solution:
                 hint = f"name the variables: {', '.join(self._finder.positions)}"
                 raise UsageError(f"cannot tell which variable is {state!r}", hint=hint)
             state = {unnamed[0]: state}
-        return self._finder.find({name: state[name] for name in state} | variables)
+        return self._finder.find(joined(state, variables))
 
     @cached_property
     def _finder(self) -> Finder:

@@ -17,7 +17,9 @@ MOST_STATES_UNASKED = 100_000  # in a larger model the shares can cost more than
 def add_measures(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--measures",
-        action=argparse.BooleanOptionalAction,
+        "--no-measures",
+        action="store_true",
+        default=None,
         help="also give each `track`, and the long-run share of time in each state (the default for `evaluate`)",
     )
 

@@ -84,7 +84,9 @@ def to_arrays(compiled: CompiledModel, layout: str = "pymdptoolbox", sparse: boo
     rows = len(state) if layout == "quantecon" else count * len(names)
     hint = 'use `layout="quantecon"` and `sparse=True`, which hold only what there is'
     require_memory(rows * (64 if sparse else 8 * count), f"a matrix of {rows:,} x {count:,}", hint)
-    P = scipy.sparse.csr_matrix((graph.probability, graph.target, graph.first_entry), shape=(len(state), count))
+    P = scipy.sparse.csr_matrix(
+        (graph.probability, graph.target, graph.first_entry), shape=(len(state), count), copy=True
+    )
     start = None
     if process.start.probability is not None or len(process.start.states) == 1:
         start = np.bincount(process.start.states, process.start.probability, count).astype(np.float64)

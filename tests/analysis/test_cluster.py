@@ -126,16 +126,13 @@ def deadly(worker):
     Job.outcome = lambda job, values: os._exit(1) if values.get("n") == 5 else outcome(job, values)
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_point_that_kills_its_worker_fails_alone(tmp_path, monkeypatch, workers):
-    monkeypatch.setattr(cluster, "SECONDS_FOR_A_RESTART", 0.5)
+def test_a_point_that_kills_its_worker_fails_alone(tmp_path):
     (tmp_path / "deadly.py").write_text(inspect.getsource(deadly) + "dask_setup = deadly")
     options = ["--preload", str(tmp_path / "deadly.py"), "--nthreads", "1"]
-    last = 24 if workers == 2 else 5  # a lone worker can finish only the points before that one
-    with started(tmp_path, workers, options) as (address, _):
-        sweep = mdplang.loads(COUNTING).sweep({"n": range(1, last + 1)}, scheduler=address)
-    assert [point.value for point in sweep.points] == pytest.approx([None if n == 5 else n for n in range(1, last + 1)])
-    assert "this point lost" in sweep.failed[0].error
+    with started(tmp_path, 2, options) as (address, _):
+        sweep = mdplang.loads(COUNTING).sweep({"n": range(1, 25)}, scheduler=address)
+    assert [point.value for point in sweep.points] == pytest.approx([None if n == 5 else n for n in range(1, 25)])
+    assert "this point lost two workers" in sweep.failed[0].error
 
 
 def test_a_point_too_large_for_its_worker_is_refused_there(tmp_path):

@@ -58,7 +58,8 @@ def sweep(
     job = _with_policy(Job(model.origin, overrides, options, is_saved=is_saved), model, policy)
     ledger = Ledger(job, model, varied, grid, output)
     if left := {number: values for number, values in enumerate(grid) if number not in ledger.points}:
-        ledger.collect(on_cluster(job, left, scheduler) if scheduler else locally(job, left, workers))
+        outcomes = on_cluster(job, left, scheduler) if scheduler else locally(job, left, workers)
+        ledger.collect(outcomes, has_every_file=bool(scheduler))
     return ledger.result()
 
 

@@ -52,7 +52,8 @@ class Ledger:
             self._resume()
             self._save()
 
-    def collect(self, outcomes: Outcomes) -> None:
+    def collect(self, outcomes: Outcomes, has_every_file: bool) -> None:
+        """`has_every_file` if the workers were sent the data files of every point."""
         outside = contextvars.copy_context()
 
         def tell(status: str = "") -> None:
@@ -63,7 +64,8 @@ class Ledger:
         try:
             with closing(outcomes), progress.listening(tell):
                 for number, outcome in outcomes:
-                    self._refuse_edits(number, outcome)
+                    if not has_every_file:
+                        self._refuse_edits(number, outcome)
                     self._enter(number, outcome)
                     if self.job.is_saved and outcome.get("fingerprint"):
                         self._journal.add(self.grid[number], outcome)
