@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from mdplang import solvers
-from mdplang.analysis.shares import long_run_shares
 from mdplang.arrays import Criterion, Objective, Threshold
 from mdplang.diagnostics import LimitError, UsageError
+from mdplang.solvers.recurrence import long_run_shares
 from mdplang.testing.strategies import process_of
 
 PROBABILITY = Objective(Criterion.PROBABILITY, unit="probability")
