@@ -66,7 +66,7 @@ class CompiledModel:
         """From an amount for each choice: that of each state where the run ends, and 0 for the others."""
         return np.where(self.ended, amounts[self.process.graph.first_row[: self.process.states]], 0.0)
 
-    def drawn_reward(self, choices: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    def drawn_reward(self, choices: np.ndarray, entries: np.ndarray | slice) -> np.ndarray:
         """The signed rewards of choices that went by these entries: each transition's own, or else the choice's."""
         return self.process.reward[choices] if self.transition_reward is None else self.transition_reward[entries]
 

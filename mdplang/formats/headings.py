@@ -53,6 +53,11 @@ class Headings:
     def free(self) -> list[int]:
         return [column for column in range(len(self.table.names)) if column not in self._claimed]
 
+    def unknown(self) -> dict[int, str]:
+        """The free columns whose headings are those of no role."""
+        known = {"", *(folded(heading) for role in SPELLINGS for heading in SPELLINGS[role])}
+        return {column: name for column in self.free() if folded(name := self.table.names[column]) not in known}
+
     def claim(self, *columns: int) -> None:
         self._claimed.update(columns)
 
@@ -82,10 +87,8 @@ class Headings:
     def missing(self, found: Mapping[str, int | None]) -> ModelError:
         """The error for the first needed role that has no column. The hint maps all that it can guess."""
         absent = [role for role, column in found.items() if column is None]
-        known = {folded(heading) for role in SPELLINGS for heading in SPELLINGS[role]}
-        names = [name for column in self.free() if (name := self.table.names[column]) and folded(name) not in known]
-        guesses = {}
-        for name in names:
+        guesses: dict[str, str] = {}
+        for name in self.unknown().values():
             clued = next((role for role, clue in CLUES.items() if re.search(clue, folded(name))), None)
             slips = difflib.get_close_matches(name.casefold(), absent, 1, 0.8) if clued in (None, "state") else []
             if (role := slips[0] if slips else clued) in absent:

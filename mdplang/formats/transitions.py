@@ -29,6 +29,7 @@ from mdplang.tables import Table, Text
 from mdplang.tables.cells import folded
 
 ONLY_ACTION = "step"  # of a Markov chain
+SLACK = 1e-3  # of a sum of probabilities, in telling what a column is; the sum itself is checked later
 USUAL_OBJECTIVES = {"rewardtominimize": "minimize reward", "costtomaximize": "maximize cost"}
 
 
@@ -88,8 +89,9 @@ def _find_columns(headings: Headings) -> _Columns:
 def _listing(headings: Headings, columns: _Columns, asked: str | None) -> Listing:
     table = headings.table
     objective, summed = parse_objective(asked) if asked else (None, "")
+    done_columns = headings.candidates("done")  # even if the objective counts them
     amount_columns, goal_column = _amount_columns(headings, summed), headings.take("goal")
-    headings.claim(*(done_columns := headings.candidates("done")))
+    headings.claim(*done_columns)
     goal_text = objective and objective.goal
     if goal_column is not None and not goal_text:
         message = "the table marks a goal, but the objective has none"
@@ -179,13 +181,10 @@ def _wide(headings: Headings, columns: _Columns) -> _Entries:
     table, next_states = headings.table, dict(columns.next_states)
     shares = {column: _reals(table, column) for column in next_states}
     lacking = 1 - np.nansum([*shares.values()], axis=0)
-    with suppress(ModelError):  # the other columns are states with no row, if they hold just what the rows lack
-        others = {column: _reals(table, column) for column in headings.free() if table.names[column]}
-        held = np.nansum([np.zeros(table.rows), *others.values()], axis=0)
-        if held.any() and np.allclose(held, np.where((lacking == 1) & (held == 0), 0, lacking), atol=1e-4):
-            headings.claim(*others)
-            shares |= others
-            next_states |= {column: table.names[column] for column in others}
+    others = _columns_holding(headings, lacking)
+    headings.claim(*others)
+    shares |= others
+    next_states |= {column: table.names[column] for column in others}
     matrix = np.column_stack([*shares.values()])
     blank = np.isnan(matrix).all(axis=1)
     given = ~np.isnan(matrix) & (matrix != 0)
@@ -198,6 +197,18 @@ def _wide(headings: Headings, columns: _Columns) -> _Entries:
     following = Text(np.where(blank[row], len(words) - 1, place), words)
     probability = np.where(blank[row], np.nan, np.nan_to_num(matrix[row, place], posinf=np.inf, neginf=-np.inf))
     return _Entries(*named_states(table, columns.state, Text(codes[row], names), following), probability, row)
+
+
+def _columns_holding(headings: Headings, lacking: np.ndarray) -> dict[int, np.ndarray]:
+    """The columns of states that have no row, such as a goal. They are known by holding just what the rows lack."""
+    found = {}
+    for column in headings.unknown():
+        with suppress(ModelError):  # a column of text
+            if not ((shares := _reals(headings.table, column)) > lacking + SLACK).any():
+                found[column] = shares
+    held = np.nansum([np.zeros(len(lacking)), *found.values()], axis=0)
+    is_empty_row = (lacking == 1) & (held == 0)
+    return found if held.any() and (is_empty_row | (abs(held - lacking) <= SLACK)).all() else {}
 
 
 def _actions(table: Table, columns: _Columns, entries: _Entries) -> tuple[list[Label], np.ndarray]:

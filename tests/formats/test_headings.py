@@ -46,6 +46,11 @@ def test_a_row_that_is_done_still_reaches_the_goal(load):
     assert load(content, objective="maximize probability of 1", at={"state": 0}).solve().value == pytest.approx(0.25)
 
 
+def test_a_done_column_that_is_added_up_still_ends_the_run(load):
+    content = DELIVERY.replace("False", "0").replace("True", "1")
+    assert load(content, objective="maximize done").solve().values == pytest.approx([1, 1])
+
+
 def test_every_unused_column_is_named(load):
     assert not load(DELIVERY, discount=0.9).compile().notes
     content = DELIVERY.replace("done", "finished,remark").replace("e\n", "e,x\n")
@@ -122,6 +127,9 @@ def test_wide_tables_and_chains(load, content, values):
 def test_a_goal_needs_no_row_in_a_wide_table(load):
     content = "state,well,dead,cost\nwell,0.75,0.25,1\n"
     assert load(content, objective="minimize cost until dead", at={"state": "well"}).solve().value == pytest.approx(4)
+    fuller = "state,well,dead,cost,qaly,remark\nwell,0.75,0.25,1,0.9,fine\n"
+    dying = load(fuller, objective="maximize probability of dead", horizon=2, at={"state": "well"})
+    assert dying.solve().value == pytest.approx(1 - 0.75**2)
     with pytest.raises(ModelError, match="no action in state=dead"):
         load(content, discount=1)
 
