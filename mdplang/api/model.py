@@ -292,6 +292,7 @@ class Model:
 
         `start` is a state, a list of states, or a dict of their probabilities.
         """
+        from mdplang.formats.finals import KEYWORDS
         from mdplang.formats.functions import from_functions
 
         build = partial(
@@ -303,7 +304,12 @@ class Model:
             goal=goal,
             max_states=max_states,
         )
-        return cls(Explored(build), Overrides(copied(options)))
+        final = {name: options.pop(name) for name in KEYWORDS if name in options}  # a function too, so kept with these
+
+        def explore(overrides: Overrides) -> CompiledModel:
+            return build(replace(overrides, parameters={**final, **overrides.parameters}))
+
+        return cls(Explored(explore), Overrides(copied(options)))
 
     @classmethod
     def _built(

@@ -20,7 +20,7 @@ from mdplang.api.protection import copied
 from mdplang.api.reading import Reading
 from mdplang.arrays import CompiledModel
 from mdplang.diagnostics import Error, Source, UsageError
-from mdplang.files import Snapshot, content_of, reading_from
+from mdplang.files import Snapshot, content_of, is_file, reading_from
 from mdplang.ir.overrides import Overrides
 from mdplang.plugins import problems
 from mdplang.plugins.registry import Offer, registry
@@ -191,12 +191,17 @@ def _are_same(new: Mapping[str, Any], old: Mapping[str, Any]) -> bool:
 def _contents_of(made: Any, folder: Path, overrides: Overrides, data_files: Sequence[str]) -> Any:
     """All that there is to a path, a text, or a model that a plugin made."""
     if isinstance(made, Path):
-        properties = reading.with_options(overrides).properties
-        files = [made, *(made.parent / name for name in data_files), *([Path(properties)] if properties else [])]
+        files = [made, *(made.parent / name for name in data_files), *_properties(overrides)]
         return [*map(content_of, files), _contents_of(reading.made_by_plugin(made, overrides), folder, overrides, ())]
     if isinstance(made, str):
-        return [made, *(content_of(folder / name) for name in data_files)]
+        return [made, *map(content_of, [*(folder / name for name in data_files), *_properties(overrides)])]
     if isinstance(made, reading.Readable):
         files = made.origin.files
         return [vars(made.overrides), made.origin.fingerprint(made.overrides, data_files, files and files.copy())]
     return made
+
+
+def _properties(overrides: Overrides) -> list[Path]:
+    """The file of properties, if there is one. A keyword of that name may also be the model's own parameter."""
+    given = overrides.parameters.get("properties", overrides.properties)
+    return [Path(given)] if isinstance(given, str | os.PathLike) and is_file(Path(given)) else []

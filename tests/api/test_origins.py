@@ -149,7 +149,8 @@ def test_what_is_handed_out_cannot_change_the_model():
                 for array in part if isinstance(part, list) else [part]:
                     if sparse.issparse(array) or isinstance(array, np.ndarray):
                         (array.data if sparse.issparse(array) else array)[...] = 0
-    solution.to_pandas()["value"] *= 0
+    table = solution.to_pandas()
+    table.loc[:, "value"] = 0.0
     assert (value(model), solution.value_at(1)) == (2, pytest.approx(2))
 
 

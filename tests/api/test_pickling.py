@@ -60,7 +60,9 @@ def test_a_solution_keeps_its_later_times_its_bias_and_its_reasons(elsewhere):
         partial(mdplang.load, "gridworld"),
         partial(mdplang.load, "garnet"),
         partial(mdplang.Model.from_arrays, np.ones((1, 1, 1)), [1], discount=0.5),
-        partial(mdplang.Model.from_functions, 0, lambda s: "ab", lambda s, a: [(1, 0, 1)], discount=0.5),
+        partial(
+            mdplang.Model.from_functions, 0, lambda s: "ab", lambda s, a: [(1, 0, 1)], horizon=2, final=lambda s: 1
+        ),
     ],
 )
 def test_every_kind_of_model(elsewhere, make):
