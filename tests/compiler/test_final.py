@@ -34,6 +34,14 @@ def test_what_follows_the_second_draw_counts(clock, measures):
     assert solution.measures()["takings"].value == pytest.approx(4)
 
 
+def test_what_follows_one_long_draw_counts():
+    solution = one_state("""
+        failures ~ geometric(0.9)
+        reward min(failures, 2)
+    """)
+    assert solution.value == pytest.approx(0.1 + 0.1**2)
+
+
 def test_many_draws_are_not_multiplied_out():
     solution = one_state("""
         let total = x
