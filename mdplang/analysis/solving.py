@@ -13,7 +13,7 @@ from mdplang import solvers
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.policies import Policy
 from mdplang.analysis.thresholds import decide
-from mdplang.arrays import CompiledModel
+from mdplang.arrays import CompiledModel, Criterion
 from mdplang.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.solvers.result import METHODS, Result, Settings
 
@@ -50,9 +50,15 @@ def remedy(answer: Answer) -> str | None:
         return "raise --max-iterations"
     if settings.method != "auto":
         return "try --method auto"
-    if answer.compiled.objective.threshold or math.isinf(answer.largest_error):
+    if answer.compiled.objective.threshold:
         return None
-    return f"the bounds hold all the same; a larger {'--epsilon' if settings.epsilon else '--tolerance'} accepts them"
+    enough = 2 * answer.result.excess * (settings.epsilon or settings.tolerance)
+    if enough < (math.inf if settings.epsilon else 1):
+        option = "--epsilon" if settings.epsilon else "--tolerance"
+        return f"the bounds hold all the same; {option} {enough:.0e} accepts them"
+    if answer.compiled.objective.criterion in (Criterion.UNTIL, Criterion.AVERAGE):
+        return "ask for a sum with a discount or a horizon, which cuts long runs short"
+    return None if answer.compiled.objective.horizon else "add a horizon, which cuts long runs short"
 
 
 def check_settings(settings: Settings) -> None:

@@ -57,7 +57,8 @@ def certified(engine: Engine, values: np.ndarray, policy: np.ndarray, target: Ta
         if best is None or excess <= target.aim(best.bounds):
             best = found
         least, idle = min(least, widths), 0 if progressed else idle + 1
-        if excess <= 1 or effort.exhausted or accuracy < EPSILON**2 or idle >= (3 if converged else 1):
+        is_hopeless = not converged or (widths == math.inf and accuracy <= TIE)
+        if excess <= 1 or effort.exhausted or accuracy < EPSILON**2 or idle >= (1 if is_hopeless else 3):
             return best if effort.exhausted or effort.method != "auto" else _rescued(engine, best, initial, target)
         here[:], cold = found.bounds.values, False
         accuracy *= min(max(0.1 / excess, 1e-6), 0.01)

@@ -128,9 +128,10 @@ class Engine:
         length of a run. Where that drowns some values, they get the wrong `sign`, and the policy follows the noise."""
         rough, best, idle, failures, rounds = 0.0 if self.small else ROUGH, math.inf, 0, 0, 0
         excess, noisy = math.inf, NOISY if len(batch.nodes) <= DIRECT_NODES else math.inf
+        most_idle = 25 if self._direct and self.cheap else 50 + math.isqrt(len(batch.nodes))  # long numbers do better
         if cold and len(batch.first) <= len(batch.nodes):
             self._evaluate(of, batch, 10 * rough)
-        while idle < 50 + math.isqrt(len(batch.nodes)) and failures < 3 and not of.stop[0]:
+        while idle < most_idle and failures < 3 and not of.stop[0]:
             if rounds == self._counted and not self.effort.spend():  # an iteration is a round of every batch
                 break
             excess, switched = self._relax(of, batch, rounds)

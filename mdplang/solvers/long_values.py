@@ -92,8 +92,8 @@ class _Side:
             advantage, allowance = self._evaluate(policy)
             before, values = values, self._rounded()
             gain = advantage + self.sign * (2 * allowance + self.slack[self.owner])
-            better = is_open[self.owner] & (gain > allowance + self.slack[self.owner])
-            if not better.any():  # so on the upper side no advantage is above -allowance
+            better = is_open[self.owner] & (gain > allowance + 0.75 * self.slack[self.owner])
+            if not better.any():  # so on the upper side no true advantage is positive
                 return values
             gain = np.where(better, gain, -math.inf)[: engine.process.choices]
             best = np.maximum.reduceat(gain, self.graph.first_row[: len(policy)])
@@ -112,7 +112,7 @@ class _Side:
         for refinement in range(REFINEMENTS):
             advantage, allowance = self._advantages()
             residual = advantage[rows] + self.sign * (2 * allowance[rows] + self.slack[nodes])
-            if not np.isfinite(residual).all():
+            if not (np.isfinite(residual).all() and np.isfinite(allowance).all()):
                 break
             missed = ~(np.abs(residual) <= (allowance[rows] + self.slack[nodes]) / 2)
             if not missed.any():
@@ -232,4 +232,4 @@ def _advantages(
                 total, size = total + step, size + abs(step)
             if row < len(reward):
                 total, size = reward[row] + discount * total - lost, abs(reward[row]) + discount * size + abs(lost)
-            out[row], sizes[row] = total, size if total > -math.inf else 0.0
+            out[row], sizes[row] = total, 0.0 if row < len(reward) and reward[row] == -math.inf else size

@@ -167,6 +167,7 @@ def _result(
 ) -> Result:
     bounds = solved.bounds
     shortfall, headline = _shortfall(process, objective, bounds, target, effort), target.headline(bounds)
+    excess = target.excess(bounds) if shortfall else 0.0
     values, lower, upper, policy = bounds
     choice = (policy - process.graph.first_row[: len(policy)]).astype(np.int32, copy=False)
     if solved.unattained is not None:
@@ -183,6 +184,7 @@ def _result(
         method,
         effort.iterations,
         shortfall,
+        excess,
         why_infinite=np.errstate(all="ignore")(solved.why_infinite),
         sweeps=effort.sweeps,
         sweep_limit=effort.sweep_limit,

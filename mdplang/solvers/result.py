@@ -74,6 +74,7 @@ class Result:
     method: str
     iterations: int
     shortfall: str | None = None  # why the bounds, which hold all the same, are wider than was asked
+    excess: float = 0.0  # how many times wider they are
     find_bias: Callable[[], Bias] | None = None
     why_infinite: Callable[[int], Infinite | None] = lambda state: None
     stages: Callable[[], Iterator[Stage]] | None = None  # horizon, not timed: recomputes them, from the horizon back

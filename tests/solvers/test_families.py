@@ -131,3 +131,10 @@ def test_a_named_method_takes_over(monkeypatch):
     process, objective = problem(chain, "least likely", 1, 200)[0], OBJECTIVES["least likely"]
     result = solvers.solve(process, objective)
     assert (result.shortfall, result.method) == (None, "gauss-seidel")
+
+
+def test_the_tolerance_in_the_hint_works():
+    model = queue(30, [0.375], "minimize cost")
+    with pytest.raises(mdplang.LimitError, match="floating-point") as caught:
+        model.solve(tolerance=1e-18)
+    model.solve(tolerance=float(str(caught.value).split("--tolerance ")[1].split()[0]))
