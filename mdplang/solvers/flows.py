@@ -82,7 +82,7 @@ class Flows:
         """Within each closed class, numbers in proportion to the visits to its nodes. Other nodes have label -1."""
         own = label[: self.chain.states]
         moves = (own >= 0) & (self.leaving[: len(own)] > 0)
-        flow, total = moves.astype(float), max(np.count_nonzero(moves), 1)
+        flow, total = moves.astype(float), max(int(moves.sum()), 1)
         sizes = np.bincount(own + 1)[own + 1]
 
         def follow() -> float:
