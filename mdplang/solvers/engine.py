@@ -98,7 +98,7 @@ class Engine:
             if (excess := self.textbook_step(of, method)) <= 1:
                 return True
             if before is not None:  # along a chain the changes stay as large, but one state after another is finished
-                finished, earlier, since = np.count_nonzero((values == before) & (values != 0)), finished, 0
+                finished, earlier, since = int(np.sum((values == before) & (values != 0))), finished, 0
                 if finished < earlier + limit // 2:
                     break
             best, since = (excess, 0) if excess < 0.5 * best else (best, since + 1)
