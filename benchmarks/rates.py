@@ -7,8 +7,8 @@ import numpy as np
 from run import ours
 
 import mdplang
-from mdplang.native import default_threads, in_parallel
 from mdplang.solvers.sweeps import Sweeper
+from mdplang.support.native import default_threads, in_parallel
 
 MODELS = {
     "savings 150 x 100": ("savings", {"levels": 100}),

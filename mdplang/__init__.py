@@ -16,23 +16,23 @@ if TYPE_CHECKING:
     from mdplang.api.model import load as load
     from mdplang.api.model import loads as loads
     from mdplang.api.solution import Solution as Solution
-    from mdplang.diagnostics import Error as Error
-    from mdplang.diagnostics import LimitError as LimitError
-    from mdplang.diagnostics import ModelError as ModelError
-    from mdplang.diagnostics import UsageError as UsageError
     from mdplang.formats import Format as Format
     from mdplang.plugins.hooks import hookimpl as hookimpl
+    from mdplang.support.diagnostics import Error as Error
+    from mdplang.support.diagnostics import LimitError as LimitError
+    from mdplang.support.diagnostics import ModelError as ModelError
+    from mdplang.support.diagnostics import UsageError as UsageError
 
 _HOMES = {
     "Action": "analysis.lookup",
-    "Error": "diagnostics",
+    "Error": "support.diagnostics",
     "Format": "formats",
-    "LimitError": "diagnostics",
+    "LimitError": "support.diagnostics",
     "Model": "api.model",
-    "ModelError": "diagnostics",
+    "ModelError": "support.diagnostics",
     "Solution": "api.solution",
     "State": "analysis.lookup",
-    "UsageError": "diagnostics",
+    "UsageError": "support.diagnostics",
     "hookimpl": "plugins.hooks",
     "load": "api.model",
     "loads": "api.model",

@@ -16,8 +16,8 @@ import numpy as np
 from mdplang import solvers
 from mdplang.analysis.lookup import Action, coordinates, is_staged
 from mdplang.arrays import ENDED, CompiledModel, Variable
-from mdplang.native import require_memory
 from mdplang.solvers.result import Choices, Result, Settings, Stage
+from mdplang.support.native import require_memory
 
 ROWS_IN_A_BATCH = 1 << 19
 MOST_ROWS_KEPT = 1 << 25  # of all stages together; more are streamed, from the horizon back

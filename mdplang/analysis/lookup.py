@@ -15,8 +15,8 @@ import numpy as np
 
 from mdplang.arrays import CompiledModel, Label, Variable, show_value
 from mdplang.arrays.states import describe, named_values
-from mdplang.diagnostics import UsageError, did_you_mean
-from mdplang.tables.cells import number_in
+from mdplang.support.diagnostics import UsageError, did_you_mean
+from mdplang.support.tables.cells import number_in
 
 NEARNESS = 1e-9  # of a list domain's span
 

@@ -10,15 +10,16 @@ from functools import partial
 
 import numpy as np
 
-from mdplang import progress, solvers
+from mdplang import solvers
 from mdplang.analysis.answer import RANDOM, Answer
 from mdplang.analysis.lookup import is_staged, state_at
 from mdplang.arrays import CompiledModel, Criterion, Objective
 from mdplang.arrays.runs import runs
-from mdplang.diagnostics import LimitError, ModelError
 from mdplang.ir.program import Program
-from mdplang.native import require_memory
 from mdplang.solvers.recurrence import Shares, long_run_shares
+from mdplang.support import progress
+from mdplang.support.diagnostics import LimitError, ModelError
+from mdplang.support.native import require_memory
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,10 +13,10 @@ from mdplang.analysis.answer import RANDOM, Answer
 from mdplang.analysis.lookup import Domain, State, coordinates, is_staged, state_at
 from mdplang.arrays import ENDED, CompiledModel, Label, Variable
 from mdplang.arrays.states import named_values
-from mdplang.diagnostics import Error, ModelError, UsageError, did_you_mean
 from mdplang.ir.program import Program
-from mdplang.native import require_memory
-from mdplang.tables.cells import number_in
+from mdplang.support.diagnostics import Error, ModelError, UsageError, did_you_mean
+from mdplang.support.native import require_memory
+from mdplang.support.tables.cells import number_in
 
 UNSAID = -1  # in place of a label number: no action was given
 UNKNOWN = -2  # the action given is none of the model's

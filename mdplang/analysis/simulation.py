@@ -17,8 +17,8 @@ from mdplang.analysis.solving import check_count
 from mdplang.analysis.tallies import CUT_OFF, HOPELESS, NEGLIGIBLE_WEIGHT, Averages, Sums, stream
 from mdplang.arrays import Criterion, Objective
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED
-from mdplang.diagnostics import UsageError
-from mdplang.native import default_threads, require_memory
+from mdplang.support.diagnostics import UsageError
+from mdplang.support.native import default_threads, require_memory
 
 STEP_LIMIT = 10_000
 MOST_DISCOUNTED_STEPS = 1_000_000

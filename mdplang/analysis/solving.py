@@ -14,8 +14,8 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.policies import Policy
 from mdplang.analysis.thresholds import decide
 from mdplang.arrays import CompiledModel, Criterion
-from mdplang.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.solvers.result import METHODS, Result, Settings
+from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 
 CLOSE_CALL_TOLERANCES = (1e-9, 1e-13)  # tried in turn when the bounds straddle a threshold
 

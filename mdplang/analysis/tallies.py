@@ -11,12 +11,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mdplang import progress
 from mdplang.analysis.estimates import Estimate, mean_of, share_of
 from mdplang.analysis.players import Player
 from mdplang.arrays import Criterion
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move
-from mdplang.native import in_parallel
+from mdplang.support import progress
+from mdplang.support.native import in_parallel
 
 RUNS_IN_A_BLOCK = 1 << 15
 NEGLIGIBLE_WEIGHT = 1e-9  # of all that follows a step, after discounting

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from mdplang.api import origins
-from mdplang.diagnostics import Error, UsageError, did_you_mean
-from mdplang.files import read_source
 from mdplang.ir.overrides import Overrides
+from mdplang.output.text.listings import Problem
 from mdplang.plugins import problems
 from mdplang.plugins.registry import Offer, registry
-from mdplang.report.listings import Problem
+from mdplang.support.diagnostics import Error, UsageError, did_you_mean
+from mdplang.support.files import read_source
 
 
 def all_problems() -> list[Problem]:

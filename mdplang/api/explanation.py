@@ -6,8 +6,8 @@ from typing import Any
 
 from mdplang.analysis import explaining
 from mdplang.api.reported import Reported
-from mdplang.report.blocks import Block
-from mdplang.report.explanation import explanation_blocks, explanation_data
+from mdplang.output.text.blocks import Block
+from mdplang.output.text.explanation import explanation_blocks, explanation_data
 
 
 class Explanation(explaining.Explanation, Reported):

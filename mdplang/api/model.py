@@ -10,7 +10,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mdplang import progress
 from mdplang.analysis import policies, solving
 from mdplang.analysis.answer import RANDOM, Answer
 from mdplang.analysis.lookup import State, joined
@@ -21,13 +20,14 @@ from mdplang.api.protection import copied, read_only
 from mdplang.api.reading import Reading
 from mdplang.api.solution import Solution
 from mdplang.arrays import CompiledModel
-from mdplang.diagnostics import LimitError, UsageError, did_you_mean
-from mdplang.files import replacing, source_of
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
-from mdplang.native import require_memory
 from mdplang.plugins.registry import registry
 from mdplang.solvers.result import Settings
+from mdplang.support import progress
+from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
+from mdplang.support.files import replacing, source_of
+from mdplang.support.native import require_memory
 
 if TYPE_CHECKING:
     from mdplang.api.simulation import Run, Simulation

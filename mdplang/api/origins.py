@@ -19,11 +19,11 @@ from mdplang.api.digests import digest
 from mdplang.api.protection import copied
 from mdplang.api.reading import Reading
 from mdplang.arrays import CompiledModel
-from mdplang.diagnostics import Error, Source, UsageError
-from mdplang.files import Snapshot, content_of, is_file, reading_from
 from mdplang.ir.overrides import Overrides
 from mdplang.plugins import problems
 from mdplang.plugins.registry import Offer, registry
+from mdplang.support.diagnostics import Error, Source, UsageError
+from mdplang.support.files import Snapshot, content_of, is_file, reading_from
 
 
 @dataclass(frozen=True, eq=False)

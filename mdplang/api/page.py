@@ -8,16 +8,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mdplang import progress
 from mdplang.analysis.answer import Answer
 from mdplang.api.reading import refuse_overwriting
 from mdplang.api.view import check_view
-from mdplang.diagnostics import Error, UsageError
-from mdplang.files import replacing
-from mdplang.page.sections import Contents, Page
-from mdplang.pictures.view import Request
-from mdplang.report.blocks import Block
-from mdplang.report.measures import measures_blocks
+from mdplang.output.page.sections import Contents, Page
+from mdplang.output.pictures.view import Request
+from mdplang.output.text.blocks import Block
+from mdplang.output.text.measures import measures_blocks
+from mdplang.support import progress
+from mdplang.support.diagnostics import Error, UsageError
+from mdplang.support.files import replacing
 
 if TYPE_CHECKING:
     from mdplang.api.model import Model

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from mdplang.arrays import CompiledModel
-from mdplang.diagnostics import Error, ModelError, Source, UsageError, did_you_mean
-from mdplang.files import as_first_read, read_prism, read_source, source_of
 from mdplang.ir.overrides import Overrides, Written
 from mdplang.ir.program import Program
 from mdplang.plugins import problems
 from mdplang.plugins.builtin import PRISM_SUFFIXES
 from mdplang.plugins.registry import Functions, Offer, registry
+from mdplang.support.diagnostics import Error, ModelError, Source, UsageError, did_you_mean
+from mdplang.support.files import as_first_read, read_prism, read_source, source_of
 
 MDP = ".mdp"
 OPTIONS = tuple(option.name for option in fields(Overrides) if option.name != "parameters")
@@ -62,11 +62,11 @@ def read_text(source: Source, folder: Path, overrides: Overrides) -> Reading:
     settled = with_options(overrides, source)
     suffix, settled = _suffix_of(settled.format or MDP), replace(settled, format=None)
     if suffix in PRISM_SUFFIXES:
-        from mdplang import prism
+        from mdplang.frontends import prism
 
         program, inputs = prism.translate(source, settled), [Path(settled.properties)] if settled.properties else []
     elif suffix == MDP:
-        from mdplang import language
+        from mdplang.frontends import language
 
         program = language.translate(source, settled, Functions(), folder)
         inputs = [folder / file for file in program.data_files]

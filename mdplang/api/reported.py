@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from mdplang.report.blocks import Block
+from mdplang.output.text.blocks import Block
 
 
 class Reported(ABC):
@@ -13,11 +13,11 @@ class Reported(ABC):
         """The report that the command prints."""
 
     def __repr__(self) -> str:
-        from mdplang.report.text import as_text
+        from mdplang.output.text.text import as_text
 
         return as_text(self.blocks())
 
     def _repr_html_(self) -> str:
-        from mdplang.report.notebook import as_html
+        from mdplang.output.text.notebook import as_html
 
         return as_html(self.blocks())

@@ -12,8 +12,8 @@ from mdplang.analysis.players import ArrayPlayer, Player, ProgramPlayer
 from mdplang.analysis.solving import check_count
 from mdplang.api.reported import Reported
 from mdplang.api.solution import Solution
-from mdplang.report.blocks import Block
-from mdplang.report.simulation import run_blocks, run_data, simulation_blocks, simulation_data
+from mdplang.output.text.blocks import Block
+from mdplang.output.text.simulation import run_blocks, run_data, simulation_blocks, simulation_data
 
 if TYPE_CHECKING:
     from mdplang.api.model import Model, PolicyLike

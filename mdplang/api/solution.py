@@ -14,16 +14,16 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, Finder, State, joined, state_at
 from mdplang.api.protection import read_only
 from mdplang.api.reading import refuse_overwriting
-from mdplang.diagnostics import LimitError, UsageError
-from mdplang.pictures import require_matplotlib
+from mdplang.output.pictures import require_matplotlib
+from mdplang.support.diagnostics import LimitError, UsageError
 
 if TYPE_CHECKING:
     from mdplang.analysis.gaps import Gap
     from mdplang.analysis.measures import Measure
     from mdplang.api.explanation import Explanation
     from mdplang.api.model import Model
-    from mdplang.pictures.canvas import Picture
-    from mdplang.report.blocks import Block
+    from mdplang.output.pictures.canvas import Picture
+    from mdplang.output.text.blocks import Block
 
 
 class Solution:
@@ -170,8 +170,8 @@ class Solution:
         in the figure's `caption`. Without a `heading`, neither that nor the model's name is drawn.
         """
         require_matplotlib()
-        from mdplang.pictures.solution import solution_picture
-        from mdplang.pictures.view import Request, View
+        from mdplang.output.pictures.solution import solution_picture
+        from mdplang.output.pictures.view import Request, View
 
         view = View(self.answer, Request.of(self.answer.variables, axes, fix or {}))
         return self._written(solution_picture(view, self.model.name if heading else None), path)
@@ -179,7 +179,7 @@ class Solution:
     def plot_convergence(self, path: str | os.PathLike[str] | None = None, *, heading: bool = True) -> Picture:
         """After a solve with a named method and `trace=True`: each iteration's change and bound, against the theory."""
         require_matplotlib()
-        from mdplang.pictures.convergence import convergence_picture
+        from mdplang.output.pictures.convergence import convergence_picture
 
         return self._written(convergence_picture(self.answer, self.model.name if heading else None), path)
 
@@ -197,18 +197,18 @@ class Solution:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        from mdplang.report.data import solution_data
+        from mdplang.output.text.data import solution_data
 
         return solution_data(self.answer, self.model.parameters, self.seconds)
 
     def blocks(self, *, q: bool = False, rows: int | None = None) -> list[Block]:
         """The report that the command prints, for `report.text` or `report.notebook` to lay out."""
-        from mdplang.report.solution import solution_blocks
+        from mdplang.output.text.solution import solution_blocks
 
         return solution_blocks(self.answer, self.model.name, self.model.description, self.seconds, q=q, rows=rows)
 
     def __str__(self) -> str:
-        from mdplang.report.text import as_text
+        from mdplang.output.text.text import as_text
 
         return as_text(self.blocks())
 
@@ -216,7 +216,7 @@ class Solution:
         return f"<mdplang.Solution of {self.model.name}: value {self.value}, {self.states:,} states>"
 
     def _repr_html_(self) -> str:
-        from mdplang.report.notebook import as_html
+        from mdplang.output.text.notebook import as_html
 
         return as_html(self.blocks())
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from mdplang.analysis.lookup import coordinates, own_name
 from mdplang.arrays import Variable
-from mdplang.pictures.view import Request
+from mdplang.output.pictures.view import Request
 
 if TYPE_CHECKING:
     from mdplang.api.model import Model

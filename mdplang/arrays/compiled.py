@@ -13,7 +13,7 @@ from mdplang.arrays.keys import count_distinct
 from mdplang.arrays.objective import Objective
 from mdplang.arrays.process import Process
 from mdplang.arrays.states import StateSpace, show_value
-from mdplang.diagnostics import Span
+from mdplang.support.diagnostics import Span
 
 ENDED = 0
 """The label number of the one choice of a state where the run ends. It is no action, and its name is empty."""

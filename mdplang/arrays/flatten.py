@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdplang import progress
 from mdplang.arrays.process import MOST_INDICES, Graph, Process
-from mdplang.diagnostics import LimitError
-from mdplang.native import kernel, require_memory
+from mdplang.support import progress
+from mdplang.support.diagnostics import LimitError
+from mdplang.support.native import kernel, require_memory
 
 SAMPLE_SIZES = (16, 256)  # of choices, to estimate the size; the larger is for narrow rows
 ENTRIES_AT_ONCE = 1 << 21

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdplang.native import kernel
+from mdplang.support.native import kernel
 
 SCRAMBLE = 0x2545F4914F6CDD1D
 

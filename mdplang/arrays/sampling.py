@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mdplang.arrays.process import Graph, Process
-from mdplang.native import kernel
+from mdplang.support.native import kernel
 
 
 def draw_entries(process: Process, choices: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mdplang.arrays.process import Graph, Process
-from mdplang.native import kernel, require_memory
+from mdplang.support.native import kernel, require_memory
 
 
 def averaged(process: Process) -> Process:

@@ -13,10 +13,10 @@ import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from mdplang import ulimit
 from mdplang.cli import console, process
 from mdplang.cli.parsing import parse
-from mdplang.diagnostics import Error, LimitError
+from mdplang.support import ulimit
+from mdplang.support.diagnostics import Error, LimitError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterable
 
-from mdplang.diagnostics import UsageError
 from mdplang.ir.overrides import Written
+from mdplang.support.diagnostics import UsageError
 
 
 def assignments(texts: Iterable[str]) -> dict[str, Written]:

@@ -6,7 +6,7 @@ import argparse
 
 from mdplang.cli.console import Reply
 from mdplang.cli.options import add_json, add_model, model_from
-from mdplang.diagnostics import UsageError, printable
+from mdplang.support.diagnostics import UsageError, printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,9 +16,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from mdplang.report.data import sizes_data
-    from mdplang.report.listings import sizes_blocks
-    from mdplang.report.text import as_text
+    from mdplang.output.text.data import sizes_data
+    from mdplang.output.text.listings import sizes_blocks
+    from mdplang.output.text.text import as_text
 
     model = model_from(options)
     if options.show:

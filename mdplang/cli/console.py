@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from mdplang import progress
-from mdplang.diagnostics import Error, ModelError, printable
+from mdplang.support import progress
+from mdplang.support.diagnostics import Error, ModelError, printable
 
 QUIET_SECONDS = 0.5  # a run shorter than this shows no progress
 REDRAW_SECONDS = 0.1

@@ -8,7 +8,7 @@ from functools import partial
 from mdplang.cli import solve
 from mdplang.cli.console import Reply
 from mdplang.cli.options import model_from
-from mdplang.diagnostics import LimitError
+from mdplang.support.diagnostics import LimitError
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

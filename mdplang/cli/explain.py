@@ -6,7 +6,7 @@ import argparse
 
 from mdplang.cli.console import Reply
 from mdplang.cli.options import add_json, add_model, add_solver, count, model_from, solver_options
-from mdplang.diagnostics import UsageError
+from mdplang.support.diagnostics import UsageError
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     from mdplang.analysis.solving import check_count
-    from mdplang.report.text import as_text
+    from mdplang.output.text.text import as_text
 
     check_count("--actions", options.actions)
     check_count("--outcomes", options.outcomes)

@@ -6,7 +6,7 @@ import argparse
 
 from mdplang.cli.console import Reply
 from mdplang.cli.options import add_json, add_model, check_destination, model_from
-from mdplang.diagnostics import printable
+from mdplang.support.diagnostics import printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     from mdplang.formats.readback import readback
-    from mdplang.report.data import model_data
+    from mdplang.output.text.data import model_data
 
     model = model_from(options)
     check_destination(options.output, model.inputs)

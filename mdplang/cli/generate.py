@@ -7,7 +7,7 @@ import argparse
 from mdplang.cli.assignments import assignments
 from mdplang.cli.console import Reply
 from mdplang.cli.options import add_set, check_destination
-from mdplang.diagnostics import printable
+from mdplang.support.diagnostics import printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     from mdplang.api.catalogue import source_of_problem
-    from mdplang.files import replacing
+    from mdplang.support.files import replacing
 
     source = source_of_problem(options.name, assignments(options.set))
     if options.output is not None:

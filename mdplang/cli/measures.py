@@ -6,7 +6,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from mdplang.cli.console import Reply
-from mdplang.diagnostics import Error
+from mdplang.support.diagnostics import Error
 
 if TYPE_CHECKING:
     from mdplang.api.solution import Solution
@@ -33,8 +33,8 @@ def with_measures(reply: Reply, options: argparse.Namespace, solution: Solution)
     if reply.error or not wants_measures(options):
         return reply
     from mdplang.analysis.measures import shares_of
-    from mdplang.report.measures import measures_blocks, measures_data
-    from mdplang.report.text import as_text
+    from mdplang.output.text.measures import measures_blocks, measures_data
+    from mdplang.output.text.text import as_text
 
     try:
         measures = solution.measures()

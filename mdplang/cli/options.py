@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from mdplang.cli.assignments import assignments
-from mdplang.diagnostics import UsageError
 from mdplang.ir.overrides import Overrides
+from mdplang.support.diagnostics import UsageError
 
 if TYPE_CHECKING:
     from mdplang.api.model import Model

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from mdplang.diagnostics import UsageError, did_you_mean
+from mdplang.support.diagnostics import UsageError, did_you_mean
 
 COMMANDS = (
     "solve",

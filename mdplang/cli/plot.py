@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from mdplang import progress
 from mdplang.cli.assignments import assignments
 from mdplang.cli.console import Reply
 from mdplang.cli.options import check_destination, inputs_of
-from mdplang.diagnostics import Error, UsageError, printable
+from mdplang.support import progress
+from mdplang.support.diagnostics import Error, UsageError, printable
 
 if TYPE_CHECKING:
     from mdplang.api.model import Model
@@ -41,7 +41,7 @@ def check_plot(options: argparse.Namespace, model: Model) -> None:
         raise UsageError("--axes and --fix are for a picture of the values", hint=hint)
     if options.plot is not None:
         from mdplang.api.view import check_view
-        from mdplang.pictures import check_picture
+        from mdplang.output.pictures import check_picture
 
         if options.trace and options.method == "auto":
             raise UsageError("only a named method's convergence can be drawn", hint="add --method value-iteration")

@@ -14,9 +14,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
+    from mdplang.output.text.listings import plugins_blocks
+    from mdplang.output.text.text import as_text
     from mdplang.plugins.registry import PluginWarning, registry
-    from mdplang.report.listings import plugins_blocks
-    from mdplang.report.text import as_text
 
     warnings.simplefilter("ignore", PluginWarning)  # the list has them
     plugins = registry.plugins

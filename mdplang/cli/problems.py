@@ -14,9 +14,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     from mdplang.api.catalogue import all_problems
-    from mdplang.report.data import plain
-    from mdplang.report.listings import problems_blocks
-    from mdplang.report.text import as_text
+    from mdplang.output.text.data import plain
+    from mdplang.output.text.listings import problems_blocks
+    from mdplang.output.text.text import as_text
 
     problems = all_problems()
     return Reply(

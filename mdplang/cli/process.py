@@ -12,10 +12,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from mdplang import ulimit
 from mdplang.cli import console
-from mdplang.diagnostics import LimitError
-from mdplang.files import unfinished
+from mdplang.support import ulimit
+from mdplang.support.diagnostics import LimitError
+from mdplang.support.files import unfinished
 
 STACK_BYTES = 64 << 20  # for deeply nested models, in Python and in LLVM
 

@@ -7,7 +7,7 @@ import argparse
 from mdplang.cli.console import Reply
 from mdplang.cli.options import add_json, add_model, add_solver, check_destination, model_from, solver_options
 from mdplang.cli.plot import add_view, view_options
-from mdplang.diagnostics import printable
+from mdplang.support.diagnostics import printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

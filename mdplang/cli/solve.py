@@ -6,7 +6,6 @@ import argparse
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
-from mdplang import progress
 from mdplang.cli.console import Reply
 from mdplang.cli.measures import add_measures, wants_measures, with_measures
 from mdplang.cli.options import (
@@ -20,7 +19,8 @@ from mdplang.cli.options import (
     solver_options,
 )
 from mdplang.cli.plot import add_plot, check_plot, with_plot
-from mdplang.diagnostics import LimitError, UsageError
+from mdplang.support import progress
+from mdplang.support.diagnostics import LimitError, UsageError
 
 if TYPE_CHECKING:
     from mdplang.analysis.gaps import Gap
@@ -72,8 +72,8 @@ def attempt(
 
 def reply(options: argparse.Namespace, solution: Solution, limit: LimitError | None, gap: Gap | None = None) -> Reply:
     def text() -> str:
-        from mdplang.report.gaps import gap_blocks
-        from mdplang.report.text import as_text
+        from mdplang.output.text.gaps import gap_blocks
+        from mdplang.output.text.text import as_text
 
         blocks = solution.blocks(q=options.q, rows=options.rows) + (gap_blocks(gap) if gap else [])
         if options.output and not limit:
@@ -81,7 +81,7 @@ def reply(options: argparse.Namespace, solution: Solution, limit: LimitError | N
         return as_text(blocks)
 
     def data() -> dict[str, Any]:
-        from mdplang.report.data import gap_data, q_data
+        from mdplang.output.text.data import gap_data, q_data
 
         return solution.to_dict() | (q_data(solution.answer) if options.q else {}) | (gap_data(gap) if gap else {})
 

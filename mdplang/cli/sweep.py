@@ -15,7 +15,7 @@ from mdplang.cli.options import (
     solver_options,
 )
 from mdplang.cli.vary import FORMS, values_to_vary
-from mdplang.diagnostics import ModelError, printable
+from mdplang.support.diagnostics import ModelError, printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     from mdplang.api.origins import origin_of
     from mdplang.api.sweeping.driver import sweep
-    from mdplang.pictures import check_picture
+    from mdplang.output.pictures import check_picture
 
     overrides = overrides_from(options)
     given = [name for name, value in vars(overrides).items() if name != "parameters" and value is not None]

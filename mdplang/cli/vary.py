@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from mdplang.cli.assignments import split_at_commas
-from mdplang.diagnostics import UsageError
+from mdplang.support.diagnostics import UsageError
 
 NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*"
 RANGE = re.compile(rf"{NUMBER}\.\.{NUMBER}(?:(?:step|:){NUMBER})?")
@@ -36,7 +36,7 @@ def _assignment(text: str) -> tuple[str, list[Any]]:
 
 def _values(item: str) -> list[Any]:
     """A list in brackets is one value, of a parameter that is a list. Any other list is its members."""
-    from mdplang.language import constant_value
+    from mdplang.frontends.language import constant_value
 
     if found := RANGE.fullmatch(item):
         return _stepped(item, *found.groups())

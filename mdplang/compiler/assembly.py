@@ -17,7 +17,7 @@ from mdplang.compiler.liveness import open_parts
 from mdplang.ir.expressions import MOST_TURNS, Expr, Table
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.operations import BOOL, INT, OPERATIONS, REAL, ROUTINES, Type, wrap
-from mdplang.native import llvm
+from mdplang.support.native import llvm
 
 FEW_ITEMS = 4  # so few are chosen among by `select`, not through memory
 LONGEST_BLOCK = 500  # instructions

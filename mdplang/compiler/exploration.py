@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from mdplang import progress
 from mdplang.arrays import Start
 from mdplang.arrays.keys import KeyTable
 from mdplang.arrays.process import MOST_INDICES
@@ -19,10 +18,11 @@ from mdplang.compiler import search as s
 from mdplang.compiler.expansion import CHANCES, START, Batch, Expander
 from mdplang.compiler.frame import MOST_STEP_OUTCOMES
 from mdplang.compiler.labels import GOAL
-from mdplang.diagnostics import LimitError, ModelError
-from mdplang.native import available_memory, default_threads, require_memory
-from mdplang.native.machine import ALWAYS_AVAILABLE, workers
-from mdplang.ulimit import address_space
+from mdplang.support import progress
+from mdplang.support.diagnostics import LimitError, ModelError
+from mdplang.support.native import available_memory, default_threads, require_memory
+from mdplang.support.native.machine import ALWAYS_AVAILABLE, workers
+from mdplang.support.ulimit import address_space
 
 FIRST_ROOM, BATCH_ROOM = 1 << 10, 1 << 16  # a batch starts small for small models; the larger still fits a cache
 LONGEST_RUN = 1 << 22  # entries between two looks at the limits, the clock and Ctrl-C

@@ -16,10 +16,10 @@ from mdplang.compiler import frame
 from mdplang.compiler import search as s
 from mdplang.compiler.composition import Composed
 from mdplang.compiler.expansion import CHANCES, STATES, TO_CHANCE, Batch, Expander
-from mdplang.diagnostics import Error, LimitError, ModelError
 from mdplang.ir.expressions import MOST_TURNS, Expr
 from mdplang.ir.interpreter import evaluate
 from mdplang.ir.program import Action, Check, Step, python_value, scalars
+from mdplang.support.diagnostics import Error, LimitError, ModelError
 
 SHOWN_STEPS = 8
 SHOWN_GUARDS = 30

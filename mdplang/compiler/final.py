@@ -7,7 +7,7 @@ import numpy as np
 from mdplang.compiler import frame
 from mdplang.compiler.expansion import CANCELLED, CHANCES, HORIZON, TO_CHANCE, Expander
 from mdplang.compiler.exploration import BATCH_ROOM
-from mdplang.native import require_memory
+from mdplang.support.native import require_memory
 
 
 class FinalFault(Exception):

@@ -17,8 +17,8 @@ from mdplang.compiler.exploration import Exploration, grown
 from mdplang.compiler.final import final_amounts
 from mdplang.compiler.labels import GOAL, Labels
 from mdplang.compiler.search import CHANCE, END
-from mdplang.diagnostics import ModelError
-from mdplang.native import in_parallel, kernel
+from mdplang.support.diagnostics import ModelError
+from mdplang.support.native import in_parallel, kernel
 
 SHARED_ENTRIES = 1 << 20  # so many are worth sharing among threads
 

@@ -18,11 +18,11 @@ from mdplang.compiler.composition import Composed, conditions
 from mdplang.compiler.faults import Replay
 from mdplang.compiler.labels import LabelKeys, shape
 from mdplang.compiler.walk import Walk, level
-from mdplang.diagnostics import Error, ModelError
 from mdplang.ir.expressions import FALSE, Expr, all_of, any_of, apply, constant, select
 from mdplang.ir.interpreter import evaluate
 from mdplang.ir.operations import REAL, Type
 from mdplang.ir.program import Action, Draw, Program, Rule, Step, python_value, scalars
+from mdplang.support.diagnostics import Error, ModelError
 
 GOES_ON, STOPPED, ENDED_HERE, GOAL_HERE = range(4)
 """What became of a run in one move: it took a step; a step that stopped; or none, as its state was an ending."""

@@ -14,8 +14,8 @@ from mdplang.arrays.keys import KeyTable, home, intern
 from mdplang.compiler.expansion import CHANCES, HORIZON, STATES, TO_CHANCE, TO_STATE, Batch
 from mdplang.compiler.frame import DONE, FULL, KEYS, LAST, NODE, SPINNING
 from mdplang.compiler.labels import GOAL
-from mdplang.native import kernel, roomy
-from mdplang.native.intrinsics import address_of, call, prefetch
+from mdplang.support.native import kernel, roomy
+from mdplang.support.native.intrinsics import address_of, call, prefetch
 
 # Until the states are all counted, a target is a state's number, or END, or CHANCE plus a chance node's number.
 CHANCE = 1 << 31

@@ -11,13 +11,13 @@ import numpy as np
 from mdplang.arrays import ENDED, CompiledModel, Criterion, Graph, Label, Objective, Process, Start, StateSpace
 from mdplang.arrays.flatten import flatten
 from mdplang.arrays.runs import bounds_of, owners
-from mdplang.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.formats.outcomes import transition_rewards
 from mdplang.formats.questions import check_options, goal_states, parse_objective, start_at
 from mdplang.formats.rounding import allowance, precision_of, rescaling_notes
 from mdplang.formats.rows import Rows, gather
 from mdplang.ir.overrides import Overrides
-from mdplang.tables.cells import number_in
+from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
+from mdplang.support.tables.cells import number_in
 
 UNNAMED = ""
 """Names amounts that are rewards or costs, whichever the objective says."""

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mdplang.arrays import ENDED, CompiledModel
-from mdplang.diagnostics import LimitError, printable
-from mdplang.files import replacing
 from mdplang.formats.exporting import flat, state_names, with_means
+from mdplang.support.diagnostics import LimitError, printable
+from mdplang.support.files import replacing
 
 MOST_TRANSITIONS = 50_000  # far more than Graphviz lays out in reasonable time
 

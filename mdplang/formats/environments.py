@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Criterion, Start, StateSpace
-from mdplang.diagnostics import ModelError
-from mdplang.extras import import_extra
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
 from mdplang.formats.finals import final_among, with_final
 from mdplang.formats.functions import END, Recorder
@@ -21,6 +19,8 @@ from mdplang.formats.questions import goal_states, parse_objective
 from mdplang.formats.stepping import Steppable, Stepper
 from mdplang.formats.wrappers import unwrap
 from mdplang.ir.overrides import Overrides
+from mdplang.support.diagnostics import ModelError
+from mdplang.support.extras import import_extra
 
 TABULAR = "tabular environments, such as FrozenLake, Taxi and CliffWalking, list their transitions in `P`"
 STARTS = ("initial_state_distrib", "isd", "initial_state_distribution")  # Gymnasium's name, and older ones

@@ -11,8 +11,8 @@ from mdplang.arrays import ENDED, CompiledModel, Graph, Process, StateSpace, Var
 from mdplang.arrays.flatten import flatten, require_room
 from mdplang.arrays.runs import bounds_of, owners, places
 from mdplang.arrays.states import lay_out, pack
-from mdplang.diagnostics import UsageError
-from mdplang.tables import Piece, Text, Words
+from mdplang.support.diagnostics import UsageError
+from mdplang.support.tables import Piece, Text, Words
 
 BYTES_PER_ENTRY = 48  # the flat matrix, and a writer's copies of it
 

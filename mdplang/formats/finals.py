@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from mdplang.arrays import CompiledModel, Criterion
-from mdplang.diagnostics import ModelError, UsageError
 from mdplang.ir.overrides import Overrides
+from mdplang.support.diagnostics import ModelError, UsageError
 
 KEYWORDS = ("final", "v_term")  # ours, and QuantEcon's
 

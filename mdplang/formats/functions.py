@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from mdplang import progress
 from mdplang.arrays import ENDED, CompiledModel, Label, Start, StateSpace
 from mdplang.arrays.runs import bounds_of
-from mdplang.diagnostics import LimitError, ModelError, UsageError
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
 from mdplang.formats.exporting import distinct_words
 from mdplang.formats.finals import final_among, with_final
 from mdplang.formats.questions import parse_objective
 from mdplang.formats.rows import Rows, expected
 from mdplang.ir.overrides import Overrides
-from mdplang.native import require_memory
+from mdplang.support import progress
+from mdplang.support.diagnostics import LimitError, ModelError, UsageError
+from mdplang.support.native import require_memory
 
 END = -1
 STATES_BETWEEN_CHECKS = 1 << 14

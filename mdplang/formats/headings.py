@@ -8,9 +8,9 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from mdplang.diagnostics import ModelError, UsageError, did_you_mean
-from mdplang.tables import Table, read_table
-from mdplang.tables.cells import folded, number_in
+from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
+from mdplang.support.tables import Table, read_table
+from mdplang.support.tables.cells import folded, number_in
 
 SPELLINGS = {
     "state": ("state", "from", "from state", "current state", "source", "s"),

@@ -10,7 +10,6 @@ import numpy as np
 
 from mdplang.arrays import CompiledModel, Criterion, Label, StateSpace
 from mdplang.arrays.runs import bounds_of, owners
-from mdplang.diagnostics import ModelError, UsageError
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
 from mdplang.formats.finals import final_among, with_final
 from mdplang.formats.layouts import STATE_FIRST, UNAVAILABLE, transposing, transposing_each
@@ -18,6 +17,7 @@ from mdplang.formats.questions import parse_objective
 from mdplang.formats.rounding import SINGLE, precision_of
 from mdplang.formats.rows import Rows, expected, require_size
 from mdplang.ir.overrides import Overrides
+from mdplang.support.diagnostics import ModelError, UsageError
 
 OTHER_LAYOUT = "for QuantEcon's layouts, which put the state first, use `from_quantecon`"
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Criterion, Objective
 from mdplang.arrays.runs import owners
-from mdplang.diagnostics import ModelError, UsageError
 from mdplang.formats.exporting import (
     numbered_actions,
     refuse_infinite_gain,
@@ -19,8 +18,9 @@ from mdplang.formats.exporting import (
     with_sink,
     with_time,
 )
-from mdplang.native import require_memory
 from mdplang.solvers.objectives import solve
+from mdplang.support.diagnostics import ModelError, UsageError
+from mdplang.support.native import require_memory
 
 LAYOUTS = ("pymdptoolbox", "quantecon")
 

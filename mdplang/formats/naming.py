@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mdplang.arrays import StateSpace, Variable
-from mdplang.tables import Table, Text
-from mdplang.tables.cells import number_in
+from mdplang.support.tables import Table, Text
+from mdplang.support.tables.cells import number_in
 
 EMPTY = -1  # in place of a state's number
 NO_NUMBER = -(2**63)

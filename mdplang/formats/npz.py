@@ -23,14 +23,14 @@ from mdplang.arrays import (
     Threshold,
     Variable,
 )
-from mdplang.diagnostics import ModelError
-from mdplang.files import replacing
 from mdplang.formats.assembly import overridden
 from mdplang.formats.exporting import flat
 from mdplang.formats.rows import expected
 from mdplang.formats.validation import untrusted, validate
 from mdplang.ir.overrides import Overrides
-from mdplang.native import require_memory
+from mdplang.support.diagnostics import ModelError
+from mdplang.support.files import replacing
+from mdplang.support.native import require_memory
 
 VERSION = 1
 OPTIONAL = ("goal", "final", "reached")

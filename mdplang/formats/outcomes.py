@@ -8,7 +8,7 @@ import numpy as np
 
 from mdplang.arrays import Process
 from mdplang.formats.rows import Rows
-from mdplang.native import kernel, require_memory
+from mdplang.support.native import kernel, require_memory
 
 
 def transition_rewards(

@@ -11,9 +11,9 @@ import numpy as np
 from mdplang.analysis.lookup import Domain, coordinates, is_staged, own_name, state_at
 from mdplang.analysis.policies import UNSAID, Actions, Policy, blank
 from mdplang.arrays import CompiledModel, Variable, show_value
-from mdplang.diagnostics import ModelError, UsageError
-from mdplang.tables import Table, read_table
-from mdplang.tables.cells import number_in
+from mdplang.support.diagnostics import ModelError, UsageError
+from mdplang.support.tables import Table, read_table
+from mdplang.support.tables.cells import number_in
 
 ABSENT = -1  # in place of a row or a state
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from mdplang.analysis.lookup import Domain, unquoted
 from mdplang.arrays import Criterion, Objective, Start, StateSpace, Variable, show_value
-from mdplang.diagnostics import UsageError, did_you_mean
 from mdplang.ir.overrides import Overrides
+from mdplang.support.diagnostics import UsageError, did_you_mean
 
 OBJECTIVES = (
     "write `maximize` or `minimize`, and then `reward`, `cost`, `cost until GOAL`, `probability of GOAL` "

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from mdplang.diagnostics import ModelError, UsageError
+from mdplang.support.diagnostics import ModelError, UsageError
 
 LOOKED_AT = 1 << 16  # bytes, at each end of a file
 

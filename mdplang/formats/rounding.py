@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.native import kernel
+from mdplang.support.native import kernel
 
 ROUNDING = 1e-9  # of double precision, which needs no note
 SINGLE = 2.0**-23  # the precision of float32

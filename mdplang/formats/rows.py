@@ -10,9 +10,9 @@ import numpy as np
 
 from mdplang.arrays.process import MOST_INDICES
 from mdplang.arrays.runs import bounds_of
-from mdplang.diagnostics import LimitError, ModelError
 from mdplang.formats.rounding import ROUNDING, allowance, precision_of, rescaling_notes
-from mdplang.native import default_threads, in_parallel, kernel, require_memory
+from mdplang.support.diagnostics import LimitError, ModelError
+from mdplang.support.native import default_threads, in_parallel, kernel, require_memory
 
 EXACT = 1e-14  # a sum this close to 1 would come no closer by scaling
 ENTRIES_AT_ONCE = 1 << 17  # about what a core's cache holds

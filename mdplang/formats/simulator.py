@@ -15,10 +15,10 @@ from mdplang.analysis import solving
 from mdplang.analysis.policies import Actions, Policy
 from mdplang.arrays import Criterion
 from mdplang.arrays.runs import owners
-from mdplang.diagnostics import LimitError, ModelError, UsageError
 from mdplang.formats.exporting import numbered_actions
 from mdplang.formats.stepping import Stepper
 from mdplang.solvers.result import Settings
+from mdplang.support.diagnostics import LimitError, ModelError, UsageError
 
 
 class ModelEnv(gymnasium.Env):

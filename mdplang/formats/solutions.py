@@ -13,10 +13,10 @@ import numpy as np
 from mdplang.analysis.answer import Answer, Rows
 from mdplang.analysis.lookup import own_name
 from mdplang.arrays import ENDED, Variable, show_value
-from mdplang.diagnostics import UsageError
-from mdplang.extras import import_extra
-from mdplang.files import replacing
-from mdplang.tables import Column, Piece, Text, Words, write_rows, write_table
+from mdplang.support.diagnostics import UsageError
+from mdplang.support.extras import import_extra
+from mdplang.support.files import replacing
+from mdplang.support.tables import Column, Piece, Text, Words, write_rows, write_table
 
 SUFFIXES = (".csv", ".tsv", ".json")
 

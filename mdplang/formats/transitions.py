@@ -18,15 +18,15 @@ import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Label, Start, StateSpace
 from mdplang.arrays.runs import bounds_of
-from mdplang.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.formats.assembly import Listing, assemble
 from mdplang.formats.headings import Headings
 from mdplang.formats.naming import EMPTY, lookalikes, named_states, states_in
 from mdplang.formats.questions import goal_states, parse_objective
 from mdplang.formats.rows import Rows, expected
 from mdplang.ir.overrides import Overrides
-from mdplang.tables import Table, Text
-from mdplang.tables.cells import folded
+from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
+from mdplang.support.tables import Table, Text
+from mdplang.support.tables.cells import folded
 
 ONLY_ACTION = "step"  # of a Markov chain
 SLACK = 1e-3  # of a sum of probabilities, in telling what a column is; the sum itself is checked later

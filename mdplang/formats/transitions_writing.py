@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mdplang import progress
 from mdplang.arrays import ENDED, CompiledModel, Objective
 from mdplang.arrays.runs import owners
 from mdplang.formats.exporting import numbered_actions, refuse_infinite_gain, state_names, with_time
 from mdplang.formats.naming import EMPTY
-from mdplang.tables import Column, Text, write_table
+from mdplang.support import progress
+from mdplang.support.tables import Column, Text, write_table
 
 ENTRIES_AT_ONCE = 1 << 20
 

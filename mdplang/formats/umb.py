@@ -11,14 +11,14 @@ import numpy as np
 
 from mdplang.arrays import CompiledModel, Label, Start, StateSpace
 from mdplang.arrays.runs import owners
-from mdplang.diagnostics import ModelError, UsageError
 from mdplang.formats.assembly import Listing, assemble
 from mdplang.formats.questions import parse_objective
 from mdplang.formats.rows import Rows, expected, require_bounds
 from mdplang.formats.validation import untrusted
 from mdplang.formats.valuations import read_valuations
 from mdplang.ir.overrides import Overrides
-from mdplang.native import require_memory
+from mdplang.support.diagnostics import ModelError, UsageError
+from mdplang.support.native import require_memory
 
 VERSION = 1
 LONGEST_PADDING = 1 << 20

@@ -12,11 +12,11 @@ import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Graph, StateSpace, Variable
 from mdplang.arrays.runs import bounds_of
-from mdplang.diagnostics import UsageError
-from mdplang.files import replacing
 from mdplang.formats.exporting import extended, numbered_actions, refuse_infinite_gain, with_means, with_sink, with_time
 from mdplang.formats.umb import VERSION
 from mdplang.formats.valuations import BOOL, DOUBLE, write_valuations
+from mdplang.support.diagnostics import UsageError
+from mdplang.support.files import replacing
 
 
 def write_umb(compiled: CompiledModel, path: Path) -> None:

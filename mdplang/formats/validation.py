@@ -15,11 +15,11 @@ from mdplang.arrays.keys import count_distinct
 from mdplang.arrays.process import MOST_INDICES
 from mdplang.arrays.runs import owners
 from mdplang.arrays.states import key_words, pack
-from mdplang.diagnostics import Error, ModelError, UsageError
 from mdplang.formats.assembly import checked_start
 from mdplang.formats.questions import check_options
 from mdplang.formats.rows import Rows, gather, require_bounds
 from mdplang.ir.overrides import Overrides
+from mdplang.support.diagnostics import Error, ModelError, UsageError
 
 
 @contextmanager

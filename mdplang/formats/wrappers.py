@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mdplang.diagnostics import ModelError
+from mdplang.support.diagnostics import ModelError
 
 PACKAGES = ("gymnasium", "gym", "stable_baselines3")
 ONLOOKERS = {

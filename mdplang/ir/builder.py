@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from mdplang.diagnostics import LimitError, Span
 from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, all_of, any_of, apply, clamp, convert, select, symbol
 from mdplang.ir.operations import INT, REAL, SMALLEST
 from mdplang.ir.program import Check, Draw, Drawn, Guard, Scalar, Shown, Step, scalars
+from mdplang.support.diagnostics import LimitError, Span
 
 MOST_OUTCOMES = 10_000_000  # of one draw
 MOST_DRAWS = 500  # one after another, in one block

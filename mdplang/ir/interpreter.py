@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdplang.diagnostics import LimitError
 from mdplang.ir.operations import BOOL, INT, OPERATIONS, REAL, Type
+from mdplang.support.diagnostics import LimitError
 
 if TYPE_CHECKING:
     from mdplang.ir.expressions import Expr

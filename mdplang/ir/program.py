@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdplang.arrays import Objective, Variable, show_value
-from mdplang.diagnostics import Error, ModelError, Span
 from mdplang.ir.expressions import FALSE, TRUE, Expr, substitute, symbol
 from mdplang.ir.interpreter import evaluate
 from mdplang.ir.operations import BOOL
+from mdplang.support.diagnostics import Error, ModelError, Span
 
 STOPPED = symbol("stopped?", kind=BOOL)
 """For the transition: whether the action's step stopped."""

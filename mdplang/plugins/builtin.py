@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mdplang.files import bundled, read_prism
 from mdplang.formats import FORMATS, Format
 from mdplang.plugins.hooks import hookimpl
+from mdplang.support.files import bundled, read_prism
 
 if TYPE_CHECKING:
     from mdplang.ir.overrides import Overrides
@@ -19,14 +19,14 @@ PRISM_SUFFIXES = (".prism", ".nm", ".pm")
 
 @hookimpl
 def mdplang_problems() -> list[Callable[..., Any]]:
-    from mdplang.generators import GENERATORS
+    from mdplang.plugins.generators import GENERATORS
 
     return [*map(_bundled_problem, sorted(bundled("problems").glob("*.mdp"))), *GENERATORS]
 
 
 @hookimpl
 def mdplang_functions() -> list[Callable[..., Any]]:
-    from mdplang.language import CONSTANT_FUNCTIONS
+    from mdplang.frontends.language import CONSTANT_FUNCTIONS
 
     return list(CONSTANT_FUNCTIONS)
 
@@ -45,6 +45,6 @@ def _bundled_problem(path: Path) -> Callable[[], Path]:
 
 
 def _read_prism(path: Path, overrides: Overrides) -> Program:
-    from mdplang import prism
+    from mdplang.frontends import prism
 
     return prism.translate(read_prism(path), overrides)

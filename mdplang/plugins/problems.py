@@ -11,9 +11,9 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from mdplang.diagnostics import Error, ModelError, UsageError
 from mdplang.ir.overrides import Written
 from mdplang.plugins.registry import Offer
+from mdplang.support.diagnostics import Error, ModelError, UsageError
 
 REQUIRED = inspect.Parameter.empty
 
@@ -78,7 +78,7 @@ def _converted(parameter: inspect.Parameter, value: Any) -> Any:
         kind = str
     candidates = [value]
     if isinstance(value, Written):
-        from mdplang.language import constant_value
+        from mdplang.frontends.language import constant_value
 
         candidates = [str(value)]  # text such as a path needs no quotes, though it is no expression
         with suppress(ModelError):

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import pluggy
 
-from mdplang.diagnostics import ModelError, did_you_mean
 from mdplang.formats import Format
 from mdplang.plugins import builtin, hooks
+from mdplang.support.diagnostics import ModelError, did_you_mean
 
 KINDS = ("problems", "functions", "formats")
 HOOKS = [f"{hooks.PROJECT}_{kind}" for kind in KINDS]
@@ -132,7 +132,7 @@ class Registry:
 
 
 def _is_reserved(kind: str, name: str) -> bool:
-    from mdplang.language.names import BUILT_IN_FUNCTIONS, BUILT_IN_VALUES
+    from mdplang.frontends.language.names import BUILT_IN_FUNCTIONS, BUILT_IN_VALUES
 
     if kind == "functions":
         return name in BUILT_IN_FUNCTIONS or name in BUILT_IN_VALUES

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph
-from mdplang.diagnostics import LimitError
-from mdplang.native import kernel
 from mdplang.solvers.accuracy import UNDERFLOW, Bounds, Target, blocks, largest_finite, outward
 from mdplang.solvers.engine import Engine
 from mdplang.solvers.long_values import long_bounds
 from mdplang.solvers.precise import precise_bounds
 from mdplang.solvers.sweeps import EPSILON, TIE
+from mdplang.support.diagnostics import LimitError
+from mdplang.support.native import kernel
 
 NEAR_TIE = 1e-13  # relative to a value: about what rounding adds up to in a well-conditioned solve
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph, Process
-from mdplang.native import kernel
+from mdplang.support.native import kernel
 
 UNSEEN = -1
 FIRST_VISIT = -(2**31)

@@ -11,9 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from mdplang import progress
-from mdplang.native.machine import workers
 from mdplang.solvers.result import Sweep
+from mdplang.support import progress
+from mdplang.support.native.machine import workers
 
 Answer = TypeVar("Answer")
 

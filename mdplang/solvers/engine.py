@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 
 from mdplang.arrays import Process
-from mdplang.native import require_memory
 from mdplang.solvers import relaxation
 from mdplang.solvers.carriers import carriers_last
 from mdplang.solvers.components import ALL_ROWS, NO_POLICY, Order, decomposed, sequence
@@ -20,6 +19,7 @@ from mdplang.solvers.effort import Effort
 from mdplang.solvers.graphs import Links
 from mdplang.solvers.relaxation import DIRECT, FIRST_DROP, Equations, Workspace
 from mdplang.solvers.sweeps import TIE, TINY, Sweeper
+from mdplang.support.native import require_memory
 
 SMALL_ENTRIES = 3_000  # a model this small is solved to rounding, as that costs nothing
 CHEAP_ENTRIES = 300_000  # up to here, digits beyond the tolerance are nearly free, and they reveal ties

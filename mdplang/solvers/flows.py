@@ -12,8 +12,8 @@ import numpy as np
 
 from mdplang.arrays import Graph, Process
 from mdplang.arrays.runs import owners
-from mdplang.native import kernel
 from mdplang.solvers.sweeps import EPSILON
+from mdplang.support.native import kernel
 
 Operator = Callable[[np.ndarray], np.ndarray]
 

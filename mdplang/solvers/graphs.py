@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph, Process
-from mdplang.native import kernel, require_memory
 from mdplang.solvers.components import components
 from mdplang.solvers.sweeps import Sweeper, mean
+from mdplang.support.native import kernel, require_memory
 
 PLAIN_ROUNDS = 3  # of a search that shrinks the graph; few models need more
 

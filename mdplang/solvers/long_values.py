@@ -15,13 +15,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from mdplang.arrays import Graph
-from mdplang.native import kernel, require_memory
 from mdplang.solvers import relaxation
 from mdplang.solvers.accuracy import UNDERFLOW, Bounds, outward
 from mdplang.solvers.components import Order
 from mdplang.solvers.elimination import Factors
 from mdplang.solvers.engine import Engine
 from mdplang.solvers.sweeps import EPSILON, TINY
+from mdplang.support.native import kernel, require_memory
 
 LIMBS = 75
 UNITS = np.ldexp(1.0, np.arange(LIMBS)[::-1] * 28 - 1074)  # a limb is a whole number of these, largest first

@@ -8,9 +8,9 @@ import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
 from mdplang.arrays.runs import runs
-from mdplang.native import default_threads
 from mdplang.solvers.result import Choices, Result
 from mdplang.solvers.sweeps import Sweeper
+from mdplang.support.native import default_threads
 
 
 @np.errstate(all="ignore")

@@ -11,8 +11,6 @@ import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
 from mdplang.arrays.transforms import averaged, following
-from mdplang.diagnostics import LimitError, UsageError, did_you_mean
-from mdplang.native import default_threads
 from mdplang.solvers import average, total
 from mdplang.solvers.accuracy import Bounds, Target, largest_finite
 from mdplang.solvers.bias import bias
@@ -26,6 +24,8 @@ from mdplang.solvers.probability import probability
 from mdplang.solvers.result import METHODS, Result, Settings
 from mdplang.solvers.sweeps import TIE
 from mdplang.solvers.total import Solved
+from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
+from mdplang.support.native import default_threads
 
 FALLBACKS = tuple(sorted(METHODS[1:], key=lambda method: method != "gauss-seidel"))  # the likeliest first
 ROUNDING = 1e-10  # bounds that stop shrinking within this share of the values have met rounding, not a poor search

@@ -15,7 +15,6 @@ import numpy as np
 
 from mdplang.arrays import Process
 from mdplang.arrays.transforms import averaged, following
-from mdplang.native import default_threads
 from mdplang.solvers.accuracy import Target
 from mdplang.solvers.effort import Effort
 from mdplang.solvers.flows import Flows, busiest
@@ -23,6 +22,7 @@ from mdplang.solvers.graphs import Links
 from mdplang.solvers.policies import require_choices
 from mdplang.solvers.reduction import Settled, solve_open
 from mdplang.solvers.sweeps import EPSILON, Sweeper
+from mdplang.support.native import default_threads
 
 MIXING_STEPS = 100
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph
-from mdplang.native import in_parallel, kernel, roomy
 from mdplang.solvers.components import Order
 from mdplang.solvers.elimination import Factors, Matrix, Vectors, bicgstab, factor, substitute
 from mdplang.solvers.sweeps import EPSILON, TIE, TINY
+from mdplang.support.native import in_parallel, kernel, roomy
 
 TURN = 7  # values mostly flow back towards the start; one sweep in this many goes the other way
 DROWNING = 1e6

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from mdplang.arrays import Graph, Process
-from mdplang.native import in_parallel, kernel
-from mdplang.native.intrinsics import prefetch
+from mdplang.support.native import in_parallel, kernel
+from mdplang.support.native.intrinsics import prefetch
 
 Answer = TypeVar("Answer")
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Process
-from mdplang.diagnostics import LimitError
 from mdplang.solvers.accuracy import Bounds, Target, largest_finite
 from mdplang.solvers.discounted import solve_discounted
 from mdplang.solvers.effort import Effort
@@ -19,6 +18,7 @@ from mdplang.solvers.infinities import Causes, avoiding_ruin, explainer, finite_
 from mdplang.solvers.reduction import Merge, Settled, solve_open
 from mdplang.solvers.result import Infinite, NoValue
 from mdplang.solvers.sweeps import Sweeper
+from mdplang.support.diagnostics import LimitError
 
 CANCELLED = 1e-12  # a loop whose gain is within this share of its rewards and potential counts as gaining nothing
 

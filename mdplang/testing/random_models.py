@@ -11,10 +11,10 @@ from mdplang.api.model import Model
 from mdplang.api.origins import Data
 from mdplang.arrays import ENDED, CompiledModel, Objective, Process, StateSpace
 from mdplang.arrays.runs import owners, places
-from mdplang.extras import import_extra
 from mdplang.formats.assembly import overridden
 from mdplang.formats.matrices import numbered_labels
 from mdplang.ir.overrides import Overrides
+from mdplang.support.extras import import_extra
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

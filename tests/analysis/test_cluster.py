@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import mdplang
-from mdplang import progress
 from mdplang.api.sweeping import cluster
+from mdplang.support import progress
 
 distributed = pytest.importorskip("distributed")
 

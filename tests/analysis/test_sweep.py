@@ -9,10 +9,10 @@ import psutil
 import pytest
 
 import mdplang
-from mdplang import language
 from mdplang.analysis import changes
 from mdplang.api.sweeping import processes
 from mdplang.api.sweeping.job import Job
+from mdplang.frontends import language
 
 # Selling is best in the states x < price, and is worth the price there.
 SELL = """

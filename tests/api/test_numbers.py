@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdplang.report.numbers import between, bounded, column
+from mdplang.output.text.numbers import between, bounded, column
 
 numbers = st.floats(-1e200, 1e200).filter(lambda x: x == 0 or abs(x) > 1e-200)
 shares = st.sampled_from([0, 1e-16, 1e-13, 3e-9, 1e-6, 0.02, 1, 50])

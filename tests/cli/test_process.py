@@ -67,4 +67,4 @@ def test_setting_a_prism_constant_does_not_load_the_other_language(tmp_path):
     path.write_text("dtmc\nconst int N;\nmodule m\n  s : [0..N];\n  [] true -> (s'=N);\nendmodule\n")
     command = [sys.executable, "-X", "importtime", "-m", "mdplang", "check", str(path), "--set", "N=2"]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "mdplang.prism" in ran.stderr and "mdplang.language" not in ran.stderr
+    assert "mdplang.frontends.prism" in ran.stderr and "mdplang.frontends.language" not in ran.stderr

@@ -1,8 +1,8 @@
 import pytest
 
-from mdplang.diagnostics import display_width
-from mdplang.files import bundled
-from mdplang.report.blocks import WIDTH
+from mdplang.output.text.blocks import WIDTH
+from mdplang.support.diagnostics import display_width
+from mdplang.support.files import bundled
 
 
 def following(lines, title, count):

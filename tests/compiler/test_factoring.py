@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from mdplang import language
 from mdplang.compiler import compile_program
-from mdplang.files import bundled, read_source
+from mdplang.frontends import language
 from mdplang.ir.overrides import Overrides
+from mdplang.support.files import bundled, read_source
 from tests.compiler.enumeration import enumerate_program, unfold
 
 

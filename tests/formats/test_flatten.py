@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mdplang.arrays import Graph, Process, Start
 from mdplang.arrays.flatten import flatten, outcomes
-from mdplang.diagnostics import LimitError
+from mdplang.support.diagnostics import LimitError
 
 
 def process_of(states, choices, layers):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdplang.diagnostics import ModelError
-from mdplang.tables import Text, read_table, write_table
+from mdplang.support.diagnostics import ModelError
+from mdplang.support.tables import Text, read_table, write_table
 
 CLEAN = "town,demand,share\nOslo,12,0.25\nBergen,-3,1.5\n"
 SAME = {

@@ -114,6 +114,6 @@ def test_an_export_is_the_same_in_batches_smaller_than_a_row(name, tmp_path, mon
     model = mdplang.load(name)
     model.export(tmp_path / "whole.csv")
     monkeypatch.setattr("mdplang.formats.transitions_writing.ENTRIES_AT_ONCE", 2)
-    monkeypatch.setattr("mdplang.tables.writing.ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("mdplang.support.tables.writing.ROWS_AT_ONCE", 2)
     model.export(tmp_path / "parts.csv")
     assert (tmp_path / "parts.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()

@@ -6,9 +6,9 @@ from textwrap import dedent, indent
 
 from mdplang.arrays.states import named_values
 from mdplang.compiler import compile_program
-from mdplang.files import source_of
+from mdplang.frontends.language import CONSTANT_FUNCTIONS, translate
 from mdplang.ir.overrides import Overrides
-from mdplang.language import CONSTANT_FUNCTIONS, translate
+from mdplang.support.files import source_of
 from tests.compiler.enumeration import unfold
 
 FUNCTIONS = {function.__name__: function for function in CONSTANT_FUNCTIONS}

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from mdplang.diagnostics import LimitError, ModelError
-from mdplang.language import constant_value
+from mdplang.frontends.language import constant_value
+from mdplang.support.diagnostics import LimitError, ModelError
 from tests.language.models import values
 
 # For each type, forms whose <holes> are filled with other types. After `|` is Python's spelling, where it differs.

@@ -8,8 +8,8 @@ import pytest
 
 import mdplang
 from mdplang.cli.assignments import split_assignments
-from mdplang.diagnostics import ModelError, UsageError
 from mdplang.ir.overrides import Written
+from mdplang.support.diagnostics import ModelError, UsageError
 from tests.language.models import choices, program, steps, values
 
 CLIMB = """\

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from mdplang.diagnostics import ModelError
-from mdplang.language import constant_value
+from mdplang.frontends.language import constant_value
+from mdplang.support.diagnostics import ModelError
 from tests.language.models import program, values
 
 DEFINITIONS = """

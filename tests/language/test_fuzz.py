@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from lark.parsers.lalr_analysis import LALR_Analyzer
 
 from mdplang.compiler import compile_program
-from mdplang.diagnostics import Error
-from mdplang.files import bundled
+from mdplang.frontends.language.names import BUILT_IN_FUNCTIONS
+from mdplang.frontends.language.parser import grammar
 from mdplang.ir.overrides import Written
 from mdplang.ir.printing import show_program
-from mdplang.language.names import BUILT_IN_FUNCTIONS
-from mdplang.language.parser import grammar
+from mdplang.support.diagnostics import Error
+from mdplang.support.files import bundled
 from tests.language.models import FUNCTIONS, program
 
 MODELS = [path.read_text(encoding="utf-8") for path in sorted(bundled("problems").glob("*.mdp"))]

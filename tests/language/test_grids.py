@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 import mdplang
-from mdplang.diagnostics import ModelError
+from mdplang.support.diagnostics import ModelError
 from tests.language.models import steps, values
 
 TENTHS = [Fraction(n, 10) for n in range(-3, 11)]

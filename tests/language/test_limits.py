@@ -3,9 +3,9 @@
 import pytest
 
 from mdplang.compiler import compile_program
-from mdplang.diagnostics import LimitError, ModelError
-from mdplang.files import LARGEST_SOURCE
-from mdplang.language import limits
+from mdplang.frontends.language import limits
+from mdplang.support.diagnostics import LimitError, ModelError
+from mdplang.support.files import LARGEST_SOURCE
 from tests.language.models import program, steps, values
 
 

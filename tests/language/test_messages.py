@@ -12,7 +12,7 @@ import pytest
 
 from mdplang.cli.assignments import split_assignments
 from mdplang.compiler import compile_program
-from mdplang.diagnostics import Error
+from mdplang.support.diagnostics import Error
 from tests.language.models import program
 
 SURROUNDINGS = """

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import mdplang
-from mdplang.diagnostics import ModelError, UsageError
 from mdplang.ir.overrides import Written
+from mdplang.support.diagnostics import ModelError, UsageError
 
 ONE_STATE = "state x: 0..1 = 0\nmaximize reward\n"
 MODES = ONE_STATE + "enum Mode: fast, slow\nenum Sky: sunny, rainy\nlet usual = fast\naction wait\nhorizon 1\n"

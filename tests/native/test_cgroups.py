@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from mdplang.diagnostics import LimitError
-from mdplang.native import available_memory, cgroups, default_threads, require_memory
+from mdplang.support.diagnostics import LimitError
+from mdplang.support.native import available_memory, cgroups, default_threads, require_memory
 
 MB = 1 << 20
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mdplang
-from mdplang.native import cache, kernels, llvm
+from mdplang.support.native import cache, kernels, llvm
 
 LARGE = kernels.INTERPRETED_ELEMENTS + 1
 

@@ -8,9 +8,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from mdplang.diagnostics import Error
-from mdplang.native import intrinsics, kernels
-from mdplang.native.translator import translate
+from mdplang.support.diagnostics import Error
+from mdplang.support.native import intrinsics, kernels
+from mdplang.support.native.translator import translate
 
 EXAMPLES = int(os.environ.get("EXAMPLES", 30))
 SIZE = 37
@@ -19,7 +19,7 @@ FLOATS = [0.0, -0.0, 1.0, -2.5, 0.1, 0.5, 1e-310, 1e300, math.inf, -math.inf, ma
 PRELUDE = """
 import math
 from typing import NamedTuple
-from mdplang.native.intrinsics import dot, fma
+from mdplang.support.native.intrinsics import dot, fma
 
 TABLE = (3, -1, 4, -1, 5)
 
@@ -238,7 +238,7 @@ def test_a_result_that_belies_its_annotation():
 
 
 def test_assembly_that_llvm_rejects(monkeypatch):
-    monkeypatch.setattr("mdplang.native.translator.translate", lambda *arguments: "not assembly")
+    monkeypatch.setattr("mdplang.support.native.translator.translate", lambda *arguments: "not assembly")
     with pytest.raises(Error, match="product cannot be compiled by this version of LLVM"):
         kernels.Kernel(product)(np.zeros(1), np.zeros(1))
 

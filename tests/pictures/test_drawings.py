@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mdplang
-from mdplang.files import bundled
+from mdplang.support.files import bundled
 
 pytest.importorskip("matplotlib")
 pytestmark = pytest.mark.filterwarnings("error")

@@ -2,9 +2,9 @@ import pytest
 from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, Text
 
-from mdplang.files import bundled
-from mdplang.language import constants, densities, distributions, functions
-from mdplang.report.lexer import FUNCTIONS, MdpLexer
+from mdplang.frontends.language import constants, densities, distributions, functions
+from mdplang.output.text.lexer import FUNCTIONS, MdpLexer
+from mdplang.support.files import bundled
 
 
 def kinds(text):

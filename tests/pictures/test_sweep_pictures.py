@@ -5,7 +5,7 @@ import pytest
 
 from mdplang.analysis.sweeps import Change, Point, Sweep
 
-sweep_picture = pytest.importorskip("mdplang.pictures.sweeps").sweep_picture
+sweep_picture = pytest.importorskip("mdplang.output.pictures.sweeps").sweep_picture
 pytestmark = pytest.mark.filterwarnings("error")
 
 

@@ -5,8 +5,8 @@ import pytest
 
 import mdplang
 from mdplang.ir.overrides import Written
-from mdplang.pictures import view as views
-from mdplang.pictures.view import Request, View
+from mdplang.output.pictures import view as views
+from mdplang.output.pictures.view import Request, View
 
 SEVERAL = """
 state idle: 0..9

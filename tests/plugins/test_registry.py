@@ -5,9 +5,9 @@ import pytest
 
 import mdplang
 from mdplang import ModelError, UsageError
-from mdplang.files import bundled
 from mdplang.ir.overrides import Written
 from mdplang.plugins.registry import PluginWarning, registry
+from mdplang.support.files import bundled
 
 PAYS = '''
 def pays(*, amount: float = 1, periods: int | None = None, signs: list[int] = (1,), label: str = "x"):

@@ -6,9 +6,9 @@ from hypothesis import given, note
 from hypothesis import strategies as st
 from lark import Lark
 
-from mdplang.diagnostics import Error
-from mdplang.files import bundled
 from mdplang.ir.overrides import Written
+from mdplang.support.diagnostics import Error
+from mdplang.support.files import bundled
 from tests.prism.models import QUEUE, load, models
 
 GRAMMAR = Lark((bundled("grammar") / "prism.lark").read_text(encoding="utf-8"), parser="lalr", start=["model", "entry"])

@@ -3,8 +3,8 @@
 import pytest
 
 from mdplang.compiler.expansion import Expander
-from mdplang.diagnostics import LimitError, ModelError
-from mdplang.prism import scope
+from mdplang.frontends.prism import scope
+from mdplang.support.diagnostics import LimitError, ModelError
 from tests.prism.models import load
 
 DEPTH = 3000

@@ -5,8 +5,8 @@ import math
 import pytest
 
 import mdplang
-from mdplang.diagnostics import UsageError
 from mdplang.ir.overrides import Written
+from mdplang.support.diagnostics import UsageError
 from tests.prism.models import QUEUE, at_starts, load
 
 COIN = """dtmc

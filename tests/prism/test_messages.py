@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from mdplang.diagnostics import Error
 from mdplang.ir.overrides import Written
+from mdplang.support.diagnostics import Error
 from tests.prism.models import QUEUE, load
 
 GOLDEN = Path(__file__).with_name("messages.txt")

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import mdplang
-from mdplang.files import bundled
+from mdplang.support.files import bundled
 
 
 @pytest.mark.parametrize("path", sorted(bundled("problems").glob("*.mdp")), ids=lambda path: path.stem)

@@ -4,12 +4,12 @@ import random
 
 from lark.lexer import PatternStr
 
-from mdplang.files import source_of
-from mdplang.language import CONSTANT_FUNCTIONS
-from mdplang.language.distributions import DISTRIBUTIONS
-from mdplang.language.functions import FUNCTIONS
-from mdplang.language.parser import grammar, parse_model
-from mdplang.language.tokens import tokens_of
+from mdplang.frontends.language import CONSTANT_FUNCTIONS
+from mdplang.frontends.language.distributions import DISTRIBUTIONS
+from mdplang.frontends.language.functions import FUNCTIONS
+from mdplang.frontends.language.parser import grammar, parse_model
+from mdplang.frontends.language.tokens import tokens_of
+from mdplang.support.files import source_of
 from tests.programs.declarations import random_program
 from tests.programs.drawing import Dice
 

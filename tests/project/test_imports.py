@@ -44,7 +44,7 @@ def test_the_solvers_see_only_arrays():
 
 
 def test_the_compiler_sees_no_language():
-    assert "compiler" not in users_of("mdplang.language") | users_of("mdplang.prism")
+    assert "compiler" not in users_of("mdplang.frontends.language") | users_of("mdplang.frontends.prism")
 
 
 def test_each_library_has_one_home():

@@ -34,7 +34,7 @@ def check_install(requirement, source, tmp_path):
     run(sys.executable, "-m", "pip", "install", *offline, "--target", site, requirement)
     source.rename(tmp_path / "gone")
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
-    where = run(sys.executable, "-c", "import mdplang.files as files; print(files.bundled('grammar'))", **outside)
+    where = run(sys.executable, "-c", "from mdplang.support import files; print(files.bundled('grammar'))", **outside)
     assert Path(where.strip()) == site / "mdplang" / "grammar"
     assert (site / "mdplang" / "py.typed").exists()
     answer = json.loads(run(sys.executable, "-m", "mdplang", "solve", "forest", "--json", **outside))

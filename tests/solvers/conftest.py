@@ -1,7 +1,7 @@
 import pytest
 
-from mdplang.native import kernels
 from mdplang.solvers import engine, horizon
+from mdplang.support.native import kernels
 
 
 @pytest.fixture

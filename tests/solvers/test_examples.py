@@ -9,8 +9,8 @@ import pytest
 
 from mdplang import solvers
 from mdplang.arrays import Criterion, Objective, Threshold
-from mdplang.diagnostics import LimitError, UsageError
 from mdplang.solvers.recurrence import long_run_shares
+from mdplang.support.diagnostics import LimitError, UsageError
 from mdplang.testing.strategies import process_of
 
 PROBABILITY = Objective(Criterion.PROBABILITY, unit="probability")

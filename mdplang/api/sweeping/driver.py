@@ -23,10 +23,10 @@ from mdplang.api.sweeping.job import Job, Values
 from mdplang.api.sweeping.ledger import Ledger
 from mdplang.api.sweeping.processes import locally
 from mdplang.api.sweeping.result import Sweep
-from mdplang.diagnostics import Error, UsageError
-from mdplang.files import content_of, reading_from
 from mdplang.ir.overrides import Overrides
 from mdplang.solvers.result import Settings
+from mdplang.support.diagnostics import Error, UsageError
+from mdplang.support.files import content_of, reading_from
 
 MOST_POINTS = 100_000
 SAME_REFUSALS = 200  # if so many points from all over the grid have one fault, it is not about their values

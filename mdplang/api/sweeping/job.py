@@ -19,10 +19,10 @@ from mdplang.api.digests import digest
 from mdplang.api.model import Model
 from mdplang.api.origins import Origin
 from mdplang.api.solution import Solution
-from mdplang.diagnostics import Error, LimitError, UsageError
-from mdplang.files import Snapshot, as_first_read, content_of, reading_from
 from mdplang.ir.overrides import Overrides
 from mdplang.plugins.registry import registry
+from mdplang.support.diagnostics import Error, LimitError, UsageError
+from mdplang.support.files import Snapshot, as_first_read, content_of, reading_from
 
 Values = Mapping[str, Any]
 """Of the varied parameters, at one point."""

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mdplang.api.sweeping.job import Outcome, Values
-from mdplang.diagnostics import ModelError
-from mdplang.files import replacing
+from mdplang.support.diagnostics import ModelError
+from mdplang.support.files import replacing
 
 
 class Journal:

@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mdplang import progress
 from mdplang.analysis.changes import change_between
 from mdplang.analysis.sweeps import Point
 from mdplang.api.model import Model
@@ -19,9 +18,10 @@ from mdplang.api.solution import Solution
 from mdplang.api.sweeping.job import Job, Outcome, Outcomes
 from mdplang.api.sweeping.journal import Journal
 from mdplang.api.sweeping.result import Sweep
-from mdplang.diagnostics import Error, ModelError
 from mdplang.formats.solutions import check_suffix
-from mdplang.report.numbers import counted
+from mdplang.output.text.numbers import counted
+from mdplang.support import progress
+from mdplang.support.diagnostics import Error, ModelError
 
 SAVING_SHARE = 0.1  # of the time, at most, goes to rewriting the table
 

@@ -21,8 +21,8 @@ from functools import cache, partial
 
 from mdplang.api.origins import Explored
 from mdplang.api.sweeping.job import Job, Outcome, Outcomes, Unsendable, Values, failure, pickled
-from mdplang.diagnostics import LimitError
-from mdplang.native import available_memory, default_threads
+from mdplang.support.diagnostics import LimitError
+from mdplang.support.native import available_memory, default_threads
 
 SECONDS_TO_SAVE = 1.5  # starting workers must promise to save this much
 BYTES_FOR_A_WORKER = 250 << 20

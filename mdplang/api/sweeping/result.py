@@ -12,17 +12,17 @@ import numpy as np
 from mdplang.analysis import sweeps
 from mdplang.api.reported import Reported
 from mdplang.arrays import show_value
-from mdplang.extras import import_extra
-from mdplang.files import replacing
 from mdplang.formats.solutions import check_suffix
-from mdplang.pictures import require_matplotlib
-from mdplang.report.blocks import Block
-from mdplang.report.data import plain
-from mdplang.report.sweep import sweep_blocks, sweep_data, tidy_columns
-from mdplang.tables import Text, write_table
+from mdplang.output.pictures import require_matplotlib
+from mdplang.output.text.blocks import Block
+from mdplang.output.text.data import plain
+from mdplang.output.text.sweep import sweep_blocks, sweep_data, tidy_columns
+from mdplang.support.extras import import_extra
+from mdplang.support.files import replacing
+from mdplang.support.tables import Text, write_table
 
 if TYPE_CHECKING:
-    from mdplang.pictures.canvas import Picture
+    from mdplang.output.pictures.canvas import Picture
 
 
 class Sweep(sweeps.Sweep, Reported):
@@ -42,7 +42,7 @@ class Sweep(sweeps.Sweep, Reported):
     def plot(self, path: str | os.PathLike[str] | None = None, *, heading: bool = True) -> Picture:
         """Draws the sweep as a Matplotlib figure; and writes it, if given a `.png`, `.svg` or `.pdf`."""
         require_matplotlib()
-        from mdplang.pictures.sweeps import sweep_picture
+        from mdplang.output.pictures.sweeps import sweep_picture
 
         picture = sweep_picture(self, self.name if heading else None)
         if path is not None:

@@ -1,0 +1,1 @@
+"""From a model's text to the IR: `language` reads `.mdp` files, and `prism` reads PRISM's."""

@@ -1,0 +1,171 @@
+"""Drawing, and the distributions that are lists of outcomes. `densities` has those given by a formula.
+
+A distribution is a function of its place and its arguments that records a draw and returns the value drawn. It is
+called each time that it is drawn from, so its faults are faults only then.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from mdplang.frontends.language import densities, grids, loops
+from mdplang.frontends.language.operators import indexable
+from mdplang.frontends.language.values import (
+    Chosen,
+    Computed,
+    Continuous,
+    Distribution,
+    Here,
+    Items,
+    Mixture,
+    Pairs,
+    Series,
+    Value,
+    choose,
+    integer,
+    kind_of,
+    number,
+    series,
+)
+from mdplang.ir.builder import ROUNDING
+from mdplang.ir.expressions import FALSE, TRUE, Expr, apply, constant, convert, select
+from mdplang.ir.operations import REAL
+from mdplang.support.diagnostics import ModelError
+
+
+def draw(here: Here, source: Value) -> Value:
+    if isinstance(source, Distribution):
+        return source.draw(here.builder)
+    if isinstance(source, Pairs):
+        if not isinstance(chance := source.values.at(0), Expr | None):
+            hint = "a distribution is written `{value: probability, ...}`"
+            raise ModelError(f"expected a probability after each `:`, but found {kind_of(chance)}", source.span, hint)
+        return source.keys.at(_weighted(here._replace(span=source.span), source.values))
+    if isinstance(source, Mixture):
+        here.budget.spend(len(source.options))
+        conditions = [apply("eq", source.index, position) for position in range(len(source.options))]
+        drawn = [
+            None if conditions[position] is FALSE else draw(here, source.options[position])
+            for position in here.builder.alternatives(conditions)
+        ]
+        return choose(source.index, drawn)
+    if source is None:
+        return None
+    hint = {
+        "a list": "write `uniform(xs)` for one of its items, or `categorical(ps)` if they are probabilities",
+        "a continuous distribution": "put it on a grid, as in `discretize(normal(0, 1), -3..3)`",
+    }.get(kind_of(source), "to assign a value, write `=` in place of `~`")
+    raise ModelError(f"`~` draws from a distribution, but this is {kind_of(source)}", hint=hint)
+
+
+def _weighted(here: Here, chances: Series) -> Expr:
+    """Draws the position of an entry."""
+    weights = _probabilities(here, chances)
+    return here.builder.draw(weights.count, lambda index: convert(number(weights.at(index)), REAL), here.span)
+
+
+def _probabilities(here: Here, chances: Series) -> Series:
+    """Checked, with their rounding scaled away, and 0 for an entry that is not kept."""
+    if isinstance(chances, Items) and chances.numbers and 0 <= min(chances.items) <= max(chances.items) <= 1:
+        total = math.fsum(chances.items)
+        if abs(total - 1) <= ROUNDING:
+            here.budget.spend(chances.size / 100)
+            return chances if abs(total - 1) < 1e-15 else Items(chance / total for chance in chances.items)
+    if isinstance(chances, Chosen) and all(isinstance(row, Items) and row.numbers for row in chances.rows.items):
+        rows = []
+        for position, row in enumerate(chances.rows.items):  # checked now, and not in every state
+            with here.builder.assuming(apply("eq", chances.index, position)):
+                rows.append(_probabilities(here, row))
+        return Chosen(chances.index, Items(rows))
+
+    def chance(at: Here, index: Expr) -> tuple[Value, Expr]:
+        value, kept = chances.entry(index)
+        return select(kept, number(value), 0.0), TRUE
+
+    def checked(at: Here, index: Expr) -> tuple[Value, Expr]:
+        return at.builder.probability(given.at(index), at.span), TRUE
+
+    given = loops.build(here, chances.count, chance)
+    weights = loops.build(here, given.count, checked)
+    scale = here.builder.total_probability(loops.fold(here, "add", given, lambda p, _: number(p)), here.span)
+    return Computed(weights.count, lambda index: (number(weights.at(index)) / scale, TRUE), False)
+
+
+def uniform(here: Here, items: Value) -> Value:
+    items = series(items)
+    count = loops.length(here, items)
+    here.check(apply("eq", count, 0), "there is nothing to draw: this list is empty", hint="test its `len` first")
+    each = 1 / apply("max", count, 1)
+
+    def weight(index: Expr) -> Expr:
+        return select(items.entry(index)[1], each, 0.0) if items.filtered else each
+
+    return items.at(here.builder.draw(items.count, weight, here.span))
+
+
+def bernoulli(here: Here, p: Value) -> Expr:
+    p = here.builder.probability(number(p), here.span)
+    if p.is_constant and p.data in (0, 1):
+        return constant(p.data == 1)
+    return apply("eq", here.builder.draw(constant(2), lambda i: select(apply("eq", i, 1), p, 1 - p), here.span), 1)
+
+
+def categorical(here: Here, ps: Value) -> Expr:
+    return _weighted(here, _list_of_probabilities(ps))
+
+
+def multinomial(here: Here, n: Value, ps: Value) -> Items:
+    chances = [number(chance) for chance in _probabilities(here, _list_of_probabilities(ps)).listed()]
+    here.budget.spend(50 * len(chances))
+    rests = [constant(0.0)]
+    for chance in reversed(chances):
+        rests.append(rests[-1] + chance)
+    left, counts = integer(n), []
+    densities.check_count(here, left)
+    for chance, rest in zip(chances[:-1], reversed(rests), strict=False):
+        share = select(apply("lt", 0, rest), apply("min", chance / rest, 1.0), 0.0)
+        counts.append(densities.binomial(here, apply("max", left, 0), share))
+        left = left - counts[-1]
+    return Items([*counts, apply("max", left, 0)])
+
+
+def _list_of_probabilities(ps: Value) -> Series:
+    if isinstance(ps, Pairs):
+        raise ModelError("expected a list of probabilities, but this is a table", hint="draw from the table itself")
+    return indexable(ps)
+
+
+def discretize(here: Here, continuous: Value, grid: Value) -> Value:
+    if not isinstance(continuous, Continuous):
+        found = kind_of(continuous).replace("a distribution", "one that is discrete already")
+        hint = "these are `normal`, `gamma` and `lognormal`"
+        raise ModelError(f"`discretize` takes a continuous distribution, not {found}", hint=hint)
+    grid = grids.grid_of(here, grid)
+
+    def tails(index: Expr) -> tuple[Expr, Expr]:
+        """At the edge just below a point."""
+        edge = convert(number(grid.at(index - 1)), REAL) / 2 + convert(number(grid.at(index)), REAL) / 2
+        first, last = apply("le", index, 0), apply("le", grid.count, index)
+        below, above = continuous.tails(edge)
+        return select(first, 0.0, select(last, 1.0, below)), select(first, 1.0, select(last, 0.0, above))
+
+    def weight(index: Expr) -> Expr:
+        (below, above), (next_below, next_above) = tails(index), tails(index + 1)
+        return apply("max", select(apply("lt", above, below), above - next_above, next_below - below), 0.0)
+
+    return grid.at(densities.draw_by_formula(here, grid.count, weight))
+
+
+def interpolate(here: Here, grid: Value, x: Value) -> Value:
+    grid, x = grids.grid_of(here, grid), convert(number(x), REAL)
+    below, above = grids.around(here, grid, x)
+    low, high = number(grid.at(below)), number(grid.at(above))
+    share = select(apply("le", x, low), 0.0, select(apply("lt", x, high), (x - low) / (high - low), 1.0))
+    return grid.at(select(bernoulli(here, share), above, below))
+
+
+DISTRIBUTIONS: dict[str, Callable[..., Value]] = {
+    function.__name__: function
+    for function in (uniform, bernoulli, categorical, multinomial, discretize, interpolate, *densities.COUNTS)
+}

@@ -1,0 +1,62 @@
+"""How large a model may be. Renaming and formulas multiply a text, so a short one can be too large."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from mdplang.frontends.prism.syntax import Command, Definition, Formula, Module, Node
+from mdplang.support.diagnostics import LimitError, Span
+
+MOST_MODULES, MOST_VARIABLES, MOST_COMMANDS = 1_000, 2_000, 20_000
+MOST_TERMS = 5_000_000  # operators and operands in commands, each command with the formulas that it uses
+MOST_STEPS = 100_000_000  # in a horizon or a step bound
+
+
+def check_count(count: int, most: int, what: str, place: Span) -> None:
+    if count > most:
+        hint = "each renamed module counts in full, and so does each use of a formula by another command"
+        raise LimitError(f"the model has more than {most:,} {what}, which is the limit", place, hint)
+
+
+def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions: Mapping[str, Definition]) -> None:
+    """`modules` has each one's name and text, and `shared` is the number of global variables."""
+    formulas = {name: _size([each.value]) for name, each in definitions.items() if isinstance(each, Formula)}
+    sizes: dict[str, int] = {}
+    commands, variables, terms = 0, shared, 0
+    for name, body in modules:
+        commands, variables = commands + len(body.commands), variables + len(body.variables)
+        check_count(commands, MOST_COMMANDS, "commands", name.span)
+        check_count(variables, MOST_VARIABLES, "variables", name.span)
+        if body.name.text not in sizes:
+            sizes[body.name.text] = 0
+            for command in body.commands:
+                sizes[body.name.text] += _expanded_size(command, formulas)
+                check_count(terms + sizes[body.name.text], MOST_TERMS, "operators and operands", command.action.span)
+        terms += sizes[body.name.text]
+        check_count(terms, MOST_TERMS, "operators and operands", name.span)
+
+
+def _expanded_size(command: Command, formulas: Mapping[str, tuple[int, set[str]]]) -> int:
+    size, seen = _size(_expressions(command))
+    pending = list(seen)
+    while pending:
+        if formula := formulas.get(pending.pop()):
+            size += formula[0]
+            pending += formula[1] - seen
+            seen |= formula[1]
+    return size
+
+
+def _expressions(command: Command) -> Iterator[Node]:
+    yield command.guard
+    for probability, assignments in command.updates:
+        yield from [probability] if probability else []
+        yield from (assignment.value for assignment in assignments)
+
+
+def _size(roots: Iterable[Node]) -> tuple[int, set[str]]:
+    """How many nodes there are, and the names among them."""
+    nodes = list(roots)
+    for node in nodes:
+        nodes += node.args
+    return len(nodes), {node.text for node in nodes if node.kind == "name"}

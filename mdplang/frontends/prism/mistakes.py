@@ -1,0 +1,140 @@
+"""Explains where a parse stopped: at a part of PRISM that is not supported, or at a slip."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from mdplang.support.diagnostics import ModelError, Span, did_you_mean
+
+SUPPORTED_PROPERTIES = (
+    'supported are P with F, U and step bounds; R with F, C and S; and filter(min or max, ..., "init")'
+)
+FUNCTIONS = "the functions are min, max, floor, ceil, round, pow, mod and log"
+
+_DISCRETE = "only `mdp` and `dtmc` models can be read"
+_FOREIGN_WORDS = {
+    word: (what, hint)
+    for words, what, hint in [
+        ("ctmc stochastic", "continuous-time Markov chains (CTMCs)", _DISCRETE),
+        ("ctmdp ma", "continuous-time MDPs and Markov automata", _DISCRETE),
+        ("pta popta clock invariant", "probabilistic timed automata (PTAs)", _DISCRETE),
+        ("pomdp observables observable", "partially observable models (POMDPs)", _DISCRETE),
+        ("smg csg tsg player", "stochastic games", _DISCRETE),
+        ("lts", "labelled transition systems", "declare the model as `mdp`"),
+        ("idtmc imdp", "interval models", _DISCRETE),
+    ]
+    for word in words.split()
+}
+_FOREIGN_OPENINGS = {
+    "multi": "multi-objective properties (`multi`)",
+    "quantile": "quantiles",
+    "E": "CTL properties (`E` and `A`)",
+    "A": "CTL properties (`E` and `A`)",
+    "<": "strategy operators (`<<...>>`)",
+}
+_OPERATOR = re.compile(r"(P|R|S|T|LRA)(min|max)?|filter|E|A")
+_TEMPORAL = {"F", "G", "X", "U", "W"}
+_TOKEN_NAMES = {"NAME": "a name", "QUOTED": "a name in double quotes", "$END": "the end"}
+_INFIX = {"?", "=>", "<=>", "|", "&", "=", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "^"}
+_RESPELLINGS = {
+    "==": "write `=` to compare",
+    "&&": "write `&`",
+    "||": "write `|`",
+    "and": "write `&`",
+    "or": "write `|`",
+    "%": "write mod(a, b)",
+    "#": "a comment starts with `//`",
+    "**": "write pow(a, b)",
+    "/*": "close this comment with `*/`",
+    **dict.fromkeys("“”„", 'write a straight quote, `"`'),
+    **dict.fromkeys("‘’′`", "write a straight quote, `'`"),
+    **dict.fromkeys("−–—", "write a plain `-`"),
+    "\N{REPLACEMENT CHARACTER}": "this is not UTF-8 text: save the file again with the encoding UTF-8",
+    "→": "write `->`",
+    "≤": "write `<=`",
+    "≥": "write `>=`",
+    "≠": "write `!=`",
+}
+
+
+def unsupported(what: str, span: Span, hint: str = SUPPORTED_PROPERTIES) -> ModelError:
+    return ModelError(f"{what} are not supported", span, hint)
+
+
+class Mistake(NamedTuple):
+    found: str  # empty at the end of the text
+    span: Span
+    before: list[Span]  # the tokens that were read
+    expected: set[str]  # keywords and signs as they are written, other tokens by their names in the grammar
+
+    def error(self) -> ModelError:
+        if self.found in _FOREIGN_WORDS:
+            what, hint = _FOREIGN_WORDS[self.found]
+            return unsupported(what, self.span, hint)
+        if self.before and self.before[-1].text == "invariant":
+            return unsupported(_FOREIGN_WORDS["invariant"][0], self.before[-1], _DISCRETE)
+        if self.found == "[" and self.before and self.before[-1].text in ("->", "+"):
+            return unsupported("intervals of probabilities", self.span, "give each update one probability")
+        if self.found.isascii() and (feature := self._foreign_property()):
+            return unsupported(feature, self.span)
+        return self._slip()
+
+    def _foreign_property(self) -> str | None:
+        words = [span.text for span in self.before]
+        if "PROBABILITY" in self.expected:
+            return _FOREIGN_OPENINGS.get(self.found, "properties that do not begin with P, R, S, T or filter")
+        if not words or not _OPERATOR.fullmatch(words[0]) or "[" not in words:
+            return None
+        inside = words[words.index("[") + 1 :]
+        if self.found in ("^", "{") and words[-1] in (*_TEMPORAL, "C"):
+            return "reward bounds"
+        if self.found == "|" == words[-1]:
+            return "conditional properties (`||`)"
+        if self.found in ("[", "?", "{") and any(map(_OPERATOR.fullmatch, inside)):
+            return "nested properties"
+        if words[-1] == "]" and self.found in _INFIX and "NUMBER" not in self.expected:
+            return "expressions over properties"
+        if self.found in ("W", "R"):
+            return "weak until (`W`) and release (`R`)"
+        temporal = [position for position, word in enumerate([*inside, self.found]) if word in _TEMPORAL]
+        bracketed = self.found == "U" or any(position and inside[position - 1] in "(!" for position in temporal)
+        return "LTL formulas (nested or combined path operators)" if len(temporal) > 1 or bracketed else None
+
+    def _slip(self) -> ModelError:
+        last = self.before[-1] if self.before else self.span
+        previous = last.text if self.before else ""
+        if self.found == "(" and previous.isidentifier() and "*" in self.expected and last.end == self.span.start:
+            return ModelError(f"there is no function `{previous}`", last, FUNCTIONS)
+        hint = _RESPELLINGS.get(previous + self.found) or _RESPELLINGS.get(self.found)
+        if (plain := unicodedata.normalize("NFKC", self.found)) != self.found and plain.isascii():
+            hint = hint or f"write a plain `{plain}`"
+        if not hint and ";" in self.expected and (not self.found or last.line < self.span.line):
+            return ModelError("a `;` is missing here", Span(last.source, last.end, last.end), "end the line with `;`")
+        if self.found == "'" or (self.found == ";" and ":" in self.expected and "->" in self._statement()):
+            hint = "write updates as in `-> 0.5 : (x'=1) & (y'=2) + 0.5 : (x'=0);`, with their brackets and primes"
+        elif self.found.isidentifier():
+            hint = hint or did_you_mean(self.found, filter(str.islower, self.expected))
+        shown = f"`{self.found}`" if self.found else "end of the text"
+        return ModelError(f"unexpected {shown}", self.span, hint or f"expected {self._expectation()}")
+
+    def _statement(self) -> str:
+        return self.span.source.text[: self.span.start].rpartition(";")[2]
+
+    def _expectation(self) -> str:
+        expected, kinds = set(self.expected), []
+        if "TEMPORAL" in expected:
+            return "a path, such as `F x=1`"
+        if "U" in expected:
+            return "a path: `F` before this condition, or `U` and another after it"
+        if "module" in expected:
+            return "a declaration, such as `const`, `formula`, `module`, `label` or `rewards`"
+        if "NUMBER" in expected:
+            expected -= {"NUMBER", "NAME", "QUOTED", "FUNCTION", "func", "true", "false", "(", "-", "!"}
+            kinds.append("an expression")
+        if "*" in expected:
+            expected -= _INFIX
+            kinds.append("an operator")
+        *most, final = sorted(_TOKEN_NAMES.get(token, f"`{token}`") for token in expected) + kinds
+        return f"{', '.join(most)} or {final}" if most else final

@@ -1,0 +1,275 @@
+"""Text to syntax, by grammar/prism.lark. Nodes are made as the parser reduces, so nothing here recurses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from lark import Lark, Token, Transformer, UnexpectedToken, v_args
+
+from mdplang.frontends.prism import syntax
+from mdplang.frontends.prism.mistakes import Mistake
+from mdplang.frontends.prism.syntax import Node, only
+from mdplang.support import files
+from mdplang.support.diagnostics import ModelError, Source, Span
+
+_RESERVED = {"const", "formula", "label", "global", "module", "endmodule", "rewards", "endrewards", "init", "endinit"}
+_RESERVED |= {"true", "false"}
+_DEFINING = {"const", "rate", "prob", "formula", "label"}
+
+
+class Property(NamedTuple):
+    """One that has been found in a file, but not yet parsed."""
+
+    title: str | None
+    tokens: list[Token]
+
+    @property
+    def span(self) -> Span:
+        return _spanning(self.tokens[0].value, self.tokens[-1].value)
+
+    def parse(self) -> syntax.Query:
+        query = _parse(self.tokens, "entry", self.span.source)
+        if not isinstance(query, syntax.Query):
+            raise ModelError("this is a definition, not a property", self.span, "remove the title before it")
+        return query
+
+
+def parse_model(source: Source) -> list[syntax.Declaration]:
+    return _parse(_tokens(source), "model", source)
+
+
+def parse_expression(source: Source) -> Node:
+    return _parse(_tokens(source), "expression", source)
+
+
+def parse_properties(source: Source) -> tuple[list[syntax.Definition], list[Property]]:
+    definitions, properties = [], []
+    for tokens in _entries(_tokens(source)):
+        if tokens[0] in _DEFINING:
+            definitions.append(_parse(tokens, "entry", source))
+            continue
+        titled = len(tokens) > 1 and tokens[0].type == "QUOTED" and tokens[1] == ":"
+        if body := [token for token in tokens[2 * titled :] if token != ";"]:
+            properties.append(Property(tokens[0][1:-1] if titled else None, body))
+    return definitions, properties
+
+
+def _entries(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+    """Cuts a properties file after each `;`, and between two lines of which the second cannot continue the first."""
+    entry: list[Token] = []
+    depth = 0
+    for token in tokens:
+        if entry and entry[0] not in _DEFINING and depth <= 0 and token.line != entry[-1].line:
+            complete = entry[-1][-1].isalnum() or entry[-1][-1] in '"])}'
+            if complete and (token[0].isalnum() or token[0] in '"(!') and entry[-1] != "filter":
+                yield entry
+                entry, depth = [], 0
+        entry.append(token)
+        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        if token == ";":
+            yield entry
+            entry, depth = [], 0
+    if entry:
+        yield entry
+
+
+def _tokens(source: Source) -> Iterator[Token]:
+    """Each token's `value` is its span."""
+    for token in _lark().lex(source.text):
+        token.value = Span(source, token.start_pos or 0, token.end_pos or 0)
+        yield token
+
+
+def _parse(tokens: Iterable[Token], start: str, source: Source) -> Any:
+    parser = _lark().parse_interactive(start=start)
+    read: list[Token] = []
+    try:
+        for token in tokens:
+            if token.type not in parser.choices() and token.isidentifier() and token not in _RESERVED:
+                token.type = "NAME"
+            parser.feed_token(token)
+            read.append(token)
+        return parser.feed_eof()
+    except UnexpectedToken as problem:
+        end = read[-1].value.end if read else 0
+        found = Token("$END", "") if problem.token.type == "$END" else problem.token
+        span = found.value or Span(source, end, end)
+        raise Mistake(str(found), span, [word.value for word in read], _expected(read, start)).error() from None
+
+
+def _expected(read: list[Token], start: str) -> set[str]:
+    """What could come next. It takes a new parser, as the one that failed reduced some rules before it knew."""
+    parser = _lark().parse_interactive(start=start)
+    for token in read:
+        parser.feed_token(token)
+    spellings = {each.name: each.pattern.value for each in _lark().terminals if each.pattern.type == "str"}
+    return {spellings.get(name, name) for name in parser.accepts()}
+
+
+@cache
+def _lark() -> Lark:
+    grammar = (files.bundled("grammar") / "prism.lark").read_text(encoding="utf-8")
+    starts = ["model", "entry", "expression", "stray"]
+    return Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=_Syntax())
+
+
+def _spanning(first: Span, last: Span) -> Span:
+    return Span(first.source, first.start, last.end)
+
+
+@v_args(inline=True)
+class _Syntax(Transformer):
+    """A method for each rule of the grammar."""
+
+    def model(self, *declarations: syntax.Declaration) -> list[syntax.Declaration]:
+        return list(declarations)
+
+    def model_type(self, word: Token) -> syntax.ModelType:
+        return syntax.ModelType(word in ("dtmc", "probabilistic"), word.value)
+
+    def constant(self, kind: str | None, name: Node, value: Node | None) -> syntax.Constant:
+        return syntax.Constant(name, kind, value)
+
+    def constant_type(self, *words: Token) -> str | None:
+        return {"const": None, "rate": "double", "prob": "double"}.get(words[-1], str(words[-1]))
+
+    def formula(self, name: Node, value: Node) -> syntax.Formula:
+        return syntax.Formula(name, value)
+
+    label = formula
+
+    def variable(self, name: Node, domain: Any, initial: Node | None) -> syntax.StateVariable:
+        if isinstance(domain, Token):
+            return syntax.StateVariable(name, str(domain), None, initial)
+        return syntax.StateVariable(name, "int", domain, initial)
+
+    def range(self, first: Node, second: Node) -> tuple[Node, Node]:
+        return first, second
+
+    renaming = range
+
+    def module(self, name: Node, *parts: Any) -> syntax.Module:
+        return syntax.Module(name, only(syntax.StateVariable, parts), only(syntax.Command, parts))
+
+    def renamed_module(self, name: Node, base: Node, *renamings: tuple[Node, Node]) -> syntax.RenamedModule:
+        return syntax.RenamedModule(name, base, renamings)
+
+    def command(self, action: syntax.ActionLabel, guard: Node, *updates: syntax.Update) -> syntax.Command:
+        return syntax.Command(action, guard, updates)
+
+    def action(self, opening: Token, name: Node | None, closing: Token) -> syntax.ActionLabel:
+        return syntax.ActionLabel(name.text if name else "", _spanning(opening.value, closing.value), opening.line or 0)
+
+    def certain_update(self, *parts: Any) -> syntax.Update:
+        return self.update(None, *parts)
+
+    def update(self, probability: Node | None, *parts: Any) -> syntax.Update:
+        return syntax.Update(probability, only(syntax.Assignment, parts))
+
+    def assignment(self, opening: Token, name: Node, *rest: Any) -> syntax.Assignment:
+        return syntax.Assignment(name, rest[-2], _spanning(opening.value, rest[-1].value))
+
+    def rewards(self, keyword: Token, name: Node | None, *items: syntax.Reward) -> syntax.Rewards:
+        return syntax.Rewards(name.text[1:-1] if name else None, items, name.span if name else keyword.value)
+
+    def reward(self, action: syntax.ActionLabel | None, guard: Node, value: Node) -> syntax.Reward:
+        return syntax.Reward(action, guard, value)
+
+    def init(self, condition: Node) -> syntax.Init:
+        return syntax.Init(condition)
+
+    def system(self, keyword: Token, steps: list[syntax.Combinator]) -> syntax.Composition:
+        return syntax.Composition(steps, keyword.value)
+
+    def composition(self, steps: list[syntax.Combinator], *rest: Any) -> list[syntax.Combinator]:
+        for position, (operator, operand) in enumerate(zip(rest[::2], rest[1::2], strict=True)):
+            if position and (operator.labels or operator.word.text != rest[0].word.text):
+                hint = "PRISM gives the parallel operators no precedence"
+                raise ModelError("brackets are needed to tell which comes first", operator.word.span, hint)
+            steps += [*operand, operator]
+        return steps
+
+    def parallel(self, *parts: Any) -> syntax.Combinator:
+        labels = only(Node, parts)
+        word = Node("binary", "|[" if labels else "".join(parts), _spanning(parts[0].value, parts[-1].value))
+        return syntax.Combinator(word, labels)
+
+    def component(self, name: Node) -> list[syntax.Combinator]:
+        return [syntax.Combinator(name)]
+
+    def bracketed_process(self, opening: Token, steps: list[syntax.Combinator], closing: Token) -> Any:
+        return steps
+
+    def relabelling(self, steps: list[syntax.Combinator], sign: Token, *parts: Any) -> list[syntax.Combinator]:
+        steps.append(syntax.Combinator(Node("unary", "/" if sign == "/" else "<-", sign.value), only(Node, parts)))
+        return steps
+
+    def filter(self, operator: Node, query: syntax.Query, states: Node | None) -> syntax.Query:
+        if query.filter:
+            raise ModelError("a filter within a filter is not supported", operator.span, "keep one of the two")
+        return query._replace(filter=syntax.Filter(operator, states))
+
+    def old_filter(self, states: Node, operator: Node | None) -> syntax.Filter:
+        return syntax.Filter(operator, states)
+
+    def query(self, word: Token, question: Any, path: syntax.Path, among: syntax.Filter | None) -> syntax.Query:
+        return self.reward_query(word, None, question, path, among)
+
+    def reward_query(
+        self, word: Token, structure: Node | None, question: Any, path: syntax.Path, among: syntax.Filter | None
+    ) -> syntax.Query:
+        after, threshold = question
+        direction = word[-3:] if word.endswith(("min", "max")) else None
+        if after and (direction or after.text not in ("min", "max")):
+            raise ModelError(f"unexpected `{after.text}`", after.span, 'write it as in R{"time"}min=? [F "done"]')
+        operator = "S" if word.type == "LONG_RUN" else word[0]
+        return syntax.Query(operator, word.value, after.text if after else direction, threshold, path, structure, among)
+
+    def question(self, direction: Node | None, relation: Token | None = None, bound: Node | None = None) -> Any:
+        return direction, (str(relation), bound) if relation else None
+
+    def path(self, word: Token, steps: syntax.Steps | None, target: Node) -> syntax.Path:
+        return syntax.Path(str(word), word.value, steps, target)
+
+    def until(self, meanwhile: Node, word: Token, steps: syntax.Steps | None, target: Node) -> syntax.Path:
+        return syntax.Path("U", word.value, steps, target, meanwhile)
+
+    def accumulation(self, word: Token, steps: syntax.Steps | None) -> syntax.Path:
+        return syntax.Path("S" if word.type == "LONG_RUN" else str(word), word.value, steps)
+
+    def share(self, target: Node) -> syntax.Path:
+        return syntax.Path("S", target.span, None, target)
+
+    def steps(self, relation: Token, limit: Node) -> syntax.Steps:
+        return syntax.Steps(str(relation), (limit,))
+
+    def interval(self, first: Node, last: Node) -> syntax.Steps:
+        return syntax.Steps("in", (first, last))
+
+    def conditional(self, condition: Node, yes: Node, no: Node) -> Node:
+        return Node("conditional", "?", _spanning(condition.span, no.span), (condition, yes, no))
+
+    def binary(self, left: Node, sign: Token, right: Node) -> Node:
+        return Node("binary", str(sign), _spanning(left.span, right.span), (left, right))
+
+    def unary(self, sign: Token, operand: Node) -> Node:
+        return Node("unary", str(sign), _spanning(sign.value, operand.span), (operand,))
+
+    def bracketed(self, opening: Token, inner: Node, closing: Token) -> Node:
+        return Node(inner.kind, inner.text, _spanning(opening.value, closing.value), inner.args)
+
+    def call(self, function: Token, *parts: Any) -> Node:
+        return Node("call", str(function), _spanning(function.value, parts[-1].value), only(Node, parts))
+
+    def old_call(self, keyword: Token, opening: Token, function: Node, *parts: Any) -> Node:
+        return self.call(keyword, *parts)._replace(text=function.text)
+
+    def literal(self, word: Token) -> Node:
+        return Node("literal", str(word), word.value)
+
+    def name(self, word: Token) -> Node:
+        return Node("name", str(word), word.value)
+
+    quoted = name

@@ -1,0 +1,67 @@
+"""Reward structures: what each action earns."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mdplang.frontends.prism.commands import Move
+from mdplang.frontends.prism.scope import Scope
+from mdplang.frontends.prism.syntax import Node, Reward, Rewards
+from mdplang.frontends.prism.system import System
+from mdplang.ir.builder import Builder
+from mdplang.ir.expressions import apply
+from mdplang.ir.operations import BOOL, INT, REAL
+from mdplang.ir.program import Action
+from mdplang.support.diagnostics import ModelError, Span, did_you_mean
+
+
+def structure(system: System, which: Node | None, operator: Span) -> Rewards:
+    """The one that `R{which}` means: by its name, by its position from 1, or else the first."""
+    if not system.rewards:
+        raise ModelError("this model has no rewards", operator, "add a `rewards ... endrewards` block")
+    if which is None:
+        return system.rewards[0]
+    if which.kind == "name" and which.text.startswith('"'):
+        named = {f'"{each.name}"': each for each in system.rewards if each.name is not None}
+        if which.text in named:
+            return named[which.text]
+        listed = f"the names are {', '.join(named)}" if named else "none has a name: write R or R{1}"
+        hint = did_you_mean(which.text, named) or listed
+        raise ModelError(f"there is no reward structure {which.text}", which.span, hint)
+    position = system.scope.constant(which, INT)
+    if not 1 <= position <= len(system.rewards):
+        hint = f"they are numbered from 1 to {len(system.rewards)}"
+        raise ModelError(f"there is no reward structure {position}", which.span, hint)
+    return system.rewards[position - 1]
+
+
+def rewarded(moves: Sequence[Move], items: Sequence[Reward], scope: Scope, sign: float) -> list[Action]:
+    """The actions with their rewards, times `sign`. A state's reward is earned by each action that leaves it."""
+    in_state, by_label = Builder(), defaultdict[str | None, Builder](Builder)
+    for transition, guard, value in items:
+        builder = by_label[transition.name] if transition else in_state
+        with builder.assuming(scope.value(guard, builder, BOOL)):
+            amount = scope.value(value, builder, REAL)
+            finite = apply("lt", apply("abs", amount), float("inf"))
+            builder.check(apply("not", finite), value.span, "this reward is {0}", amount, hint="it must be finite")
+            builder.reward(apply("mul", amount, sign), value.span)
+    actions = []
+    for label, action in moves:
+        own = by_label[label]
+        checks, rewards = (*action.step.checks, *in_state.checks, *own.checks), (*in_state.rewards, *own.rewards)
+        actions.append(replace(action, step=replace(action.step, checks=checks, rewards=rewards)))
+    return actions
+
+
+def check_rewards(system: System, moves: Sequence[Move]) -> None:
+    """Finds the mistakes in every structure, whether the property uses it or not."""
+    labels = {move.label for move in moves if move.label}
+    for each in system.rewards:
+        for action, guard, value in each.items:
+            if action and action.name and action.name not in labels:
+                hint = did_you_mean(action.name, labels) or "a transition reward names the label of some command"
+                raise ModelError(f"no transition has the label `{action.name}`", action.span, hint)
+            system.scope.check(guard, BOOL)
+            system.scope.check(value, REAL)

@@ -1,6 +1,0 @@
-"""Machine code, threads and memory: the services under the compiler and the solvers."""
-
-from mdplang.native.kernels import kernel, roomy
-from mdplang.native.machine import available_memory, default_threads, in_parallel, memory_capped, require_memory
-
-__all__ = ["available_memory", "default_threads", "in_parallel", "kernel", "memory_capped", "require_memory", "roomy"]

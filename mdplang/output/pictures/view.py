@@ -1,0 +1,237 @@
+"""The slice of a solution that a picture shows: up to two variables are its axes, and the others are fixed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mdplang.analysis.answer import Answer, Rows
+from mdplang.analysis.lookup import Domain, is_staged, unquoted
+from mdplang.arrays import Variable, show_value
+from mdplang.ir.overrides import Written
+from mdplang.output.pictures.axis import Axis
+from mdplang.output.text.survey import MOST_ROWS, Survey
+from mdplang.support.diagnostics import UsageError, did_you_mean
+from mdplang.support.tables.cells import number_in
+
+MOST_TIMES = 1_000
+FEWEST_TIMES = 4
+SAMPLE = 20_000  # rows from which the axes are chosen
+ENOUGH_LEVELS = 8  # a variable with more values makes no better an axis
+FEW_LEVELS = 4  # up to this many values of the second axis are drawn as a curve each
+SMALLEST_SLICE = 16  # a smaller one says less than a ranking of all the states
+FEWEST_FOR_NOISE = 200  # states; fewer can be told apart however they lie
+MAPS = (("x", "y"), ("col", "row"), ("column", "row"))
+MOST_FIXED_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asks of a picture, by position among the variables."""
+
+    axes: Sequence[int] = ()
+    fixed: Mapping[int, int] = field(default_factory=dict)  # codes
+
+    @classmethod
+    def of(cls, variables: Sequence[Variable], axes: str | Sequence[str], fix: Mapping[str, Any]) -> Request:
+        names = [name.strip() for name in axes.split(",")] if isinstance(axes, str) else axes
+        chosen = [position for name in names for position in _positions(variables, name)]
+        if len(chosen) > 2 or len(set(chosen)) < len(chosen):
+            hint = "an element of an array is named as in `stock[0]`"
+            raise UsageError("a picture has one axis, or two different ones", hint=hint)
+        fixed = {}
+        for name, value in fix.items():
+            positions = _positions(variables, name)
+            for position, item in zip(positions, _items(name, value, len(positions)), strict=True):
+                if position in chosen:
+                    raise UsageError(f"`{variables[position].title}` cannot be both an axis and fixed")
+                fixed[position] = _code(variables[position], item)
+        return cls(chosen, fixed)
+
+
+class View:
+    """`axes` is empty where no slice would say much: then `rows` are all that the user did not exclude."""
+
+    def __init__(self, answer: Answer, request: Request) -> None:
+        self.answer, self.notes = answer, list[str]()
+        self.fixed = dict(request.fixed)
+        self.survey = survey = self._survey()
+        chosen = list(request.axes) or _best_axes(survey)
+        deciding = self._fix_all_but(chosen)
+        hides_most = len(deciding.states) < min(SMALLEST_SLICE, len(survey.deciding.states) / FEW_LEVELS)
+        if not request.axes and (hides_most or not chosen):
+            chosen, self.fixed = [], dict(request.fixed)
+        self.rows = _where(answer, survey.rows, {n: code for n, code in self.fixed.items() if n not in request.fixed})
+        self.axes = [Axis(survey, position, self.rows) for position in chosen]
+        if len(chosen) == 2 and not request.axes and self._lies_sideways():
+            self.axes.reverse()
+        if len(chosen) == 1 and not request.axes and self._is_noise():
+            self.axes = []
+        if len(survey.variables) - 1 in self.fixed:  # then it is of no interest which other times were looked at
+            self.notes.clear()
+        if self.fixed:
+            self.notes.insert(0, f"Shown where {_describe(survey, self.fixed)}.")
+
+    @property
+    def request(self) -> Request:
+        """Asks for the same view of another solution."""
+        return Request([axis.position for axis in self.axes], self.fixed)
+
+    def _fix_all_but(self, axes: Sequence[int]) -> Rows:
+        """Gives each other variable a telling value, and returns the deciding rows that are left."""
+        survey, varying = self.survey, set(self.survey.varying)
+        rows = survey.deciding if len(survey.deciding.states) else survey.rows
+        for position in range(len(survey.variables)):
+            if position in axes or position in self.fixed:
+                continue
+            if position in varying:
+                self.fixed[position] = self._telling(position, rows)
+                rows = _where(self.answer, rows, {position: self.fixed[position]})
+            else:  # one row tells its only value
+                self.fixed[position] = self._telling(position, rows.take(slice(1)))
+        return rows
+
+    def _survey(self) -> Survey:
+        """Of the rows that agree with what the user fixed."""
+        answer, horizon = self.answer, self.answer.compiled.objective.horizon
+        time = len(answer.variables) - 1
+        if not is_staged(answer.compiled):
+            rows = answer.rows(answer.stage(0))
+            if horizon and self.fixed.get(time) == answer.compiled.first_time + horizon:  # drawn only if asked for
+                rows = answer.run_of(answer.stage(0), slice(0, answer.compiled.process.states))
+            parts = [_where(answer, rows, self.fixed)]
+        elif time in self.fixed:
+            parts = self._at_steps({self.fixed[time] - answer.compiled.first_time})
+        else:
+            steps, most = answer.steps, min(max(MOST_ROWS // answer.compiled.process.states, FEWEST_TIMES), MOST_TIMES)
+            all_fit = answer.row_count <= MOST_ROWS and len(steps) <= MOST_TIMES
+            shown = steps if all_fit else steps[:: math.ceil(len(steps) / most)]
+            if len(shown) < len(steps):
+                self.notes.append(f"{len(shown):,} of the {len(steps):,} times are shown, evenly spaced.")
+            parts = self._at_steps(set(shown))
+        if not any(len(part.states) for part in parts):
+            where = _describe(Survey(answer), self.fixed)
+            raise UsageError(f"no state with {where} is reached", hint="fix fewer variables, or start there with --at")
+        return Survey(answer, parts)
+
+    def _at_steps(self, steps: set[int]) -> list[Rows]:
+        """One pass back from the horizon, which keeps only these stages."""
+        answer, kept = self.answer, {}
+        for step in steps & {0, answer.compiled.objective.horizon}:
+            kept[step] = _where(answer, answer.rows(answer.stage(step)), self.fixed)
+        for stage in answer.result.stages() if answer.result.stages and len(kept) < len(steps) else ():
+            if stage.time in steps:
+                rows = _where(answer, answer.rows(stage), self.fixed)
+                kept[stage.time] = rows._replace(values=rows.values.copy())
+            if len(kept) == len(steps):
+                break
+        return [kept[step] for step in sorted(kept)]
+
+    def _telling(self, position: int, rows: Rows) -> int:
+        """A code with many rows, and several actions if possible: the start's, else the middle or earliest."""
+        codes, places = self.survey.levels(position, rows)
+        counts, one_label = np.bincount(places), np.empty(len(codes), rows.labels.dtype)
+        one_label[places] = rows.labels
+        suits = 2 * counts >= counts.max()
+        is_mixed = np.bincount(places, rows.labels != one_label[places]) > 0
+        suits = suits & is_mixed if np.any(suits & is_mixed) else suits
+        if (start := self.answer.start) is not None:
+            at_start = self.answer.codes(Rows(np.array([start]), np.zeros(1, int), *rows[2:]), position)[0]
+            if at_start in codes[suits]:
+                return int(at_start)
+        nearly_fullest = codes[suits & (counts >= 0.9 * counts[suits].max())]
+        return int(nearly_fullest[0 if self.survey.is_time(position) else len(nearly_fullest) // 2])
+
+    def _is_noise(self) -> bool:
+        """Whether neighbours along the one axis are unrelated, as states that are only numbered may be."""
+        (axis,), count = self.axes, len(self.rows.states)
+        if count < FEWEST_FOR_NOISE:
+            return False
+        values = np.full(len(axis), np.nan)
+        values[axis.places] = self.rows.values
+        values = values[np.isfinite(values)]
+        return len(values) > 1 and bool(np.abs(np.diff(values)).mean() > 0.5 * values.std() > self.answer.largest_error)
+
+    def _lies_sideways(self) -> bool:
+        """Time, `x` and columns run across, and so does the longer axis if the other has few values."""
+        first, second = self.axes
+        if (first.title, second.title) in MAPS:
+            return False
+        if (second.title, first.title) in MAPS or self.survey.is_time(second.position):
+            return True
+        return len(second) > len(first) and (len(first) <= FEW_LEVELS or not first.is_numeric)
+
+
+def _best_axes(survey: Survey) -> list[int]:
+    """Those named as on a map; or the two with most values, and of those the two that say most about the answer."""
+    if len(survey.varying) <= 2:
+        return survey.varying
+    for names in MAPS:
+        if len(named := [position for position in survey.varying if survey.variables[position].title in names]) == 2:
+            return named
+    count = len(survey.deciding.states)
+    rows = survey.deciding.take(np.random.default_rng(0).choice(count, min(count, SAMPLE), replace=False))
+    actions = np.unique(rows.labels, return_inverse=True)[1]
+    ranks = np.unique(rows.values, return_inverse=True)[1].astype(float)
+
+    def merit(position: int) -> tuple[int, bool, float]:
+        codes, places = survey.levels(position, rows)
+        groups = places * min(len(codes), 4 * ENOUGH_LEVELS) // len(codes)
+        sizes = np.maximum(np.bincount(groups), 1)
+        pairs, counts = np.unique(actions * len(sizes) + groups, return_counts=True)
+        agreement = (counts**2 / sizes[pairs % len(sizes)]).sum() / len(groups)  # of two rows in one group
+        explained = (np.bincount(groups, ranks - ranks.mean()) ** 2 / sizes).sum() / max(ranks.var() * len(ranks), 1)
+        return min(len(codes), ENOUGH_LEVELS), not survey.is_time(position), round(agreement + 0.1 * explained, 3)
+
+    return sorted(sorted(survey.varying, key=merit, reverse=True)[:2])
+
+
+def _where(answer: Answer, rows: Rows, fixed: Mapping[int, int]) -> Rows:
+    for position, code in fixed.items():
+        rows = rows.take(answer.codes(rows, position) == code)
+    return rows
+
+
+def _describe(survey: Survey, fixed: Mapping[int, int]) -> str:
+    named = [f"{survey.variables[n].title}={survey.word(n, code)}" for n, code in sorted(fixed.items())]
+    more = len(named) - MOST_FIXED_NAMED
+    return ", ".join(named[:MOST_FIXED_NAMED]) + f", with {more:,} more fixed" * (more > 0)
+
+
+def _positions(variables: Sequence[Variable], name: str) -> list[int]:
+    """Of a variable, of an element, or of all an array's elements."""
+    if found := [n for n, variable in enumerate(variables) if name in (variable.name, variable.title)]:
+        return found
+    known = list(dict.fromkeys(variable.name for variable in variables))
+    hint = (
+        did_you_mean(str(name), [variable.title for variable in variables]) or f"the variables are {', '.join(known)}"
+    )
+    raise UsageError(f"there is no state variable `{name}`", hint=hint)
+
+
+def _items(name: str, value: Any, count: int) -> list[Any]:
+    """A list has a value for each element of an array; anything else is the value of them all."""
+    if isinstance(value, Written) and value.startswith("[") and value.endswith("]"):
+        value = [Written(item.strip()) for item in value[1:-1].split(",")]
+    items = list(value) if isinstance(value, list | np.ndarray) else [value] * count
+    if len(items) != count:
+        raise UsageError(f"`{name}` takes {count} {'value' if count == 1 else 'values'}, not {len(items)}")
+    return items
+
+
+def _code(variable: Variable, value: Any) -> int:
+    """On a grid of reals, a number stands for the nearest point."""
+    domain = Domain(variable)
+    code = domain.written(value) if isinstance(value, Written) else domain.code(value)
+    if code is not None:
+        return code
+    if isinstance(value, Written):
+        value = unquoted(value) if (number := number_in(value)) is None else number
+    is_grid = variable.values is not None and any(isinstance(number, float) for number in domain.numbers)
+    if is_grid and isinstance(value, int | float) and domain.numbers[0] <= value <= domain.numbers[-1]:
+        return domain.closest(value)[0][1]
+    raise UsageError(f"`{variable.title}` cannot be {show_value(value)}", hint=domain.hint(value))

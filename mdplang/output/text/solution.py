@@ -1,0 +1,84 @@
+"""A solution's report: a summary, then the parts that were asked for."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mdplang.analysis.answer import Answer
+from mdplang.analysis.lookup import state_at
+from mdplang.analysis.solving import shortfall
+from mdplang.arrays import Criterion, show_value
+from mdplang.output.text.blocks import Block, Facts, Table
+from mdplang.output.text.listings import heading
+from mdplang.output.text.numbers import between, bounded, column, counted, rounded_up
+from mdplang.output.text.policy import policy_blocks
+from mdplang.output.text.rows import q_blocks, rows_block
+from mdplang.output.text.survey import Survey
+from mdplang.output.text.trace import trace_blocks
+
+MORE = "`--rows N` lists N states, and `--output FILE.csv` writes them all."
+
+
+def solution_blocks(
+    answer: Answer, name: str, description: str, seconds: float, *, q: bool = False, rows: int | None = None
+) -> list[Block]:
+    blocks: list[Block] = [heading(name, description), summary(answer, seconds)]
+    wants_policy = not shortfall(answer) and not answer.compiled.objective.threshold and rows != 0
+    if not (wants_policy or answer.settings.trace or rows or q):
+        return blocks
+    survey = Survey(answer)
+    if answer.settings.trace:
+        blocks += trace_blocks(survey)
+    if wants_policy and (survey.has_all_times or len(survey.rows.states) > 1):
+        blocks += policy_blocks(survey, with_values=not (q or rows))
+    if q and not answer.result.shortfall:
+        blocks += q_blocks(survey, rows)
+    elif rows:
+        blocks.append(rows_block(survey, rows))
+    if not survey.has_all_times:
+        return [*blocks, "Later times are not shown. `--output FILE.csv` writes them all."]
+    is_cut = any(isinstance(block, Table) and block.is_cut for block in blocks)
+    return blocks + [MORE] * is_cut
+
+
+def summary(answer: Answer, seconds: float) -> Facts:
+    compiled, result, start = answer.compiled, answer.result, answer.start
+    objective, starts = compiled.objective, compiled.process.start
+    facts = [("objective", str(objective))]
+    if answer.policy:
+        facts.append(("policy", answer.policy))
+    facts.append(("states", f"{compiled.distinct_states:,}"))
+    if start is not None:
+        facts.append(("start", str(state_at(compiled, start))))
+    else:
+        how = "any of" if starts.probability is None else "drawn from"
+        facts.append(("start", f"{how} {len(starts.states):,} states"))
+    if threshold := objective.threshold:
+        verdict = "undecided" if answer.verdict is None else show_value(answer.verdict)
+        facts.append(("answer", f"{verdict} (is the value {threshold.relation} {threshold.bound:.15g}?)"))
+    facts.append(("gain" if objective.criterion is Criterion.AVERAGE else "value", value_text(answer)))
+    if answer.first_action and not result.shortfall and not threshold:
+        facts.append(("action", answer.first_action))
+    work = result.method
+    if not compiled.process.timed:  # where the states hold the time, one pass over them covers every step
+        work += f", {counted(result.iterations, 'iteration')}"
+    facts.append(("time", f"{seconds:.2f} s ({work})"))
+    notes = [answer.why_infinite(), *compiled.notes, *answer.notes]
+    return Facts(facts + [("note", note) for note in notes if note])
+
+
+def value_text(answer: Answer) -> str:
+    unit = " per step" * (answer.compiled.objective.criterion is Criterion.AVERAGE)
+    if answer.headline is None:
+        error, values = answer.largest_error, answer.result.values[answer.opening]
+        if math.isinf(error):
+            return "no bound yet"
+        if answer.result.shortfall:
+            lower, upper = answer.result.lower[: len(values)], answer.result.upper[: len(values)]
+            return f"{between(np.fmin.reduce(lower), np.fmax.reduce(upper))}{unit}, each within {rounded_up(error)}"
+        least, most = column([np.fmin.reduce(values), np.fmax.reduce(values)], error, digits=7)
+        spread = f"{least}{unit} in every state" if least == most else f"from {least} to {most}{unit}, by state"
+        return spread + f" (rounded; each is known to {rounded_up(error)})" * bool(error)
+    return (between(*answer.headline[1:]) if answer.result.shortfall else bounded(*answer.headline)) + unit

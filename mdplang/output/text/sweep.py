@@ -1,0 +1,137 @@
+"""A sweep as a table, for people and for programs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mdplang.analysis.sweeps import Change, Point, Sweep
+from mdplang.arrays import show_value
+from mdplang.output.text.blocks import Block, Facts, Table
+from mdplang.output.text.data import plain
+from mdplang.output.text.numbers import column, counted
+
+DIGITS = 7
+ERRORS_SHOWN = 10
+
+
+def sweep_blocks(sweep: Sweep) -> list[Block]:
+    points, failed = sweep.points, sweep.failed
+    tally = [f"{len(points):,}", *[f"{sweep.resumed:,} from an earlier run"] * bool(sweep.resumed)]
+    facts = [("model", sweep.name), ("value", f"the {sweep.quantity}, at the start")]
+    facts += [("policy", sweep.policy)] if sweep.policy else []
+    facts.append(("points", ", ".join(tally + [f"{len(failed):,} failed"] * bool(failed))))
+    blocks: list[Block] = [Facts(facts + [("note", note) for note in sweep.notes]), _table(sweep)]
+    if failed:
+        pairs = [(_place(point), _gist(point.error or "")) for point in failed[:ERRORS_SHOWN]]
+        more = f"... and {len(failed) - len(pairs):,} more." * (len(failed) > len(pairs))
+        blocks.append(Facts(pairs, "Failed", more))
+    return blocks
+
+
+def sweep_data(sweep: Sweep) -> dict[str, Any]:
+    points = [
+        vars(point) | {"changes": {name: change._asdict() for name, change in point.changes.items()}}
+        for point in sweep.points
+    ]
+    return plain(vars(sweep) | {"points": points, "failed": len(sweep.failed)})
+
+
+def tidy_columns(sweep: Sweep) -> dict[str, list[Any]]:
+    """A row for each point. A column's name is in brackets if a parameter or a measure has taken it."""
+    points = sweep.points
+    columns = {name: [point.parameters[name] for point in points] for name in sweep.varied}
+
+    def add(name: str, cells: list[Any]) -> None:
+        while name in columns:
+            name = f"({name})"
+        columns[name] = cells
+
+    has_verdicts = any(point.verdict is not None for point in points)
+    for name in ("value", "lower", "upper", *["verdict"] * has_verdicts, "action", "states"):
+        add(name, [getattr(point, name) for point in points])
+    for name in _measure_names(sweep):
+        add(name, [point.measures.get(name) for point in points])
+    for name in _measure_names(sweep):
+        for side, word in enumerate(("lower", "upper")):
+            add(f"{name}_{word}", [_bounds(point, name)[side] for point in points])
+    add("policy_changed", [" ".join(point.changes) or None for point in points])
+    add("error", [point.error and _gist(point.error) for point in points])
+    return columns
+
+
+def _table(sweep: Sweep) -> Table:
+    points = sweep.points
+    columns = [(name, ">", [show_value(point.parameters[name]) for point in points]) for name in sweep.varied]
+    if any(point.verdict is not None for point in points):
+        columns.append(("answer", ">", ["" if p.verdict is None else show_value(p.verdict) for p in points]))
+    elif any(point.value is not None for point in points):
+        columns.append(("value", ">", list(map(_value, points)) if _is_spread(points) else _values(points)))
+    if any(point.action for point in points):
+        columns.append(("action", "<", [point.action or "" for point in points]))
+    columns.append(("states", ">", ["failed" if point.error else f"{point.states:,}" for point in points]))
+    for name in _measure_names(sweep):
+        error = _error(_bounds(point, name) for point in points)
+        columns.append((name, ">", column((_number(point.measures.get(name)) for point in points), error, DIGITS - 2)))
+    note = "No change of policy was found between neighbouring points." * (len(points) - len(sweep.failed) > 1)
+    if any(point.changes for point in points):
+        is_named = sum(len(values) > 1 for values in sweep.varied.values()) > 1
+        columns.append(("policy changes", "<", [_changes(point, is_named) for point in points]))
+        note = "A change is from the parameter's previous value. The one shown is the nearest to the start."
+    header, align, cells = zip(*columns, strict=True)
+    return Table(header, list(zip(*cells, strict=True)), note=note, align="".join(align))
+
+
+def _is_spread(points: list[Point]) -> bool:
+    """Whether the values differ so much in size that the small ones would lose their digits in a column."""
+    sizes = [abs(point.value) for point in points if point.value and abs(point.value) < float("inf")]
+    return bool(sizes) and max(sizes) > 1000 * min(sizes)
+
+
+def _values(points: list[Point]) -> list[str]:
+    error = _error((point.lower, point.upper) for point in points)
+    return column((_number(point.value) for point in points), error, DIGITS)
+
+
+def _bounds(point: Point, measure: str) -> Sequence[float | None]:
+    return point.measure_bounds.get(measure, (None, None))
+
+
+def _error(bounds: Iterable[Sequence[float | None]]) -> float:
+    widths = [_number(upper) - _number(lower) for lower, upper in bounds]
+    return max((width / 2 for width in widths if width < float("inf")), default=0.0)
+
+
+def _value(point: Point) -> str:
+    return _values([point])[0]
+
+
+def _number(number: float | None) -> float:
+    return float("nan") if number is None else number
+
+
+def _changes(point: Point, is_named: bool) -> str:
+    """Of several, only the last parameter's is spelt out, which is the one against the row above."""
+    if not point.changes:
+        return ""
+    *others, last = point.changes
+    return f"with {last}: " * is_named + _change(point.changes[last]) + "".join(f"; with {name}" for name in others)
+
+
+def _change(change: Change) -> str:
+    if change.states is None:
+        return "far from the start"
+    more = f", and {counted(change.states - 1, 'other')}" * (change.states > 1)
+    return f"{change.before} -> {change.after} at {change.state}{more}"
+
+
+def _measure_names(sweep: Sweep) -> list[str]:
+    return list(dict.fromkeys(name for point in sweep.points for name in point.measures))
+
+
+def _place(point: Point) -> str:
+    return ", ".join(f"{name}={show_value(value)}" for name, value in point.parameters.items())
+
+
+def _gist(error: str) -> str:
+    return error.partition("\n")[0].replace("error: ", "", 1)

@@ -1,0 +1,1 @@
+"""What every other group stands on: errors, files, CSV tables, machine code, threads and memory."""

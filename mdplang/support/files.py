@@ -1,0 +1,175 @@
+"""Reading files as they first were, writing files without ever leaving half of one, and finding the bundled folders."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from mdplang.support.diagnostics import Error, ModelError, Source
+
+LARGEST_SOURCE = 2_000_000
+
+unfinished: set[Path] = set()
+"""The drafts being written now, for a process that exits at once to remove."""
+
+
+def bundled(folder: str) -> Path:
+    """`grammar` or `problems`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+@dataclass(frozen=True)
+class Content:
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def digest(self) -> str:
+        import hashlib
+
+        return hashlib.sha256(self.data).hexdigest()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Files as they were when they were first read."""
+
+    folder: Path = field(default_factory=Path.cwd)  # where relative paths start, whatever the current folder is later
+    contents: dict[Path, Content] = field(default_factory=dict)
+
+    def copy(self) -> Snapshot:
+        return Snapshot(self.folder, dict(self.contents))
+
+
+_snapshot: ContextVar[Snapshot | None] = ContextVar("snapshot", default=None)
+
+
+@contextmanager
+def reading_from(snapshot: Snapshot | None) -> Iterator[None]:
+    """In the block, a model's files come from the snapshot, and any that it lacks are added to it."""
+    token = _snapshot.set(snapshot)
+    try:
+        yield
+    finally:
+        _snapshot.reset(token)
+
+
+def is_file(path: Path) -> bool:
+    """Whether `as_first_read` has something to give."""
+    snapshot = _snapshot.get()
+    return (
+        os.path.isfile(path)
+        if snapshot is None
+        else path in snapshot.contents or os.path.isfile(snapshot.folder / path)
+    )
+
+
+def content_of(path: Path) -> str:
+    """A digest of the file as it was first read."""
+    snapshot = _snapshot.get() or Snapshot()
+    if path not in snapshot.contents:
+        if not is_file(path) or (data := _bytes_of(snapshot.folder / path)) is None:
+            raise ModelError(f"cannot read {path}")
+        snapshot.contents[path] = Content(data)
+    return snapshot.contents[path].digest
+
+
+@contextmanager
+def as_first_read(where: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a file to read in place of this one: itself, or a copy from the snapshot if it has changed since."""
+    path, snapshot = Path(where), _snapshot.get()
+    if snapshot is None or not is_file(path):
+        yield path
+        return
+    actual = path if _stamp(path) == _stamp(snapshot.folder / path) else snapshot.folder / path
+    if (content := snapshot.contents.get(path)) and _bytes_of(actual) != content.data:
+        with _copy_of(path, content) as copy:
+            yield copy
+        return
+    stamp = _stamp(actual)
+    yield actual
+    data = (
+        content.data if content else _bytes_of(actual)
+    )  # only now, so that a file which is too long is refused at once
+    if data is None or _stamp(actual) != stamp:
+        raise ModelError(f"{path} changed while it was being read", hint="try again")
+    snapshot.contents.setdefault(path, Content(data))
+
+
+@contextmanager
+def _copy_of(path: Path, content: Content) -> Iterator[Path]:
+    """An error about the copy names the file that it stands for."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="mdplang-") as folder:
+        (copy := Path(folder, path.name)).write_bytes(content.data)
+        try:
+            yield copy
+        except Error as error:
+            error.message = error.message.replace(str(copy), str(path))
+            if error.span and error.span.source.name == str(copy):
+                error.span = replace(error.span, source=replace(error.span.source, name=str(path)))
+            raise
+
+
+def _bytes_of(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes()
+    return None
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        facts = path.stat()
+        return facts.st_dev, facts.st_ino, facts.st_mtime_ns, facts.st_size
+    return None
+
+
+def source_of(text: str, name: str) -> Source:
+    """A model's text as the parsers want it: no byte-order mark, and LF line ends."""
+    if len(text) > LARGEST_SOURCE:
+        raise ModelError(
+            f"{name} is longer than the limit of {LARGEST_SOURCE:,} characters",
+            hint="keep data in CSV files, and give a model that lists its transitions as a CSV table",
+        )
+    return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def read_source(path: str | os.PathLike[str], errors: str = "strict") -> Source:
+    try:
+        with as_first_read(path) as kept, open(kept, encoding="utf-8-sig", errors=errors) as file:
+            return source_of(file.read(LARGEST_SOURCE + 1), str(path))
+    except UnicodeDecodeError:
+        raise ModelError(f"{path} is not UTF-8 text", hint="save it again with the encoding UTF-8") from None
+    except OSError as problem:
+        raise ModelError(f"cannot read {path}: {problem.strerror}") from None
+
+
+def read_prism(path: str | os.PathLike[str]) -> Source:
+    """PRISM lets a comment hold any byte. Anywhere else, the parser refuses the character that stands in for it."""
+    return read_source(path, errors="replace")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a draft to write, which takes the place of `path` only if the block succeeds."""
+    final = Path(os.path.realpath(path))
+    draft = final.with_name(f".{final.stem}.{os.urandom(4).hex()}{final.suffix}")
+    unfinished.add(draft)
+    try:
+        if final.exists() and not final.is_file():
+            raise ModelError(f"cannot write {path}: it is not an ordinary file")
+        draft.touch(final.stat().st_mode & 0o777 if final.exists() else 0o666, exist_ok=False)
+        yield draft
+        os.replace(draft, final)
+    except OSError as problem:
+        raise ModelError(f"cannot write {path}: {problem.strerror or problem}") from None
+    finally:
+        unfinished.discard(draft)
+        if os.path.exists(draft):
+            draft.unlink()
