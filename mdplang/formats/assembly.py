@@ -58,11 +58,11 @@ def assemble(listing: Listing, overrides: Overrides) -> CompiledModel:
     check_options(overrides, objective.criterion)
     count = len(listing.states)
     goal = None if objective.goal is None else goal_states(objective.goal, listing.states, listing.sets)
-    name, sign, notes = _chosen(listing.amounts, objective, name)
+    name, sign, notes = _chosen_amount(listing.amounts, objective, name)
     reward = np.zeros(len(listing.label)) if name is None else sign * np.asarray(listing.amounts[name], np.float64)
     by_transition = () if name is None else listing.by_transition.get(name, ())
-    marks_absence = UNNAMED in listing.amounts or objective.reward_sign > 0  # else the objective seeks the infinity
-    listing = _settled(listing, reward, (reward == -np.inf) & marks_absence, goal)
+    marks_absence = UNNAMED in listing.amounts or objective.reward_sign > 0  # otherwise -inf is a best value
+    listing = _pruned(listing, reward, (reward == -np.inf) & marks_absence, goal)
 
     def blame(choice: int, message: str, hint: str | None) -> ModelError:
         state, label = int(listing.state[choice]), listing.label[choice]
@@ -95,7 +95,9 @@ def assemble(listing: Listing, overrides: Overrides) -> CompiledModel:
     return overridden(compiled, replace(overrides, objective=None))
 
 
-def _chosen(amounts: Collection[str], objective: Objective, name: str | None) -> tuple[str | None, float, list[str]]:
+def _chosen_amount(
+    amounts: Collection[str], objective: Objective, name: str | None
+) -> tuple[str | None, float, list[str]]:
     """The amount that the objective adds up; the sign that makes it a reward, a cost being negative; and notes."""
     sign = -1.0 if objective.unit == "cost" else 1.0
     notes: list[str] = []
@@ -111,7 +113,7 @@ def _chosen(amounts: Collection[str], objective: Objective, name: str | None) ->
     return name, sign, notes
 
 
-def _settled(listing: Listing, reward: np.ndarray, dropped: np.ndarray, goal: np.ndarray | None) -> Listing:
+def _pruned(listing: Listing, reward: np.ndarray, dropped: np.ndarray, goal: np.ndarray | None) -> Listing:
     """The listing with `reward` as its one amount, without unavailable actions, and with the run ending at the goal.
 
     `dropped` marks the unavailable ones, as array formats do by a reward of -inf. A state with no other keeps them.

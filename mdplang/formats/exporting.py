@@ -1,4 +1,4 @@
-"""The one way out: rewrites that take from a model what another format cannot hold, and keep its value."""
+"""Rewrites that every writer shares. Each removes something that a format cannot hold, and keeps the model's value."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ BYTES_PER_ENTRY = 48  # the flat matrix, and a writer's copies of it
 
 
 def flat(compiled: CompiledModel) -> CompiledModel:
-    """Without chance nodes. A choice names a target only once, unless transitions have rewards of their own."""
+    """The model without chance nodes. A choice names each target once, unless transitions have their own rewards."""
     if compiled.transition_reward is not None:
         require_room(compiled.process.entries, compiled.process.entries, BYTES_PER_ENTRY)
         return compiled
@@ -28,7 +28,7 @@ def flat(compiled: CompiledModel) -> CompiledModel:
 
 
 def with_means(compiled: CompiledModel) -> CompiledModel:
-    """For a format that holds one reward for each choice."""
+    """The model with only the mean reward of each choice, for a format that has no rewards on transitions."""
     return replace(compiled, transition_reward=None)
 
 
@@ -80,7 +80,7 @@ def refuse_infinite_gain(compiled: CompiledModel, sign: float, where: str) -> No
 
 
 def extended(states: StateSpace, picked: np.ndarray, variable: Variable, codes: np.ndarray) -> StateSpace:
-    """Some states, with one more variable."""
+    """The `picked` states, with one more variable whose values are `codes`."""
     variables = [*states.variables, variable]
     columns = [*(states.codes(position, picked) for position in range(len(states.variables))), codes]
     return StateSpace(variables, pack(columns, lay_out((one.low, one.high) for one in variables), len(picked)))

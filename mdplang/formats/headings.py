@@ -34,7 +34,7 @@ CLUES = {
 
 
 class Headings:
-    """A table whose columns are claimed one by one, so that none has two roles and the rest can be named."""
+    """A table whose columns are given roles one by one. No column gets two, and those left over can be reported."""
 
     def __init__(self, path: Path, mapped: Mapping[str, str] | None) -> None:
         if not isinstance(mapped, Mapping | None):
@@ -62,7 +62,7 @@ class Headings:
         self._claimed.update(columns)
 
     def candidates(self, role: str) -> list[int]:
-        """The columns that have a role's heading, or any other heading. An exact match is the only one."""
+        """The columns that could have this role or heading. An exact match rules out the rest."""
         if role in self._mapped:
             return [self._mapped[role]]
         names, wanted = self.table.names, set(map(folded, SPELLINGS.get(role, [role])))
@@ -70,6 +70,7 @@ class Headings:
         return found if role == "done" else [column for column in found if names[column] == role] or found
 
     def take(self, role: str) -> int | None:
+        """Claims the one column that has this role, if there is one."""
         found = self.candidates(role)
         if len(found) > 1:
             hint = "rename or remove one of them" + f", or give --columns {role}=HEADING" * (role in SPELLINGS)
@@ -78,7 +79,7 @@ class Headings:
         return found[0] if found else None
 
     def naming(self, states: set[str]) -> dict[int, str]:
-        """The free columns whose headings are states, as those are spelt. Failing an exact match, case is ignored."""
+        """The free columns whose headings name states, each with its state. Failing an exact match, case is ignored."""
         meanings = {_meaning(state): state for state in sorted(states)}
         names = {column: self.table.names[column] for column in self.free()}
         found = {column: name if name in states else meanings.get(_meaning(name)) for column, name in names.items()}
@@ -100,9 +101,12 @@ class Headings:
         return self.table.error(f"there is no column `{needed}`", hint=hint)
 
     def unused(self) -> list[str]:
-        """A note on the columns that nothing claimed."""
-        names = [f"`{name}`" if (name := self.table.names[column]) else "one with no name" for column in self.free()]
-        return [f"{'these columns are' if names[1:] else 'this column is'} not used: {', '.join(names)}"] * bool(names)
+        """A note on the columns that nothing claimed, if there are any."""
+        names = [self.table.names[column] for column in self.free()]
+        if not names:
+            return []
+        listed = ", ".join(f"`{name}`" if name else "one with no name" for name in names)
+        return [f"{'these columns are' if len(names) > 1 else 'this column is'} not used: {listed}"]
 
 
 def _meaning(name: str) -> object:

@@ -14,7 +14,7 @@ UNAVAILABLE = "if the action is not available there, give it the reward -inf"
 
 
 def transposing(array: np.ndarray, name: str, axes: Sequence[str]) -> str | None:
-    """The transpositions that would give an array these axes, with rows that sum to 1, or to 0 where unavailable."""
+    """A hint that lists each transposition after which the array has these axes, and rows that sum to 1 or 0."""
     ways = []
     for order in list(permutations(range(3)))[1:] if array.ndim == 3 else ():
         turned = array.transpose(order)
@@ -27,7 +27,7 @@ def transposing(array: np.ndarray, name: str, axes: Sequence[str]) -> str | None
 
 
 def transposing_each(matrices: Sequence[Any], name: str) -> str | None:
-    """The same for a matrix for each action, which may be sparse."""
+    """As `transposing`, for a list with one matrix for each action. The matrices may be sparse."""
     if all(isinstance(matrix, np.ndarray) for matrix in matrices):
         return transposing(np.array(matrices), name, ACTION_FIRST)
     if _are_sums_of_rows(np.concatenate([np.asarray(matrix.sum(axis=0)).reshape(-1) for matrix in matrices])):

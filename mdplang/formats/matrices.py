@@ -78,7 +78,8 @@ def from_quantecon(R: Any, Q: Any, overrides: Overrides, s_indices: Any = None, 
         elif overrides.discount is None:
             overrides = replace(overrides, discount=R.beta)
         R, Q, s_indices, a_indices = R.R, R.Q, R.s_indices, R.a_indices
-    reward, Q = real_array(R, "R"), Q if _is_sparse(Q) else real_array(Q, "Q")
+    reward = real_array(R, "R")
+    Q = Q if _is_sparse(Q) else real_array(Q, "Q")
     shapes = f"but R is {_shape(reward.shape)} and Q is {_shape(Q.shape)}"
     if s_indices is None and a_indices is None:
         if reward.ndim != 2 or Q.shape != (*reward.shape, len(reward)) or not reward.size:
@@ -111,7 +112,8 @@ def state_first(P: np.ndarray, reward: np.ndarray, name: str) -> Listing:
 def _listed_pairs(Q: Any, reward: np.ndarray, s_indices: Any, a_indices: Any) -> Listing:
     state = _indices(s_indices, "s_indices", len(reward), Q.shape[1])
     action = _indices(a_indices, "a_indices", len(reward), max(len(reward), 1 << 20))
-    pair, choice = state * (int(action.max()) + 1) + action, np.arange(len(reward))
+    pair = state * (int(action.max()) + 1) + action  # one number, which sorts by state and then by action
+    choice = np.arange(len(reward))
     if not (pair[1:] > pair[:-1]).all():
         order = np.argsort(pair, kind="stable")
         state, action, reward, choice = state[order], action[order], reward[order], np.argsort(order)
@@ -121,6 +123,7 @@ def _listed_pairs(Q: Any, reward: np.ndarray, s_indices: Any, a_indices: Any) ->
 
 
 def _product(blocks: list[Rows], reward: np.ndarray, by_transition: Sequence[np.ndarray] = ()) -> Listing:
+    """A listing in which every state has every action. `reward` is S x A."""
     count, actions = reward.shape
     label = np.tile(np.arange(1, actions + 1, dtype=np.uint32), count)
     listing = _listing(np.arange(0, reward.size + 1, actions, dtype=np.uint32), label, blocks, reward.reshape(-1))
@@ -133,7 +136,7 @@ def _listing(first_choice: np.ndarray, label: np.ndarray, blocks: list[Rows], re
 
 
 def _hinting(listing: Listing, transposition: Callable[[], str | None]) -> Listing:
-    """Gives a row with a wrong sum a hint at the likely cause."""
+    """The listing, with a hint at the likely cause added to the error for a row that does not sum to 1."""
 
     def error(state: int, label: int | None, message: str, hint: str | None) -> ModelError:
         if message.startswith("the probabilities sum"):

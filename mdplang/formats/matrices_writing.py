@@ -116,15 +116,20 @@ def _by_action(pairs: Any, state: np.ndarray, action: np.ndarray, actions: int, 
 
 
 def _until_as_sum(compiled: CompiledModel) -> CompiledModel:
-    """A flat model whose greatest total reward is its value until the goal. A way to miss the goal gets its worth."""
+    """Turns an `until` objective into a total reward, by giving each choice that misses the goal the value of a miss.
+
+    A run that loops for ever may still make the two differ. Where it might, both are solved, and a difference is
+    refused.
+    """
     process, objective, graph = compiled.process, compiled.objective, compiled.process.graph
     assert process.goal is not None
-    state, last = owners(graph.first_row), graph.target[graph.first_entry[1:] - 1]
+    state = owners(graph.first_row)
+    last = graph.target[graph.first_entry[1:] - 1]  # the last target of each choice
     misses = (last == process.end) & ~process.goal[state]
-    misses |= (last == state) & (np.diff(graph.first_entry) == 1) & (process.reward == 0)  # waiting gets nowhere
+    misses |= (last == state) & (np.diff(graph.first_entry) == 1) & (process.reward == 0)  # a free self-loop
     summed = replace(process, reward=np.where(misses, objective.missed_goal, process.reward), goal=None)
     if objective.missed_goal < 0 and (summed.reward[compiled.label != ENDED] < 0).all():
-        return replace(compiled, process=summed)  # a run that goes on for ever loses without limit as it is
+        return replace(compiled, process=summed)  # every step costs, so an endless run already totals -inf
 
     wanted = solve(process, replace(objective, threshold=None))
     lower, upper = np.sort([objective.sign * wanted.lower, objective.sign * wanted.upper], axis=0)

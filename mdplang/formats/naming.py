@@ -11,13 +11,16 @@ from mdplang.support.tables import Table, Text
 from mdplang.support.tables.cells import number_in
 
 EMPTY = -1  # in place of a state's number
-NO_NUMBER = -(2**63)
+NO_NUMBER = -(2**63)  # stands for an empty cell in a column of integers
 
 Found = tuple[StateSpace, np.ndarray, np.ndarray]
 
 
 def states_in(table: Table, state: int, following: int) -> Found:
-    """The states, and each row's number in two columns. Numbers are in ascending order, names as they first occur."""
+    """The states that two columns name, and for each row the number of its state and of its next state.
+
+    States that are numbers come in ascending order. Names come in the order in which they first occur.
+    """
     whole = [table.whole_numbers(column, NO_NUMBER) for column in (state, following)]
     if whole[0] is not None and whole[1] is not None and (found := _numbered(whole[0], whole[1])):
         return found
@@ -48,7 +51,7 @@ def lookalikes(kind: str, names: Iterable[object]) -> list[str]:
 
 
 def _numbered(here: np.ndarray, there: np.ndarray) -> Found | None:
-    """The quick way, for integers that lie close together. It reuses the arrays."""
+    """A quick way for integers that lie close together, which overwrites its arguments. None if they are far apart."""
     low = min(int(numbers.min(where=numbers != NO_NUMBER, initial=-1 - NO_NUMBER)) for numbers in (here, there))
     high = int(max(here.max(), there.max()))
     if not 0 <= high - low < 4 * len(here):
@@ -72,12 +75,13 @@ def _as_numbers(words: Sequence[str], columns: Iterable[Text]) -> list[float] | 
     numbers: dict[str, float] = {}
     for word in words:
         number = int(word) if word.isdecimal() and len(word) < 100 else number_in(word)
-        if number is None or "," in word or "/" in word or "%" in word or (word[0] == "0" and word[1:2].isdigit()):
+        has_leading_zero = word[0] == "0" and word[1:2].isdigit()
+        if number is None or has_leading_zero or "," in word or "/" in word or "%" in word:
             return None
         numbers[word] = int(number) if isinstance(number, float) and number.is_integer() else number
     if len(set(numbers.values())) < len(numbers):
         for column in columns:
-            pointed = [numbers[word] for word in column.words if not word.removeprefix("-").isdecimal() and word]
-            if len(set(pointed)) < len(pointed):
+            decimals = [numbers[word] for word in column.words if not word.removeprefix("-").isdecimal() and word]
+            if len(set(decimals)) < len(decimals):
                 return None
     return list(numbers.values())

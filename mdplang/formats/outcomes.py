@@ -14,9 +14,10 @@ from mdplang.support.native import kernel, require_memory
 def transition_rewards(
     process: Process, blocks: Sequence[Rows], amounts: Sequence[np.ndarray], sign: float
 ) -> np.ndarray | None:
-    """The amounts of the first blocks' entries, times `sign`, in the order of the process that was gathered from them.
+    """The reward of each of the process's entries, or None if no choice's reward depends on where it leads.
 
-    None if no choice's amount depends on where it leads.
+    The process was gathered from `blocks`. `amounts` has an array for each of the first few blocks, with an amount
+    for each entry, and `sign` turns an amount into a reward.
     """
     pairs = [(rows, np.ascontiguousarray(own, np.float64)) for rows, own in zip(blocks, amounts, strict=False)]
     if not any(_varies(rows, own) for rows, own in pairs):
@@ -31,6 +32,7 @@ def transition_rewards(
 
 @kernel
 def _varies(rows: Rows, amount: np.ndarray) -> int:
+    """1 if two possible outcomes of one row have different amounts, and otherwise 0."""
     for row in range(len(rows.choice)):
         is_first, usual = True, 0.0
         for entry in range(rows.first[row], rows.first[row + 1]):
@@ -43,7 +45,7 @@ def _varies(rows: Rows, amount: np.ndarray) -> int:
 
 @kernel
 def _place(rows: Rows, amount: np.ndarray, sign: float, first_entry: np.ndarray, rewards: np.ndarray) -> None:
-    """Leaves out what `gather` does: rows with no choice, and entries that cannot happen."""
+    """Copies the amounts into `rewards`. Like `gather`, it skips rows with no choice and entries that cannot happen."""
     for row in range(len(rows.choice)):
         if rows.choice[row] < 0:
             continue

@@ -22,9 +22,9 @@ def precision_of(numbers: Any) -> float:
 
 @kernel
 def allowance(probability: np.ndarray, begin: int, end: int, precision: float) -> float:
-    """What rounding can explain in the sum of these entries: to six or more decimals, or to single precision.
+    """How far from 1 these entries may sum, if they were rounded to six or more decimals or to single precision.
 
-    It goes by the digits that each entry has, so a lone 0.999999 is refused: it lacks a rare outcome.
+    The allowance depends on the digits that each entry has. A lone 0.999999 is refused, as it lacks a rare outcome.
     """
     units, others = 0.0, -1
     for entry in range(begin, end):
@@ -40,7 +40,7 @@ def allowance(probability: np.ndarray, begin: int, end: int, precision: float) -
 
 
 def rescaling_notes(worst: float, what: str = "rows of probabilities") -> list[str]:
-    """`worst` is how far from 1 a sum was."""
+    """A note that probabilities were rescaled, if that is worth saying. `worst` is how far from 1 a sum was."""
     if worst <= ROUNDING:
         return []
     return [f"{what} were rescaled to sum to 1; rounding had left them off by up to {worst:.2g}"]

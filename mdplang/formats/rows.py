@@ -70,7 +70,7 @@ def require_size(entries: int) -> None:
 
 
 def _narrowed(indices: Any) -> np.ndarray:
-    """As uint32. A number that is out of range stays so."""
+    """The indices as uint32. One that is out of range stays out of range, and does not wrap round to a valid one."""
     indices = np.ascontiguousarray(indices)
     if indices.dtype in (np.int32, np.uint32):
         return indices.view(np.uint32)
@@ -99,14 +99,15 @@ def _weigh(bounds: np.ndarray, probability: np.ndarray, amount: np.ndarray, mean
 def gather(
     blocks: Sequence[Rows], choices: int, states: int, blame: Blame
 ) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], list[str]]:
-    """A graph's `first_entry`, `target` and `probability`; and notes for the user.
+    """Copies the blocks into a graph's `first_entry`, `target` and `probability`. Also returns notes for the user.
 
-    Zeros are dropped, and rounding is scaled away. The blocks are not changed, and share no memory with the result.
+    Zeros are dropped, and a row that rounding left a little off is scaled to sum to 1. The blocks are not changed,
+    and share no memory with the result.
     """
     first_entry = np.zeros(choices + 1, np.uint32)
     for block in blocks:
         first_entry[block.choice + 1] = block.sizes()
-    first_entry[0] = 0  # which the rows left out were written to
+    first_entry[0] = 0  # rows that are left out have the choice -1, so their sizes landed here
     entries = int(first_entry.sum(dtype=np.int64))
     require_size(max(entries, choices))
     require_memory(12 * entries, f"a model of {entries:,} transitions")
@@ -152,7 +153,8 @@ def _copy(
         choice = rows.choice[row]
         if choice < 0:
             continue
-        place, skipped, total = first_entry[choice] + 0, rows.first[row] * rows.dense, 0.0
+        place, total = first_entry[choice] + 0, 0.0
+        skipped = rows.first[row] * rows.dense  # dense rows all share one row of targets
         for entry in range(rows.first[row], rows.first[row + 1]):
             share, node = rows.probability[entry], rows.target[max(entry - skipped, 0)]
             if share > 0.0 and node < limit:

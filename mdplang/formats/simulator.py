@@ -34,7 +34,8 @@ class ModelEnv(gymnasium.Env):
 
     def __init__(self, stepper: Stepper, miss_cost: float | None = None) -> None:
         self.spec = EnvSpec("mdplang/Model-v0", partial(ModelEnv, stepper, miss_cost))
-        self._stepper, compiled = stepper, stepper.compiled
+        compiled = stepper.compiled
+        self._stepper = stepper
         self._compiled, self._process = compiled, compiled.process
         self._action, self.action_names = numbered_actions(compiled, compiled.label)
         self._ended = np.append(compiled.ended, True)
@@ -105,7 +106,7 @@ class ModelEnv(gymnasium.Env):
         return float(np.average(answer.result.values[process.start.states], weights=process.start.probability))
 
     def _penalties(self, miss_cost: float | None) -> np.ndarray:
-        """For each state, what a run earns besides if that state is its last."""
+        """For each state, the extra reward of a run that ends there: the penalty for missing the goal, or 0."""
         process, objective, graph = self._process, self._compiled.objective, self._process.graph
         if objective.criterion is not Criterion.UNTIL or process.goal is None:
             if miss_cost is not None:

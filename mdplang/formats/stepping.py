@@ -24,17 +24,20 @@ class Steppable(Protocol):
 
 
 class Stepper:
-    """`compiled` is the model with the time in its states, if it has a horizon. Steps go between those states.
+    """Draws steps between the states of `compiled`: the model with the time in its states, if it has a horizon.
 
-    A program's arrays hold only expected rewards, so its steps are run as they are written.
+    A program's arrays hold only expected rewards, so a program is simulated to get the reward that was drawn.
     """
 
     def __init__(self, model: Steppable) -> None:
         compiled, program = model.compile(), model.program
         process, horizon = compiled.process, compiled.objective.horizon
-        self._model, self._original, self._program = model, compiled, program
+        self._model = model
+        self._original = compiled
+        self._program = program
         self._simulator = None if program is None else Simulator(program, timed=process.timed)
-        self.compiled, self._first_state = compiled, None  # of each time, where the model's own states have none
+        self.compiled = compiled
+        self._first_state = None  # the first state at each time, if the time has to be added to the states
         if horizon is not None and not process.timed:
             self.compiled = with_time(compiled)
             self._first_state = bounds_of([process.states_at(time) for time in range(horizon + 1)])

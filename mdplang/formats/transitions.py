@@ -120,12 +120,13 @@ def _listing(headings: Headings, columns: _Columns, asked: str | None) -> Listin
         fault.notes += tuple(notes)
         return fault
 
-    following, implied = np.where(target == EMPTY, len(states), target), np.empty(0, np.int64)
+    following = np.where(target == EMPTY, len(states), target)
+    implied = np.empty(0, np.int64)  # states that need no row, because every transition into them is `done`
     if done_columns:
         done = np.logical_or.reduce([table.flags(column) for column in done_columns])[row] & (target != EMPTY)
         goes_on = acting & ~goal_states(goal_text, states, sets) if goal_text else acting
         following[done & goes_on[target]] = len(states)
-        implied = np.setdiff1d(target[done], np.append(state, target[~done]))  # one that only ends runs needs no row
+        implied = np.setdiff1d(target[done], np.append(state, target[~done]))
     pair = np.multiply(state, len(labels), dtype=np.int64) + label
     if len(implied):
         pair, following = np.append(pair, implied * len(labels)), np.append(following, [len(states)] * len(implied))
@@ -200,7 +201,10 @@ def _wide(headings: Headings, columns: _Columns) -> _Entries:
 
 
 def _columns_holding(headings: Headings, lacking: np.ndarray) -> dict[int, np.ndarray]:
-    """The columns of states that have no row, such as a goal. They are known by holding just what the rows lack."""
+    """Finds the columns of states that have no row of their own, such as a goal.
+
+    They are the unknown columns that, added together, hold just the probability that each row is `lacking`.
+    """
     found = {}
     for column in headings.unknown():
         with suppress(ModelError):  # a column of text
@@ -234,7 +238,7 @@ def _check_blanks(table: Table, columns: _Columns, entries: _Entries, label: np.
 
 
 def _start(states: np.ndarray, shares: np.ndarray) -> Start | None:
-    """With no probabilities at all, each is a start of its own."""
+    """The start that the rows without a state give. If they have no probabilities, each is a start of its own."""
     starts, which = np.unique(states, return_inverse=True)
     if not len(starts):
         return None

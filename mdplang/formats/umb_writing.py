@@ -31,8 +31,9 @@ def write_umb(compiled: CompiledModel, path: Path) -> None:
     graph, reward, label = with_sink(compiled)
     starts, shares = process.start
     if shares is not None:
-        reward = _a_step_later(reward, objective.discount)
-        graph, reward, label = _with_state(graph, starts, shares), np.append(reward, 0.0), np.append(label, ENDED)
+        reward = _divided_by_discount(reward, objective.discount)
+        graph = _with_start_state(graph, starts, shares)
+        reward, label = np.append(reward, 0.0), np.append(label, ENDED)
         starts = np.array([len(graph.first_row) - 2])
     count = len(graph.first_row) - 1
     action, names = numbered_actions(compiled, label)
@@ -78,7 +79,7 @@ def write_umb(compiled: CompiledModel, path: Path) -> None:
     _write_tar(path, {"index.json": json.dumps(index, indent=2).encode(), **members})
 
 
-def _a_step_later(reward: np.ndarray, discount: float) -> np.ndarray:
+def _divided_by_discount(reward: np.ndarray, discount: float) -> np.ndarray:
     try:
         with np.errstate(all="raise"):
             return reward / discount
@@ -87,8 +88,8 @@ def _a_step_later(reward: np.ndarray, discount: float) -> np.ndarray:
         raise UsageError(message, hint="choose one start with --at, or export to .csv or .npz") from None
 
 
-def _with_state(graph: Graph, targets: np.ndarray, probabilities: np.ndarray) -> Graph:
-    """With a last state that has this one choice."""
+def _with_start_state(graph: Graph, targets: np.ndarray, probabilities: np.ndarray) -> Graph:
+    """The graph with one more state, whose only choice leads to the start states."""
     order = np.argsort(targets)
     return Graph(
         np.append(graph.first_row, graph.first_row[-1] + 1),

@@ -31,7 +31,8 @@ def write_valuations(states: StateSpace) -> tuple[dict[str, Any], bytes]:
         elif column.dtype.kind == "f":
             fields.append({"name": name, "type": DOUBLE})
         else:
-            column = column.astype(np.min_scalar_type(min(int(column.min()), ~int(column.max()), -1)))
+            lowest = min(int(column.min()), -1 - int(column.max()), -1)  # a signed type that holds this holds them all
+            column = column.astype(np.min_scalar_type(lowest))
             fields.append({"name": name, "type": {"type": "int", "size": 8 * column.itemsize}})
         columns.append(column.reshape(-1, 1).view(np.uint8))
     return {"unique": True, "classes": [{"variables": fields}]}, np.hstack(columns).tobytes()
@@ -59,7 +60,9 @@ def read_valuations(description: dict[str, Any], data: bytes, count: int) -> Sta
             values, column = np.unique(column.view(np.float64), return_inverse=True)
             variable = Variable(name, 0, len(values) - 1, values.tolist())
         else:
-            column = (column << 64 - size >> 64 - size if kind == "int" else column) + field.get("offset", 0)
+            if kind == "int":
+                column = (column << (64 - size)) >> (64 - size)  # extends the sign
+            column = column + field.get("offset", 0)
             variable = Variable(name, int(column.min()), int(column.max()))
         if variable.high - variable.low >= LARGEST_RANGE:
             return None

@@ -7,7 +7,7 @@ from typing import Any
 from mdplang.support.diagnostics import ModelError
 
 PACKAGES = ("gymnasium", "gym", "stable_baselines3")
-ONLOOKERS = {
+PASSIVE_WRAPPERS = {
     *("Wrapper", "OrderEnforcing", "PassiveEnvChecker", "Autoreset", "TimeLimit", "ObservationWrapper"),
     *("Monitor", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
 }
@@ -22,8 +22,8 @@ def unwrap(env: Any) -> tuple[Any, int | None, list[str]]:
     inner = next((layer for layer in layers if "P" in dir(layer)), None)
     notes = []
     for wrapper in layers[: layers.index(inner)] if inner is not None else ():
-        name, kinds = type(wrapper).__name__, [_definer(wrapper, method) for method in ("step", "reset")]
-        if not ONLOOKERS.issuperset(kinds):
+        name, kinds = type(wrapper).__name__, [_defining_class(wrapper, method) for method in ("step", "reset")]
+        if not PASSIVE_WRAPPERS.issuperset(kinds):
             raise ModelError(
                 f"the wrapper {name} may change rewards, actions or starts, and the table `P` does not say how",
                 hint="give `env.unwrapped` to do without the wrappers, or give the wrapper its own `P`",
@@ -35,7 +35,7 @@ def unwrap(env: Any) -> tuple[Any, int | None, list[str]]:
     return layers[-1] if inner is None else inner, min(limits, default=None), notes
 
 
-def _definer(wrapper: Any, method: str) -> str | None:
+def _defining_class(wrapper: Any, method: str) -> str | None:
     """The name of the class that a method comes from, if that class is a known package's."""
     kind = next((kind for kind in type(wrapper).__mro__ if method in vars(kind)), None)
     return kind.__name__ if kind and kind.__module__.partition(".")[0] in PACKAGES else None

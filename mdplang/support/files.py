@@ -1,4 +1,7 @@
-"""Reading files as they first were, writing files without ever leaving half of one, and finding the bundled folders."""
+"""Reads a model's files through a snapshot, writes files atomically, and finds the bundled folders.
+
+The snapshot keeps each file as it was first read, so a loaded model does not change when its files do.
+"""
 
 from __future__ import annotations
 
@@ -60,13 +63,11 @@ def reading_from(snapshot: Snapshot | None) -> Iterator[None]:
 
 
 def is_file(path: Path) -> bool:
-    """Whether `as_first_read` has something to give."""
+    """Whether the file exists, on disk or in the current snapshot."""
     snapshot = _snapshot.get()
-    return (
-        os.path.isfile(path)
-        if snapshot is None
-        else path in snapshot.contents or os.path.isfile(snapshot.folder / path)
-    )
+    if snapshot is None:
+        return os.path.isfile(path)
+    return path in snapshot.contents or os.path.isfile(snapshot.folder / path)
 
 
 def content_of(path: Path) -> str:
@@ -93,9 +94,8 @@ def as_first_read(where: str | os.PathLike[str]) -> Iterator[Path]:
         return
     stamp = _stamp(actual)
     yield actual
-    data = (
-        content.data if content else _bytes_of(actual)
-    )  # only now, so that a file which is too long is refused at once
+    # The caller reads first, so that it can refuse a file that is too long before we load all of it.
+    data = content.data if content else _bytes_of(actual)
     if data is None or _stamp(actual) != stamp:
         raise ModelError(f"{path} changed while it was being read", hint="try again")
     snapshot.contents.setdefault(path, Content(data))
@@ -103,11 +103,12 @@ def as_first_read(where: str | os.PathLike[str]) -> Iterator[Path]:
 
 @contextmanager
 def _copy_of(path: Path, content: Content) -> Iterator[Path]:
-    """An error about the copy names the file that it stands for."""
+    """Yields a temporary file with this content. Errors about it are reworded to name `path`."""
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="mdplang-") as folder:
-        (copy := Path(folder, path.name)).write_bytes(content.data)
+        copy = Path(folder, path.name)
+        copy.write_bytes(content.data)
         try:
             yield copy
         except Error as error:
@@ -151,7 +152,7 @@ def read_source(path: str | os.PathLike[str], errors: str = "strict") -> Source:
 
 
 def read_prism(path: str | os.PathLike[str]) -> Source:
-    """PRISM lets a comment hold any byte. Anywhere else, the parser refuses the character that stands in for it."""
+    """PRISM allows any byte in a comment, so one that is not UTF-8 becomes U+FFFD, which is refused elsewhere."""
     return read_source(path, errors="replace")
 
 

@@ -1,7 +1,8 @@
-"""Living under a shell's cap on address space (`ulimit -v`), against which even pages that are never written count.
+"""Gives a clear error when a run meets the shell's cap on address space (`ulimit -v`).
 
-Libraries take hundreds of megabytes of it just to load. Short of it, some end the process or hang, so we look before
-calling them. The others fail with errors that do not name the cause, which `explained` supplies.
+Even pages that are never written count against the cap, and libraries take hundreds of megabytes just to load. When
+there is too little left, some end the process or hang, so `require` checks before we call them. Others fail with
+errors that do not name the cause, and `explained` rewords those.
 """
 
 from __future__ import annotations
@@ -43,7 +44,7 @@ def require(size: int, purpose: str) -> None:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Near the cap, a library that cannot load or a thread that cannot start is the cap's doing."""
+    """Blames the cap if, close to it, a library cannot load or a thread cannot start."""
     try:
         yield
     except (ImportError, OSError, RuntimeError, SystemError, MemoryError) as failure:
@@ -62,7 +63,10 @@ def _refusal(detail: str) -> LimitError:
 
 
 def economise() -> None:
-    """For a process that is ours alone: under a cap, reserve little, and check before the imports that cannot fail."""
+    """Under a cap, makes libraries reserve less, and checks for room before each import that would crash without it.
+
+    It changes the whole process, so only the command line calls it.
+    """
     if cap() is None:
         return
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool reserves a gigabyte
@@ -74,7 +78,7 @@ def economise() -> None:
 
 
 class _ImportCheck:
-    """A finder that finds nothing: Python asks it first about each module that it is about to import."""
+    """An import hook that only checks for room. Python asks it first about each module that it is about to import."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name in TO_IMPORT:

@@ -14,7 +14,7 @@ _NUMBER = re.compile(rf"([-+]?(?:{_DECIMAL}|inf|infinity))(?: ?(%)| ?/ ?([1-9]\d
 _WHOLE = re.compile(r"[-+]?\d{1,18}")
 _MONEY = r"[$€£¥] ?-?\d[\d.,]*|\d[\d., ]*[$€£¥]"
 _GROUPED = r"\d{1,3}(?:(?:,\d{3})+(?:\.\d+)?|(?:[. ]\d{3})+,\d+)"
-_DRESSED = re.compile(rf"[-+]?(?:{_MONEY}|{_GROUPED})")
+_FORMATTED = re.compile(rf"[-+]?(?:{_MONEY}|{_GROUPED})")
 _FORMULA = re.compile(r"'*[-+=@]")
 _PADDED = re.compile(r"'*\s.*|.*\s'*", re.DOTALL)
 
@@ -44,13 +44,13 @@ def number_in(cell: str) -> int | float | None:
     return None
 
 
-def is_dressed_number(word: str) -> bool:
-    """Whether a spreadsheet gave a number a currency or thousands separators. It must not pass for a name."""
-    return bool(_DRESSED.fullmatch(word.replace("\N{NO-BREAK SPACE}", " ")))
+def is_formatted_number(word: str) -> bool:
+    """Whether the word is a number with a currency sign or thousands separators, which must not be taken for a name."""
+    return bool(_FORMATTED.fullmatch(word.replace("\N{NO-BREAK SPACE}", " ")))
 
 
 def protected(word: str) -> str:
-    """Apostrophes keep a spreadsheet from running text as a formula, and a reader from trimming its spaces."""
+    """The word with any apostrophes needed to stop a spreadsheet running it as a formula, or a reader trimming it."""
     if _PADDED.fullmatch(word):
         return f"'{word}'"
     return f"'{word}" if _FORMULA.match(word) and not re.fullmatch(f"-{_DECIMAL}", word) else word

@@ -54,7 +54,7 @@ def records(path: Path, delimiter: str) -> Iterator[Record]:
                 if len(line) == LONGEST_LINE:
                     raise ModelError(f"{path} has a line longer than the limit of {LONGEST_LINE:,} characters")
                 if "\0" in line:
-                    raise ModelError(f"{path} is not UTF-8 text", hint="save it again as CSV with the encoding UTF-8")
+                    raise UnicodeError  # UTF-16 can pass for UTF-8 that is full of zero bytes
                 taken.append(line)
                 yield line.removeprefix("\ufeff")
 
@@ -66,7 +66,7 @@ def records(path: Path, delimiter: str) -> Iterator[Record]:
                 yield Record(line, offset, text, cells)
             line, offset = line + len(taken), offset + len(text.encode())
             taken.clear()
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise ModelError(f"{path} is not UTF-8 text", hint="save it again as CSV with the encoding UTF-8") from None
     except OSError as problem:
         raise ModelError(f"cannot read {path}: {problem.strerror}") from None
@@ -120,7 +120,7 @@ def find_layout(path: Path, expect: Collection[str], header: bool | None) -> Lay
     delimiter, top = _header_naming(samples, expect) or _first_full_record(samples)
     sample = samples[delimiter][top:]
     if header is None:
-        header = _is_wordy(sample[0])
+        header = _has_no_numbers(sample[0])
     if not header:
         if top and delimiter == "," and len(sample[0].cells) == 2 and "." not in sample[0].text:
             raise ModelError(
@@ -139,23 +139,29 @@ def find_layout(path: Path, expect: Collection[str], header: bool | None) -> Lay
 
 
 def _header_naming(samples: dict[str, list[Record]], expect: Collection[str]) -> tuple[str, int] | None:
-    """The record that has most of the expected names. Of several, the fullest: a title may repeat a name."""
+    """The delimiter and the index of the record that holds most of the expected names.
+
+    Of several such records it takes the one with most cells filled, because a title may repeat a name.
+    """
     wanted = set(map(folded, expect))
     best, place = (0, 0), None
     for delimiter, sample in samples.items():
         for index, record in enumerate(sample):
             merit = len(wanted.intersection(folded(word_in(cell)) for cell in record.cells)), record.filled
-            if merit[0] and merit > best and (place is None or merit[0] > best[0] or _is_wordy(record)):
+            if merit[0] and merit > best and (place is None or merit[0] > best[0] or _has_no_numbers(record)):
                 best, place = merit, (delimiter, index)
     return place
 
 
-def _is_wordy(record: Record) -> bool:
+def _has_no_numbers(record: Record) -> bool:
     return all(number_in(cell) is None for cell in record.cells)
 
 
 def _first_full_record(samples: dict[str, list[Record]]) -> tuple[str, int]:
-    """The delimiter that splits most records alike, and the first record that is no title: a title is narrower."""
+    """The delimiter that splits most records alike, and the index of the first record below any title.
+
+    A title is known by having fewer cells filled than the rows have.
+    """
 
     def agreeing(delimiter: str) -> int:
         width = _usual_width(samples[delimiter])

@@ -13,7 +13,7 @@ import numpy as np
 
 from mdplang.support.diagnostics import ModelError, did_you_mean
 from mdplang.support.native import default_threads, in_parallel, require_memory
-from mdplang.support.tables.cells import Column, Text, folded, is_dressed_number, number_in, word_in
+from mdplang.support.tables.cells import Column, Text, folded, is_formatted_number, number_in, word_in
 from mdplang.support.tables.layout import LONGEST_LINE, Layout, find_layout
 
 if TYPE_CHECKING:
@@ -35,19 +35,10 @@ def read_table(path: str | os.PathLike[str], expect: Collection[str] = (), heade
     row is a header unless it holds a number. Empty rows and empty columns without a name are dropped,
     except that in a single column an empty row is a missing value.
     """
-    import pyarrow.compute as pc
-
     layout = find_layout(Path(path), expect, header)
     require_memory(MEMORY_PER_BYTE * layout.path.stat().st_size, f"reading {path}")
-    cells = _parse(layout)
-    holds = _filled(cells.column(0))
-    if not pc.all(holds).as_py():
-        for column in cells.columns[1:]:
-            holds = pc.or_(holds, _filled(column))
-            if pc.all(holds).as_py():
-                break
-        else:
-            cells = cells.filter(holds)
+    cells = _without_empty_rows(_parse(layout))
+
     names = [word_in(cell) for cell in layout.header.cells] if layout.header else []
     table = Table(layout, (names + [""] * layout.width)[: layout.width], cells.columns)
     _check_last_row(table, layout, cells.columns)
@@ -56,13 +47,24 @@ def read_table(path: str | os.PathLike[str], expect: Collection[str] = (), heade
     return table
 
 
+def _without_empty_rows(cells: pa.Table) -> pa.Table:
+    import pyarrow.compute as pc
+
+    filled = None
+    for column in cells.columns:
+        filled = _filled(column) if filled is None else pc.or_(filled, _filled(column))
+        if pc.all(filled).as_py():  # as a rule, the first column settles it
+            return cells
+    return cells.filter(filled)
+
+
 def _check_last_row(table: Table, layout: Layout, columns: list[ChunkedArray]) -> None:
     """Two faults that would pass for data: a spreadsheet's totals, and a quotation that runs to the end of the file."""
     last = [cells[-1].as_py() for cells in columns]
-    if "\n" in last[-1] and (
-        (record := layout.record(table.rows - 1, table.rows)) is None or record.text.count('"') % 2
-    ):
-        raise table.error("a quotation mark in this row is never closed", table.rows - 1)
+    if "\n" in last[-1]:
+        record = layout.record(table.rows - 1, table.rows)
+        if record is None or record.text.count('"') % 2:
+            raise table.error("a quotation mark in this row is never closed", table.rows - 1)
     if 2 < table.rows < ROWS_OF_A_SPREADSHEET and any(folded(cell).rstrip(":") in TOTALS for cell in last):
         for cells in columns:
             *parts, whole = map(number_in, cells.to_pylist())
@@ -178,6 +180,7 @@ class Table:
         return numbers
 
     def _spelt(self, position: int, cells: ChunkedArray, rows: np.ndarray, empty: float | None) -> np.ndarray:
+        """Parses the cells that Arrow cannot, such as `1/6` and `25%`. `rows` says where they are, for an error."""
         codes, distinct = _encoded(cells)
         values = []
         for code, cell in enumerate(map(str.strip, distinct)):
@@ -219,7 +222,7 @@ class Table:
             raise self.error("this column is empty", 0, column)
         if all(word.casefold() in ("true", "false") for word in words):
             return np.array([word.casefold() == "true" for word in words])[codes]
-        numeric = np.array([number_in(word) is not None or is_dressed_number(word) for word in words])
+        numeric = np.array([number_in(word) is not None or is_formatted_number(word) for word in words])
         return self.numbers(column) if 2 * np.count_nonzero(numeric[codes]) >= self.rows else text
 
     def values(self, column: str | int) -> list[Any]:
@@ -231,7 +234,11 @@ class Table:
         return self.require(column) if isinstance(column, str) else column
 
     def _check_decimal_marks(self, position: int) -> None:
-        """Semicolons go with decimal commas, the rest with points. The other mark must not pass for `1,000`."""
+        """Refuses a cell such as `1,000`, whose mark may separate either thousands or decimals.
+
+        The usual decimal mark is a comma in a file with semicolons, and a point in any other. The other mark is
+        accepted where the column shows that it marks decimals.
+        """
         import pyarrow.compute as pc
 
         cells = self._cells[position]

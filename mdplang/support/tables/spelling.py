@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from pyarrow import Array, Buffer
 
 Piece = str | Column
-"""A part of each of some texts: the same string in them all, or a column."""
+"""One part of every row's text: a column, or a string that is the same in all rows."""
 
-SAMPLE = 512  # reals, which tell whether the others repeat
+SAMPLE = 512  # how many reals of a column are sampled, to see whether it repeats its values
 
 
 class Words(Sequence[str]):
@@ -47,7 +47,7 @@ class Words(Sequence[str]):
         return cls(pc.binary_join_element_wise(*map(_spelt, [*pieces, between]), null_handling="replace"))
 
     def end_to_end(self) -> Buffer:
-        """Their UTF-8."""
+        """The UTF-8 bytes of all the words, with nothing between them."""
         _, offsets, text = self.array.buffers()
         return text[: int(np.frombuffer(offsets, np.int64)[len(self)])]
 
@@ -71,7 +71,8 @@ def _spelt(piece: Piece) -> Array:
         return _spelt(Text(piece.view(np.int8), ("false", "true")))
     if piece.dtype.kind != "f":
         return _wrapped(piece).cast("large_string")
-    reals, sample = _wrapped(piece + 0.0), piece[:: len(piece) // SAMPLE + 1].tolist()  # adding 0 drops the sign of -0
+    reals = _wrapped(piece + 0.0)  # adding 0 drops the sign of -0
+    sample = piece[:: len(piece) // SAMPLE + 1].tolist()
     if 2 * len(set(sample)) > len(sample):
         return reals.cast("large_string")
     distinct = reals.dictionary_encode()  # looking a real up is quicker than spelling it

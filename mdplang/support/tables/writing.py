@@ -48,7 +48,8 @@ def write_rows(file: BinaryIO, pieces: Sequence[Piece]) -> None:
     def text_from(first: int) -> Words:
         return Words.joined([_part(piece, slice(first, first + ROWS_AT_ONCE)) for piece in pieces])
 
-    for group in range(0, len(firsts), threads := default_threads()):
+    threads = default_threads()
+    for group in range(0, len(firsts), threads):
         file.writelines(text.end_to_end() for text in in_parallel(text_from, firsts[group : group + threads]))
 
 
@@ -64,7 +65,8 @@ def _cells(words: Words) -> Words:
 
     if words.are_numbers:
         return words
-    cells, (quote, nothing) = words.array, Words.of(['"', ""]).array
+    cells = words.array
+    quote, nothing = Words.of(['"', ""]).array
     risky = pc.match_substring_regex(cells, MAY_NEED_PROTECTING)
     if risky.true_count:
         safe = Words.of([protected(word) for word in cells.filter(risky).to_pylist()])
