@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from mdplang.analysis import explaining
-from mdplang.api.reported import Reported
 from mdplang.output.text.blocks import Block
 from mdplang.output.text.explanation import explanation_blocks, explanation_data
+from mdplang.output.text.reported import Reported
 
 
 class Explanation(explaining.Explanation, Reported):

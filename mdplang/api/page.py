@@ -6,26 +6,24 @@ import os
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mdplang.analysis.answer import Answer
-from mdplang.api.reading import refuse_overwriting
+from mdplang.api.solution import Solution
 from mdplang.api.view import check_view
 from mdplang.output.page.sections import Contents, Page
 from mdplang.output.pictures.view import Request
 from mdplang.output.text.blocks import Block
 from mdplang.output.text.measures import measures_blocks
+from mdplang.pipeline.base import BaseModel
+from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.support import progress
 from mdplang.support.diagnostics import Error, UsageError
 from mdplang.support.files import replacing
 
-if TYPE_CHECKING:
-    from mdplang.api.model import Model
-    from mdplang.api.solution import Solution
-
 
 def write_page(
-    model: Model,
+    model: BaseModel,
     path: str | os.PathLike[str],
     axes: str | Sequence[str],
     fix: Mapping[str, Any],
@@ -35,7 +33,7 @@ def write_page(
         raise UsageError(f"a report is a web page, which {path} is not", hint="end its name with .html")
     refuse_overwriting(path, model.inputs)
     check_view(model, axes, fix)
-    solution = model.solve(**options, measures=True)
+    solution = Solution.of(model, **options, measures=True)
     request = Request.of(solution.answer.variables, axes, fix)
     contents = Contents(
         name=model.name,
@@ -64,9 +62,9 @@ def _measures(solution: Solution) -> list[Block]:
     return measures_blocks(solution.answer, measures, None) if measures else []
 
 
-def _evaluated(model: Model, name: str, options: Mapping[str, Any]) -> Answer | Error:
+def _evaluated(model: BaseModel, name: str, options: Mapping[str, Any]) -> Answer | Error:
     """One faulty policy does not cost the page."""
     try:
-        return model.evaluate(name, **options).answer
+        return Solution.of(model, name, **options).answer
     except Error as error:
         return error

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mdplang.analysis import simulation
 from mdplang.analysis.answer import RANDOM
 from mdplang.analysis.explaining import with_numbers
 from mdplang.analysis.players import ArrayPlayer, Player, ProgramPlayer
 from mdplang.analysis.solving import check_count
-from mdplang.api.reported import Reported
-from mdplang.api.solution import Solution
+from mdplang.api.solution import PolicyLike, Solution
 from mdplang.output.text.blocks import Block
+from mdplang.output.text.reported import Reported
 from mdplang.output.text.simulation import run_blocks, run_data, simulation_blocks, simulation_data
-
-if TYPE_CHECKING:
-    from mdplang.api.model import Model, PolicyLike
+from mdplang.pipeline.base import BaseModel
 
 
 class Run(simulation.Run, Reported):
@@ -42,7 +40,7 @@ class Simulation(simulation.Simulation, Reported):
 
 
 def simulate(
-    model: Model,
+    model: BaseModel,
     policy: PolicyLike | None,
     runs: int,
     seed: int,
@@ -57,12 +55,14 @@ def simulate(
     return Simulation(**vars(simulation.simulate(model.name, player, int(runs), seed, steps, confidence, threads)))
 
 
-def run_once(model: Model, policy: PolicyLike | None, seed: int, steps: int | None, options: Mapping[str, Any]) -> Run:
+def run_once(
+    model: BaseModel, policy: PolicyLike | None, seed: int, steps: int | None, options: Mapping[str, Any]
+) -> Run:
     simulation.check_options(seed=seed, steps=steps)
     return Run(**vars(simulation.run_once(model.name, _player(model, policy, options), seed, steps)))
 
 
-def _player(model: Model, policy: PolicyLike | None, options: Mapping[str, Any]) -> Player:
+def _player(model: BaseModel, policy: PolicyLike | None, options: Mapping[str, Any]) -> Player:
     """A program is explored only if the policy is a table of its states."""
     program = model.program
     if program and program.unasked:
@@ -70,6 +70,6 @@ def _player(model: Model, policy: PolicyLike | None, options: Mapping[str, Any])
     if program and isinstance(policy, str) and policy in (*model.policies, RANDOM):
         return ProgramPlayer(program, policy)
     if not (isinstance(policy, Solution) and policy.model is model):
-        policy = model.solve(**options) if policy is None else model.evaluate(policy, **options)
+        policy = Solution.of(model, policy, **options)
     answer = with_numbers(policy.answer)
     return ProgramPlayer(program, answer) if program else ArrayPlayer(answer)

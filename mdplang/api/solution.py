@@ -3,38 +3,50 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, Finder, State, joined, state_at
-from mdplang.api.protection import read_only
-from mdplang.api.reading import refuse_overwriting
 from mdplang.output.pictures import require_matplotlib
+from mdplang.pipeline.base import BaseModel, GivenPolicy, require_certified
+from mdplang.pipeline.protection import read_only
+from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.support.diagnostics import LimitError, UsageError
 
 if TYPE_CHECKING:
     from mdplang.analysis.gaps import Gap
     from mdplang.analysis.measures import Measure
     from mdplang.api.explanation import Explanation
-    from mdplang.api.model import Model
     from mdplang.output.pictures.canvas import Picture
     from mdplang.output.text.blocks import Block
 
+AnyModel = TypeVar("AnyModel", bound=BaseModel)
 
-class Solution:
+
+class Solution(Generic[AnyModel]):
     """What `Model.solve` and `Model.evaluate` return.
 
     Methods take a state as keywords, `action(total=9)`, or as a mapping; in a model with one variable, also as its
     bare value. Variables not named have their values at the start, and so has `time`.
     """
 
-    def __init__(self, model: Model, answer: Answer, seconds: float) -> None:
+    def __init__(self, model: AnyModel, answer: Answer, seconds: float) -> None:
         self.model, self.answer, self.seconds = model, answer, seconds
+
+    @classmethod
+    def of(cls, model: AnyModel, policy: PolicyLike | None = None, **options: Any) -> Solution[AnyModel]:
+        """Evaluates the policy, or without one solves the model, with the options of `Model.solve`."""
+        began = time.perf_counter()
+        answer = model.answer(unwrapped(policy), **options)
+        solution = cls(model, answer, time.perf_counter() - began)
+        require_certified(answer, partial=solution)
+        return solution
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out what is cached."""
@@ -128,11 +140,7 @@ class Solution:
 
     def measures(self) -> dict[str, Measure]:
         """Each `track` under this policy, summed or averaged as the objective is, with proven bounds."""
-        from mdplang.analysis.measures import is_tracking, measures_of
-
-        if not is_tracking(self.model.program):
-            return {}
-        return measures_of(self.answer, self.model.compile(threads=self.answer.settings.threads, measures=True))
+        return self.model.measures_of(self.answer)
 
     def shares(self) -> np.ndarray | None:
         """The long-run share of steps spent in each state, in the order of `values`. None if every run ends.
@@ -147,7 +155,7 @@ class Solution:
         """Solves the model too, and compares. See `Gap.headline`, `Gap.losses` and `Gap.largest`."""
         from mdplang.analysis.gaps import Gap
 
-        return Gap(self.answer, self.model.solve(**vars(replace(self.answer.settings, trace=False))).answer)
+        return Gap(self.answer, Solution.of(self.model, **vars(replace(self.answer.settings, trace=False))).answer)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a row for each state and time, as `.csv`, `.tsv` or `.json`."""
@@ -202,7 +210,7 @@ class Solution:
         return solution_data(self.answer, self.model.parameters, self.seconds)
 
     def blocks(self, *, q: bool = False, rows: int | None = None) -> list[Block]:
-        """The report that the command prints, for `report.text` or `report.notebook` to lay out."""
+        """The report that the command prints, for `output/text/` to lay out."""
         from mdplang.output.text.solution import solution_blocks
 
         return solution_blocks(self.answer, self.model.name, self.model.description, self.seconds, q=q, rows=rows)
@@ -240,3 +248,11 @@ class Solution:
     @cached_property
     def _finder(self) -> Finder:
         return Finder(self.answer.compiled)
+
+
+PolicyLike = str | os.PathLike[str] | Solution | Callable[[State], Any]
+
+
+def unwrapped(policy: PolicyLike | None) -> GivenPolicy | None:
+    """The layers below know a solution only by its answer."""
+    return policy.answer if isinstance(policy, Solution) else policy

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from mdplang.analysis.lookup import coordinates, own_name
 from mdplang.arrays import Variable
 from mdplang.output.pictures.view import Request
-
-if TYPE_CHECKING:
-    from mdplang.api.model import Model
+from mdplang.pipeline.base import BaseModel
 
 
-def check_view(model: Model, axes: str | Sequence[str], fix: Mapping[str, object]) -> None:
+def check_view(model: BaseModel, axes: str | Sequence[str], fix: Mapping[str, object]) -> None:
     Request.of(_coordinates(model), axes, fix)
 
 
-def _coordinates(model: Model) -> Sequence[Variable]:
+def _coordinates(model: BaseModel) -> Sequence[Variable]:
     """The variables that its solution will have."""
     if (program := model.program) is None:
         return coordinates(model.compile())

@@ -17,7 +17,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from mdplang.api.catalogue import source_of_problem
+    from mdplang.pipeline.catalogue import source_of_problem
     from mdplang.support.files import replacing
 
     source = source_of_problem(options.name, assignments(options.set))

@@ -67,13 +67,13 @@ def add_solver(parser: argparse.ArgumentParser) -> None:
 def model_from(options: argparse.Namespace) -> Model:
     """A command reads its model once, so it keeps no copy of the files."""
     from mdplang.api.model import Model
-    from mdplang.api.origins import origin_of
+    from mdplang.pipeline.origins import origin_of
 
     return Model(replace(origin_of(options.model), files=None), overrides_from(options))
 
 
 def overrides_from(options: argparse.Namespace) -> Overrides:
-    from mdplang.api import reading
+    from mdplang.pipeline import reading
 
     given = {name: getattr(options, name) for name in reading.OPTIONS}
     given["at"] = options.at and assignments(options.at)
@@ -94,7 +94,7 @@ def inputs_of(options: argparse.Namespace, model: Model) -> list[str | os.PathLi
 
 def check_destination(path: str, inputs: Iterable[str | os.PathLike[str]]) -> None:
     """Refuses, before the work is done, a file that cannot or should not be written."""
-    from mdplang.api.reading import refuse_overwriting
+    from mdplang.pipeline.reading import refuse_overwriting
 
     refuse_overwriting(path, inputs)
     if not os.path.isdir(folder := os.path.dirname(path) or "."):

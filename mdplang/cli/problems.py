@@ -13,10 +13,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from mdplang.api.catalogue import all_problems
     from mdplang.output.text.data import plain
     from mdplang.output.text.listings import problems_blocks
     from mdplang.output.text.text import as_text
+    from mdplang.pipeline.catalogue import all_problems
 
     problems = all_problems()
     return Reply(

@@ -35,9 +35,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from mdplang.api.origins import origin_of
-    from mdplang.api.sweeping.driver import sweep
     from mdplang.output.pictures import check_picture
+    from mdplang.pipeline.origins import origin_of
+    from mdplang.sweeps.driver import sweep
 
     overrides = overrides_from(options)
     given = [name for name, value in vars(overrides).items() if name != "parameters" and value is not None]

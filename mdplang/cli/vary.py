@@ -61,7 +61,7 @@ def _respelt(first: str, second: str, third: str | None) -> str:
 
 def _stepped(item: str, first: str, last: str, step: str | None) -> list[float]:
     """Counted in decimals, so that the third step of 0.1 is 0.3."""
-    from mdplang.api.sweeping.driver import MOST_POINTS
+    from mdplang.sweeps.driver import MOST_POINTS
 
     is_whole = all(re.fullmatch(r"[-+]?\d+", number) for number in (first, last, step or "1"))
     if step is None and not is_whole:

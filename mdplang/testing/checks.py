@@ -11,11 +11,11 @@ import numpy as np
 
 from mdplang import solvers
 from mdplang.api.model import Model, load
-from mdplang.api.origins import Problem
 from mdplang.api.solution import Solution
 from mdplang.arrays import CompiledModel, Objective
 from mdplang.formats.validation import validate
 from mdplang.ir.overrides import Overrides
+from mdplang.pipeline.origins import Problem
 from mdplang.plugins.registry import Offer, Plugin
 
 PAIRS = 5  # of random value functions

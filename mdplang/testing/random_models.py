@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mdplang.api.model import Model
-from mdplang.api.origins import Data
 from mdplang.arrays import ENDED, CompiledModel, Objective, Process, StateSpace
 from mdplang.arrays.runs import owners, places
 from mdplang.formats.assembly import overridden
 from mdplang.formats.matrices import numbered_labels
 from mdplang.ir.overrides import Overrides
+from mdplang.pipeline.origins import Data
 from mdplang.support.extras import import_extra
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import mdplang
-from mdplang.api.sweeping import cluster
 from mdplang.support import progress
+from mdplang.sweeps import cluster
 
 distributed = pytest.importorskip("distributed")
 
@@ -120,7 +120,7 @@ def deadly(worker):
     """Run on a worker: it dies at the point n=5, as it would if the system killed it."""
     import os
 
-    from mdplang.api.sweeping.job import Job
+    from mdplang.sweeps.job import Job
 
     outcome = Job.outcome
     Job.outcome = lambda job, values: os._exit(1) if values.get("n") == 5 else outcome(job, values)

@@ -10,9 +10,9 @@ import pytest
 
 import mdplang
 from mdplang.analysis import changes
-from mdplang.api.sweeping import processes
-from mdplang.api.sweeping.job import Job
 from mdplang.frontends import language
+from mdplang.sweeps import processes
+from mdplang.sweeps.job import Job
 
 # Selling is best in the states x < price, and is worth the price there.
 SELL = """

@@ -8,9 +8,9 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from mdplang.api.sweeping.job import Outcome, Values
 from mdplang.support.diagnostics import ModelError
 from mdplang.support.files import replacing
+from mdplang.sweeps.job import Outcome, Values
 
 
 class Journal:

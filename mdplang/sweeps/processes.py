@@ -19,10 +19,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
-from mdplang.api.origins import Explored
-from mdplang.api.sweeping.job import Job, Outcome, Outcomes, Unsendable, Values, failure, pickled
+from mdplang.pipeline.origins import Explored
 from mdplang.support.diagnostics import LimitError
 from mdplang.support.native import available_memory, default_threads
+from mdplang.sweeps.job import Job, Outcome, Outcomes, Unsendable, Values, failure, pickled
 
 SECONDS_TO_SAVE = 1.5  # starting workers must promise to save this much
 BYTES_FOR_A_WORKER = 250 << 20
@@ -113,7 +113,7 @@ class _Pool:
     def _started(self) -> subprocess.Popen[bytes]:
         paths = os.pathsep.join(path or os.getcwd() for path in sys.path)
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mdplang.api.sweeping.worker"],
+            [sys.executable, "-P", "-m", "mdplang.sweeps.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": paths},

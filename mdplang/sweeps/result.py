@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdplang.analysis import sweeps
-from mdplang.api.reported import Reported
 from mdplang.arrays import show_value
 from mdplang.formats.solutions import check_suffix
 from mdplang.output.pictures import require_matplotlib
 from mdplang.output.text.blocks import Block
 from mdplang.output.text.data import plain
+from mdplang.output.text.reported import Reported
 from mdplang.output.text.sweep import sweep_blocks, sweep_data, tidy_columns
 from mdplang.support.extras import import_extra
 from mdplang.support.files import replacing

@@ -2,6 +2,6 @@
 
 - `job`: what is done at one point, and its fingerprint. It is pickled for another process or machine.
 - `processes` and `cluster`: the two ways to work on many points at once. `worker`: what a local process runs.
-- `ledger`: the points that are finished. `journal`: their file, for a sweep to resume from.
+- `collector` gathers the finished points. `journal`: their file, for a sweep to resume from.
 - `driver`: puts these together. `result`: the `Sweep` that it returns.
 """

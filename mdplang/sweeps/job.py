@@ -12,14 +12,13 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-import mdplang
+from mdplang.analysis.answer import Answer
 from mdplang.analysis.changes import Sketch
 from mdplang.analysis.lookup import State
-from mdplang.api.digests import digest
-from mdplang.api.model import Model
-from mdplang.api.origins import Origin
-from mdplang.api.solution import Solution
 from mdplang.ir.overrides import Overrides
+from mdplang.pipeline.base import BaseModel, require_certified
+from mdplang.pipeline.digests import digest
+from mdplang.pipeline.origins import Origin
 from mdplang.plugins.registry import registry
 from mdplang.support.diagnostics import Error, LimitError, UsageError
 from mdplang.support.files import Snapshot, as_first_read, content_of, reading_from
@@ -42,11 +41,11 @@ class Job:
     origin: Origin
     overrides: Overrides
     options: Mapping[str, Any] = field(default_factory=dict)  # of `Model.solve`
-    policy: str | Path | Solution | Callable[[State], Any] | None = None  # a `Path` is among the origin's files
+    policy: str | Path | Answer | Callable[[State], Any] | None = None  # a `Path` is among the origin's files
     is_saved: bool = False  # so its outcomes need fingerprints
 
-    def model(self, values: Values) -> Model:
-        return Model(self.origin, self._overrides_at(values))
+    def model(self, values: Values) -> BaseModel:
+        return BaseModel(self.origin, self._overrides_at(values))
 
     def outcome(self, values: Values) -> Outcome:
         try:
@@ -69,9 +68,8 @@ class Job:
         overrides = vars(self.overrides) | {"parameters": sorted(self.overrides.parameters.items()), "properties": None}
         options = {name: value for name, value in self.options.items() if name not in LIMITS}
         policy: Any = self.policy
-        if isinstance(policy, Solution):
-            answer = policy.answer
-            policy = [answer.compiled, answer.policy, [digest(rows.labels) for rows in answer.batches()]]
+        if isinstance(policy, Answer):
+            policy = [policy.compiled, policy.policy, [digest(rows.labels) for rows in policy.batches()]]
         elif isinstance(policy, Path):
             with reading_from(self.origin.files):
                 policy = content_of(policy)
@@ -82,13 +80,13 @@ class Job:
 
     def _solved(self, values: Values) -> Outcome:
         model = self.model(values)
-        solution = self._solution(model)
-        answer = solution.answer
+        answer = self._answer(model)
+        require_certified(answer)
         point: dict[str, Any] = dict(zip(("value", "lower", "upper"), answer.headline or (), strict=False))
         point |= {"verdict": answer.verdict, "action": answer.first_action and str(answer.first_action)}
-        point["states"] = solution.states
+        point["states"] = answer.compiled.distinct_states
         if self.options.get("measures"):
-            measures = solution.measures().items()
+            measures = model.measures_of(answer).items()
             point["measures"] = {name: measure.value for name, measure in measures}
             point["measure_bounds"] = {name: [measure.lower, measure.upper] for name, measure in measures}
         data_files = list(model.program.data_files) if model.program else []
@@ -98,11 +96,11 @@ class Job:
         drawn = None if answer.compiled.objective.threshold else Sketch.of(answer)  # a verdict may leave no policy
         return outcome | {"sketch": drawn.text(), "partial": not drawn.is_whole} if drawn else outcome
 
-    def _solution(self, model: Model) -> Solution:
+    def _answer(self, model: BaseModel) -> Answer:
         if isinstance(self.policy, Path):
             with reading_from(self.origin.files), as_first_read(self.policy) as table:
-                return model.evaluate(table, **self.options)
-        return model.solve(**self.options) if self.policy is None else model.evaluate(self.policy, **self.options)
+                return model.answer(table, **self.options)
+        return model.answer(self.policy, **self.options)
 
 
 def failure(error: Error) -> Outcome:
@@ -133,4 +131,6 @@ class _Pickler(pickle.Pickler):
 @cache
 def _versions() -> list[str]:
     """Of mdplang, and of the plugins whose functions a model may call."""
-    return [mdplang.__version__, *sorted({offer.plugin.package for offer in registry.everything("functions").values()})]
+    from importlib.metadata import version
+
+    return [version("mdplang"), *sorted({offer.plugin.package for offer in registry.everything("functions").values()})]

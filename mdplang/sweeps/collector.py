@@ -10,29 +10,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mdplang.analysis.answer import Answer
 from mdplang.analysis.changes import change_between
 from mdplang.analysis.sweeps import Point
-from mdplang.api.model import Model
-from mdplang.api.reading import refuse_overwriting
-from mdplang.api.solution import Solution
-from mdplang.api.sweeping.job import Job, Outcome, Outcomes
-from mdplang.api.sweeping.journal import Journal
-from mdplang.api.sweeping.result import Sweep
 from mdplang.formats.solutions import check_suffix
 from mdplang.output.text.numbers import counted
+from mdplang.pipeline.base import BaseModel
+from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.support import progress
 from mdplang.support.diagnostics import Error, ModelError
+from mdplang.sweeps.job import Job, Outcome, Outcomes
+from mdplang.sweeps.journal import Journal
+from mdplang.sweeps.result import Sweep
 
 SAVING_SHARE = 0.1  # of the time, at most, goes to rewriting the table
 
 
-class Ledger:
+class Collector:
     """The points so far, by their numbers in the grid."""
 
     def __init__(
         self,
         job: Job,
-        model: Model,
+        model: BaseModel,
         varied: dict[str, list[Any]],
         grid: list[dict[str, Any]],
         output: str | os.PathLike[str] | None,
@@ -140,6 +140,6 @@ class Ledger:
 
 
 def _name_of(policy: Any) -> str | None:
-    if isinstance(policy, Solution):
+    if isinstance(policy, Answer):
         return "a solution's"
     return f"{getattr(policy, '__name__', 'function')}()" if callable(policy) else policy and os.path.basename(policy)

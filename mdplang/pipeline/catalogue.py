@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mdplang.api import origins
 from mdplang.ir.overrides import Overrides
 from mdplang.output.text.listings import Problem
+from mdplang.pipeline import origins
 from mdplang.plugins import problems
 from mdplang.plugins.registry import Offer, registry
 from mdplang.support.diagnostics import Error, UsageError, did_you_mean

@@ -14,12 +14,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from mdplang.api import reading
-from mdplang.api.digests import digest
-from mdplang.api.protection import copied
-from mdplang.api.reading import Reading
 from mdplang.arrays import CompiledModel
 from mdplang.ir.overrides import Overrides
+from mdplang.pipeline import reading
+from mdplang.pipeline.digests import digest
+from mdplang.pipeline.protection import copied
+from mdplang.pipeline.reading import Reading
 from mdplang.plugins import problems
 from mdplang.plugins.registry import Offer, registry
 from mdplang.support.diagnostics import Error, Source, UsageError

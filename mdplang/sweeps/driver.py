@@ -1,4 +1,4 @@
-"""Runs a sweep: lays out its points, and hands out those that the ledger does not have."""
+"""Runs a sweep: lays out its points, and hands out those that are not yet finished."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ import numpy as np
 
 from mdplang.analysis import solving
 from mdplang.analysis.answer import RANDOM
-from mdplang.api.model import Model, PolicyLike
-from mdplang.api.origins import Origin
-from mdplang.api.protection import copied
-from mdplang.api.sweeping.cluster import on_cluster
-from mdplang.api.sweeping.job import Job, Values
-from mdplang.api.sweeping.ledger import Ledger
-from mdplang.api.sweeping.processes import locally
-from mdplang.api.sweeping.result import Sweep
 from mdplang.ir.overrides import Overrides
+from mdplang.pipeline.base import BaseModel, GivenPolicy
+from mdplang.pipeline.origins import Origin
+from mdplang.pipeline.protection import copied
 from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import Error, UsageError
 from mdplang.support.files import content_of, reading_from
+from mdplang.sweeps.cluster import on_cluster
+from mdplang.sweeps.collector import Collector
+from mdplang.sweeps.job import Job, Values
+from mdplang.sweeps.processes import locally
+from mdplang.sweeps.result import Sweep
 
 MOST_POINTS = 100_000
 SAME_REFUSALS = 200  # if so many points from all over the grid have one fault, it is not about their values
@@ -37,7 +37,7 @@ def sweep(
     overrides: Overrides,
     vary: Mapping[str, Iterable[Any]],
     *,
-    policy: PolicyLike | None = None,
+    policy: GivenPolicy | None = None,
     measures: bool = False,
     output: str | os.PathLike[str] | None = None,
     workers: int | None = None,
@@ -56,11 +56,11 @@ def sweep(
     model = _any_model(Job(origin, overrides), grid)
     is_saved = output is not None and not callable(policy)  # nothing tells whether a function is still the same
     job = _with_policy(Job(model.origin, overrides, options, is_saved=is_saved), model, policy)
-    ledger = Ledger(job, model, varied, grid, output)
-    if left := {number: values for number, values in enumerate(grid) if number not in ledger.points}:
+    collector = Collector(job, model, varied, grid, output)
+    if left := {number: values for number, values in enumerate(grid) if number not in collector.points}:
         outcomes = on_cluster(job, left, scheduler) if scheduler else locally(job, left, workers)
-        ledger.collect(outcomes, has_every_file=bool(scheduler))
-    return ledger.result()
+        collector.collect(outcomes, has_every_file=bool(scheduler))
+    return collector.result()
 
 
 def _varied(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
@@ -81,7 +81,7 @@ def _varied(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
     return varied
 
 
-def _any_model(job: Job, grid: Sequence[Values]) -> Model:
+def _any_model(job: Job, grid: Sequence[Values]) -> BaseModel:
     """That of some point which can be read. If none can, the fault is not a point's."""
     errors: list[Error] = []
     for values in [grid[0], *random.Random(0).sample(grid[1:], len(grid) - 1)]:
@@ -94,7 +94,7 @@ def _any_model(job: Job, grid: Sequence[Values]) -> Model:
     raise errors[0]
 
 
-def _with_policy(job: Job, model: Model, policy: Any) -> Job:
+def _with_policy(job: Job, model: BaseModel, policy: Any) -> Job:
     """A policy's table is read now, and travels with the model's own files."""
     if policy is None:
         return job

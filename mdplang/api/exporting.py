@@ -1,0 +1,26 @@
+"""`Model.export`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from mdplang.pipeline import reading
+from mdplang.pipeline.base import BaseModel
+from mdplang.plugins.registry import registry
+from mdplang.support.diagnostics import UsageError
+from mdplang.support.files import replacing
+
+
+def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | None, threads: int | None) -> None:
+    offer = registry.find("formats", Path(path).suffix.lower())
+    if offer is None or offer.thing.write is None:
+        known = [suffix for suffix, other in registry.everything("formats").items() if other.thing.write]
+        raise UsageError(f"cannot tell how to write {path}", hint=f"end its name with one of {', '.join(known)}")
+    reading.refuse_overwriting(path, model.inputs)
+    model.compile(max_states=max_states, threads=threads)
+    if offer.plugin.is_builtin:
+        offer.thing.write(model, Path(path))
+    else:
+        with replacing(path) as draft:
+            reading.call_format(offer, "writer", model, draft)

@@ -1,0 +1,177 @@
+"""The pipeline: a model is read, explored into arrays, and solved."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from mdplang.analysis import policies, solving
+from mdplang.analysis.answer import RANDOM, Answer
+from mdplang.analysis.lookup import State, joined
+from mdplang.analysis.policies import Policy
+from mdplang.arrays import CompiledModel
+from mdplang.ir.overrides import Overrides
+from mdplang.ir.program import Program
+from mdplang.pipeline import reading
+from mdplang.pipeline.origins import Origin
+from mdplang.pipeline.protection import copied, read_only
+from mdplang.pipeline.reading import Reading
+from mdplang.solvers.result import Settings
+from mdplang.support import progress
+from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
+
+if TYPE_CHECKING:
+    from mdplang.analysis.measures import Measure
+
+GivenPolicy = str | os.PathLike[str] | Answer | Callable[[State], Any]
+"""A policy's name, the path of its table, an earlier answer, or a function of the state."""
+
+
+class BaseModel:
+    """What every feature needs of a model. Users get `Model`, which adds a method for each feature."""
+
+    def __init__(self, origin: Origin, overrides: Overrides) -> None:
+        self.overrides = overrides
+        self.origin, self._reading = origin.read(overrides)
+        content = self._reading.content
+        self._compiled = content if isinstance(content, CompiledModel) else None
+        self._has_measures = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A program belongs to its process, so it is left out, and read again from the origin when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "_reading" or self.program is None}
+
+    @cached_property
+    def _reading(self) -> Reading:
+        return self.origin.read(self.overrides)[1]
+
+    def answer(
+        self,
+        policy: GivenPolicy | None = None,
+        *,
+        max_states: int | None = None,
+        measures: bool = False,
+        **options: Any,
+    ) -> Answer:
+        """The values of a policy, or else the optimum. It may fall short of the tolerance: see `require_certified`."""
+        make_policy = None if policy is None else self.policy_maker(policy)
+        settings = Settings(**options)
+        if self.program and self.program.unasked:
+            raise self.program.unasked
+        solving.check_settings(settings)
+        compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures)
+        progress.report(f"solving {compiled.process.states:,} states")
+        if make_policy is None:
+            return solving.optimum(compiled, settings)
+        return solving.following(compiled, make_policy(compiled), settings)
+
+    def measures_of(self, answer: Answer) -> dict[str, Measure]:
+        """Each `track`, under the answer's policy."""
+        from mdplang.analysis.measures import is_tracking, measures_of
+
+        if not is_tracking(self.program):
+            return {}
+        return measures_of(answer, self.compile(threads=answer.settings.threads, measures=True))
+
+    def compile(
+        self, *, max_states: int | None = None, threads: int | None = None, measures: bool = False
+    ) -> CompiledModel:
+        """Explores and validates every reachable state, once. `measures` also computes each `track`."""
+        solving.check_count("the limit on states", max_states)
+        solving.check_count("the number of threads", threads)
+        if self.program and (self._compiled is None or (measures and not self._has_measures)):
+            from mdplang.compiler import compile_program
+
+            self._compiled = compile_program(self.program, max_states=max_states, threads=threads, measures=measures)
+            self._has_measures = measures
+        assert self._compiled is not None
+        if max_states is not None and self._compiled.distinct_states > max_states:
+            raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
+        return read_only(self._compiled)
+
+    def replace(self, /, **params: Any) -> Self:
+        """This model with other parameters or options, given as for `load`."""
+        return type(self)(self.origin, self._with(Overrides(copied(params))))
+
+    def at(self, state: Mapping[str, Any] | None = None, /, **variables: Any) -> Self:
+        """This model, started elsewhere. Variables not named keep their initial values."""
+        return type(self)(self.origin, self._with(Overrides(at=copied(joined(state or {}, variables)))))
+
+    def read(self, overrides: Overrides) -> Reading:
+        """This model under further overrides, for when a plugin returns it."""
+        return self._reading if overrides == Overrides() else self.origin.read(self._with(overrides))[1]
+
+    def _with(self, later: Overrides) -> Overrides:
+        options = {name: getattr(later, name) for name in reading.OPTIONS if getattr(later, name) is not None}
+        outranked = options.keys() - self.parameters.keys()  # keywords that stood for these options
+        kept = {name: value for name, value in self.overrides.parameters.items() if name not in outranked}
+        return replace(self.overrides, parameters={**kept, **later.parameters}, **options)
+
+    @property
+    def name(self) -> str:
+        return self._reading.name
+
+    @property
+    def description(self) -> str:
+        return self._reading.description
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return copied(dict(self._reading.parameters))
+
+    @property
+    def source(self) -> str | None:
+        """The model's text, if it has one."""
+        return self._reading.source.text if self._reading.source else None
+
+    @property
+    def language(self) -> str | None:
+        """That of `source`: `"mdp"` or `"prism"`."""
+        return self._reading.language
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """The files that the model was read from."""
+        return self._reading.inputs
+
+    @property
+    def program(self) -> Program | None:
+        """The IR, unless the model came as arrays or a table."""
+        content = self._reading.content
+        return content if isinstance(content, Program) else None
+
+    @property
+    def policies(self) -> list[str]:
+        return list(self.program.policies) if self.program else []
+
+    def policy_maker(self, policy: GivenPolicy) -> Callable[[CompiledModel], Policy]:
+        """Tells what the policy is before any exploring, so that a wrong name fails at once."""
+        if isinstance(policy, Answer):
+            return partial(policies.from_answer, answer=policy)
+        if callable(policy):
+            return partial(policies.from_function, function=policy)
+        if not isinstance(policy, str | os.PathLike):
+            raise UsageError(f"a {type(policy).__name__} is not a policy", hint="give a name, a path or a function")
+        if self.program and isinstance(policy, str) and policy in self.policies:
+            return partial(policies.from_rule, self.program, name=policy)
+        if policy == RANDOM:
+            return lambda compiled: policies.at_random()
+        if os.path.exists(policy):
+            from mdplang.formats.policies import read_policy
+
+            return partial(read_policy, path=policy)
+        known = [*self.policies, RANDOM]
+        hint = did_you_mean(str(policy), known) or f"give the path of a CSV file, or one of {', '.join(known)}"
+        raise UsageError(f"there is no policy or file called `{policy}`", hint=hint)
+
+
+def require_certified(answer: Answer, partial: object = None) -> None:
+    """Refuses an answer whose bounds are too wide. The error carries `partial`, for whoever wants them anyway."""
+    if reason := solving.shortfall(answer):
+        error = LimitError(reason, hint=solving.remedy(answer))
+        error.partial = partial
+        raise error
