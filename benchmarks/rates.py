@@ -7,7 +7,7 @@ import numpy as np
 from run import ours
 
 import mdplang
-from mdplang.solvers.sweeps import Sweeper
+from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.support.native import default_threads, in_parallel
 
 MODELS = {
@@ -47,9 +47,9 @@ def rates(name: str, parameters: dict) -> list[str]:
         seconds = quickest(lambda threads=threads: mdplang.load(name, **parameters).compile(threads=threads))
         cells.append(f"{process.entries / seconds / 1e6:.0f}")
     for threads in (1, default_threads()):
-        sweeper = Sweeper(process, 0.9, threads)
-        arrays = process.reward, sweeper.padded(1.0), sweeper.padded(1.0), process.graph.first_row[: process.states] + 0
-        seconds = quickest(lambda sweeper=sweeper, arrays=arrays: sweeper.sweep(*arrays), 20)
+        operator = StoredOperator(process, 0.9, threads)
+        arrays = process.reward, np.ones(process.nodes), np.ones(process.nodes), operator.first_policy()
+        seconds = quickest(lambda operator=operator, arrays=arrays: operator.sweep(*arrays), 20)
         cells.append(f"{sum(array.nbytes for array in (*process.graph, *arrays)) / seconds / 1e9:.1f}")
     return cells
 

@@ -16,7 +16,7 @@ from mdplang.analysis.lookup import is_staged, state_at
 from mdplang.arrays import CompiledModel, Criterion, Objective
 from mdplang.arrays.runs import runs
 from mdplang.ir.program import Program
-from mdplang.solvers.recurrence import Shares, long_run_shares
+from mdplang.solvers import Shares, long_run_shares
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, ModelError
 from mdplang.support.native import require_memory

@@ -6,8 +6,10 @@ with `precise` as its last resort.
 """
 
 from mdplang.solvers.lookahead import bellman, choices
-from mdplang.solvers.objectives import evaluate, solve
-from mdplang.solvers.result import METHODS, Choices, Infinite, NoChoice, NoValue, Result, Settings, Stage, Sweep
+from mdplang.solvers.objectives import solve
+from mdplang.solvers.policies import evaluate, long_run_shares
+from mdplang.solvers.proofs.recurrence import Shares
+from mdplang.solvers.result import METHODS, Choices, Infinite, Iteration, NoChoice, NoValue, Result, Settings, Stage
 
 __all__ = [
     "METHODS",
@@ -18,9 +20,11 @@ __all__ = [
     "Result",
     "Settings",
     "Stage",
-    "Sweep",
+    "Iteration",
     "bellman",
     "choices",
     "evaluate",
+    "long_run_shares",
+    "Shares",
     "solve",
 ]

@@ -8,8 +8,8 @@ import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
 from mdplang.arrays.runs import runs
+from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.solvers.result import Choices, Result
-from mdplang.solvers.sweeps import Sweeper
 from mdplang.support.native import default_threads
 
 
@@ -54,17 +54,17 @@ class _Lookahead:
         self.arrived = (
             np.zeros(len(rows), bool) if process.goal is None else np.repeat(process.goal[states], self.counts)
         )
-        self.sweeper = Sweeper(process, objective.discount, default_threads())
+        self.operator = StoredOperator(process, objective.discount, default_threads())
 
     def later(self, values: np.ndarray, sign: float = 1.0) -> np.ndarray:
         """The discounted mean of `sign` times the values that each choice leads to."""
         if self.objective.discount == 0 or not len(self.reward):
             return np.zeros(len(self.reward))
-        padded = self.sweeper.padded()
+        padded = self.operator.zeros()
         padded[: len(values)] = values
         if self.objective.criterion is Criterion.UNTIL:
             padded[self.process.end] = sign * self.objective.missed_goal
-        self.sweeper.spread(padded)
+        self.operator.fill_chance_nodes(padded)
         means = np.add.reduceat(self.probability * padded[self.target], np.cumsum(self.lengths) - self.lengths)
         return np.where(self.arrived, 0.0, sign * self.objective.discount * means)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,20 +9,18 @@ from functools import partial
 import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
-from mdplang.arrays.transforms import averaged, following
-from mdplang.solvers import average, total
-from mdplang.solvers.accuracy import Bounds, Target, largest_finite
-from mdplang.solvers.bias import bias
-from mdplang.solvers.effort import Effort
-from mdplang.solvers.engine import patience
-from mdplang.solvers.graphs import Links
-from mdplang.solvers.horizon import Induction
-from mdplang.solvers.infinities import gamble
-from mdplang.solvers.policies import require_choices
-from mdplang.solvers.probability import probability
+from mdplang.solvers.budget import Budget
+from mdplang.solvers.proofs import average, total
+from mdplang.solvers.proofs.accuracy import Bounds, Target
+from mdplang.solvers.proofs.bias import bias
+from mdplang.solvers.proofs.horizon import Induction
+from mdplang.solvers.proofs.infinities import gamble
+from mdplang.solvers.proofs.probability import probability
+from mdplang.solvers.proofs.recurrence import Shares, shares
+from mdplang.solvers.proofs.rounding import TIE, largest_finite
+from mdplang.solvers.proofs.total import Solved
 from mdplang.solvers.result import METHODS, Result, Settings
-from mdplang.solvers.sweeps import TIE
-from mdplang.solvers.total import Solved
+from mdplang.solvers.search.stored import patience
 from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
 from mdplang.support.native import default_threads
 
@@ -33,50 +30,27 @@ ROUNDING = 1e-10  # bounds that stop shrinking within this share of the values h
 
 def solve(process: Process, objective: Objective, settings: Settings | None = None) -> Result:
     """The optimal values, with bounds, and a policy that earns the worse bound."""
-    return _solve(process, objective, settings or Settings(), None)
+    return solve_following(process, objective, settings or Settings(), None)
 
 
-def evaluate(
-    process: Process, objective: Objective, policy: np.ndarray | None, settings: Settings | None = None
-) -> Result:
-    """The values of a policy: choices by state, or by time and state, or None for uniformly random ones.
-    States whose value depends on a choice of -1 get NaN, unless the start is among them: that raises `NoChoice`."""
-    settings = settings or Settings()
-    if policy is None:
-        return _solve(averaged(process), objective, settings, None)
-    if _by_induction(process, objective):
-        table = np.broadcast_to(policy, (objective.horizon or 0, process.states))
-        require_choices(process, table)
-        return _solve(process, objective, settings, table)
-    require_choices(process, policy)
-    chain, undefined = following(process, policy), policy < 0
-    if undefined.any():
-        links = Links(chain, 1)
-        undefined = links.reach(links.nodes(undefined), links.rows()).nodes[: process.states]
-        chain = following(process, np.where(undefined, -1, policy))
-    result = _solve(chain, objective, settings, None)
-    for side in (result.values, result.lower, result.upper):
-        side[undefined] = math.nan
-    return replace(
-        result,
-        choice=policy.astype(np.int32),
-        why_infinite=lambda state: None if undefined[state] else result.why_infinite(state),
-    )
+def chain_shares(chain: Process, threads: int | None) -> Shares | None:
+    budget = Budget(threads or default_threads())
+    return budget.interruptibly(chain.entries, lambda: shares(chain, budget))
 
 
-def _by_induction(process: Process, objective: Objective) -> bool:
+def by_induction(process: Process, objective: Objective) -> bool:
     return objective.horizon is not None and not process.timed
 
 
-def _solve(process: Process, objective: Objective, settings: Settings, table: np.ndarray | None) -> Result:
+def solve_following(process: Process, objective: Objective, settings: Settings, table: np.ndarray | None) -> Result:
     """Where `auto` falls short it tries the named methods, so it never gives up where one of them would succeed."""
 
     def attempt(method: str, limit: int | None) -> Result:
-        effort, asked = (
-            Effort(settings.threads or default_threads(), method, limit, settings.trace),
+        budget, asked = (
+            Budget(settings.threads or default_threads(), method, limit, settings.trace),
             replace(settings, method=method),
         )
-        return effort.interruptibly(process.entries, lambda: _answer(process, objective, asked, table, effort))
+        return budget.interruptibly(process.entries, lambda: _answer(process, objective, asked, table, budget))
 
     def by_another_method() -> Result | None:
         for method in _other_methods(process, objective, settings):
@@ -106,40 +80,40 @@ def _other_methods(process: Process, objective: Objective, settings: Settings) -
 
 @np.errstate(all="ignore")  # infinities are values here, and overflow is checked for
 def _answer(
-    process: Process, objective: Objective, settings: Settings, table: np.ndarray | None, effort: Effort
+    process: Process, objective: Objective, settings: Settings, table: np.ndarray | None, budget: Budget
 ) -> Result:
     method = _method(objective, settings)
-    target = Target.of(process, objective, settings)
+    target = Target.asked(process, objective, settings)
     if target.needs_no_numbers:
-        effort.limit = None  # the answer is exact or nothing
-    if not _by_induction(process, objective):
-        effort.method = "auto" if process.timed or objective.criterion is Criterion.AVERAGE else settings.method
-        result = _result(process, objective, _unlimited(process, objective, target, effort), target, effort, method)
+        budget.limit = None  # the answer is exact or nothing
+    if not by_induction(process, objective):
+        budget.method = "auto" if process.timed or objective.criterion is Criterion.AVERAGE else settings.method
+        result = _result(process, objective, _unlimited(process, objective, target, budget), target, budget, method)
         if objective.criterion is Criterion.AVERAGE:
-            result.find_bias = partial(bias, process, result.choice, result.values, objective.sign, effort.threads)
+            result.find_bias = partial(bias, process, result.choice, result.values, objective.sign, budget.threads)
         return result
-    induction = Induction(process, objective, table, effort.threads)
-    bounds = induction.solve(target, effort)
+    induction = Induction(process, objective, table, budget.threads)
+    bounds = induction.solve(target, budget)
     if (lost := np.isnan(bounds.values[process.start.states])).any():
         raise gamble(int(process.start.states[np.argmax(lost)]))
     ended = np.full(len(bounds.values), objective.horizon == 0)
-    result = _result(process, objective, Solved(bounds, induction.why_infinite, ended), target, effort, method)
+    result = _result(process, objective, Solved(bounds, induction.why_infinite, ended), target, budget, method)
     result.stages = induction.stages
     return result
 
 
-def _unlimited(process: Process, objective: Objective, target: Target, effort: Effort) -> Solved:
+def _unlimited(process: Process, objective: Objective, target: Target, budget: Budget) -> Solved:
     match objective.criterion:
         case Criterion.PROBABILITY:
-            return Solved(probability(process, target, effort))
+            return Solved(probability(process, target, budget))
         case Criterion.AVERAGE:
-            return average.average(process, target, effort)
+            return average.average(process, target, budget)
         case Criterion.UNTIL:
-            return (total.until_reached if objective.missed_goal < 0 else total.until_missed)(process, target, effort)
+            return (total.until_reached if objective.missed_goal < 0 else total.until_missed)(process, target, budget)
         case _ if objective.discount < 1:
-            return total.discounted(process, objective.discount, target, effort)
+            return total.discounted(process, objective.discount, target, budget)
         case _:
-            return total.total(process, target, effort)
+            return total.total(process, target, budget)
 
 
 def _method(objective: Objective, settings: Settings) -> str:
@@ -163,10 +137,10 @@ def _method(objective: Objective, settings: Settings) -> str:
 
 
 def _result(
-    process: Process, objective: Objective, solved: Solved, target: Target, effort: Effort, method: str
+    process: Process, objective: Objective, solved: Solved, target: Target, budget: Budget, method: str
 ) -> Result:
     bounds = solved.bounds
-    shortfall, headline = _shortfall(process, objective, bounds, target, effort), target.headline(bounds)
+    shortfall, headline = _shortfall(process, objective, bounds, target, budget), target.headline(bounds)
     excess = target.excess(bounds) if shortfall else 0.0
     values, lower, upper, policy = bounds
     choice = (policy - process.graph.first_row[: len(policy)]).astype(np.int32, copy=False)
@@ -182,20 +156,20 @@ def _result(
         choice,
         headline,
         method,
-        effort.iterations,
+        budget.iterations,
         shortfall,
         excess,
         why_infinite=np.errstate(all="ignore")(solved.why_infinite),
-        sweeps=effort.sweeps,
-        sweep_limit=effort.sweep_limit,
+        sweeps=budget.sweeps,
+        sweep_limit=budget.sweep_limit,
     )
 
 
-def _shortfall(process: Process, objective: Objective, bounds: Bounds, target: Target, effort: Effort) -> str | None:
+def _shortfall(process: Process, objective: Objective, bounds: Bounds, target: Target, budget: Budget) -> str | None:
     if target.needs_no_numbers or target.excess(bounds) <= 1:
         return None
-    if effort.exhausted:
-        return f"the limit of {effort.limit:,} iteration{'s' * (effort.limit != 1)} was reached"
+    if budget.exhausted:
+        return f"the limit of {budget.limit:,} iteration{'s' * (budget.limit != 1)} was reached"
     if objective.criterion is not Criterion.PROBABILITY:
         parts = (bounds.values, process.reward[bounds.policy], *(() if process.final is None else (process.final,)))
         sizes = np.abs(process.reward)  # a policy that earns nothing is still compared with those that do
@@ -204,6 +178,6 @@ def _shortfall(process: Process, objective: Objective, bounds: Bounds, target: T
             return None
     if objective.horizon is not None or replace(target, tolerance=ROUNDING, epsilon=None).excess(bounds) <= 1:
         return "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
-    if effort.method != "auto" and objective.discount == 1:
-        return f"{effort.method} has all but stopped making progress"
-    return effort.obstacle or "the search stopped making progress before the bounds were as tight as was asked"
+    if budget.method != "auto" and objective.discount == 1:
+        return f"{budget.method} has all but stopped making progress"
+    return budget.obstacle or "the search stopped making progress before the bounds were as tight as was asked"

@@ -1,12 +1,55 @@
-"""Checks that a given policy has a choice wherever it leads."""
+"""What a given policy earns, and where it spends its time."""
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
-from mdplang.arrays import Process
+from mdplang.arrays import Objective, Process
 from mdplang.arrays.runs import runs
-from mdplang.solvers.result import NoChoice
+from mdplang.arrays.transforms import averaged, following
+from mdplang.solvers.objectives import by_induction, chain_shares, solve_following
+from mdplang.solvers.proofs.graphs import GraphAnalysis
+from mdplang.solvers.proofs.recurrence import Shares
+from mdplang.solvers.result import NoChoice, Result, Settings
+
+
+def evaluate(
+    process: Process, objective: Objective, policy: np.ndarray | None, settings: Settings | None = None
+) -> Result:
+    """The values of a policy: choices by state, or by time and state, or None for uniformly random ones.
+    States whose value depends on a choice of -1 get NaN, unless the start is among them: that raises `NoChoice`."""
+    settings = settings or Settings()
+    if policy is None:
+        return solve_following(averaged(process), objective, settings, None)
+    if by_induction(process, objective):
+        table = np.broadcast_to(policy, (objective.horizon or 0, process.states))
+        require_choices(process, table)
+        return solve_following(process, objective, settings, table)
+    require_choices(process, policy)
+    chain, undefined = following(process, policy), policy < 0
+    if undefined.any():
+        analysis = GraphAnalysis(chain, 1)
+        undefined = analysis.reach(analysis.nodes(undefined), analysis.rows()).nodes[: process.states]
+        chain = following(process, np.where(undefined, -1, policy))
+    result = solve_following(chain, objective, settings, None)
+    for side in (result.values, result.lower, result.upper):
+        side[undefined] = math.nan
+    return replace(
+        result,
+        choice=policy.astype(np.int32),
+        why_infinite=lambda state: None if undefined[state] else result.why_infinite(state),
+    )
+
+
+def long_run_shares(process: Process, policy: np.ndarray | None, threads: int | None = None) -> Shares | None:
+    """None if there is no long run, because every run ends. The policy is as for `solvers.evaluate`."""
+    if policy is not None:
+        require_choices(process, policy)
+    chain = averaged(process) if policy is None else following(process, policy)
+    return chain_shares(chain, threads)
 
 
 def require_choices(process: Process, policy: np.ndarray) -> None:

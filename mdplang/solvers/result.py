@@ -12,7 +12,7 @@ import numpy as np
 METHODS = ("auto", "value-iteration", "gauss-seidel", "policy-iteration", "modified-policy-iteration")
 
 
-class Sweep(NamedTuple):
+class Iteration(NamedTuple):
     """One iteration, for `--trace`."""
 
     number: int
@@ -78,7 +78,7 @@ class Result:
     find_bias: Callable[[], Bias] | None = None
     why_infinite: Callable[[int], Infinite | None] = lambda state: None
     stages: Callable[[], Iterator[Stage]] | None = None  # horizon, not timed: recomputes them, from the horizon back
-    sweeps: list[Sweep] = field(default_factory=list)
+    sweeps: list[Iteration] = field(default_factory=list)
     sweep_limit: int | None = None  # the a-priori count of textbook value iteration
 
     @property

@@ -1,6 +1,7 @@
 import pytest
 
-from mdplang.solvers import engine, horizon
+from mdplang.solvers.proofs import horizon
+from mdplang.solvers.search import stored
 from mdplang.support.native import kernels
 
 
@@ -18,9 +19,9 @@ def compiled(monkeypatch):
 @pytest.fixture
 def as_if_large(compiled, monkeypatch):
     """Tiny models take the short cuts that are meant for large ones."""
-    monkeypatch.setattr(engine, "SMALL_ENTRIES", -1)
-    monkeypatch.setattr(engine, "CHEAP_ENTRIES", -1)
-    monkeypatch.setattr(engine, "BATCH_NODES", 2)
-    monkeypatch.setattr(engine, "HALVED_NODES", 3)  # a half of one node would pass for a lone node
-    monkeypatch.setattr(engine, "CRAWL", 1)
+    monkeypatch.setattr(stored, "SMALL_ENTRIES", -1)
+    monkeypatch.setattr(stored, "CHEAP_ENTRIES", -1)
+    monkeypatch.setattr(stored, "BATCH_NODES", 2)
+    monkeypatch.setattr(stored, "HALVED_NODES", 3)  # a half of one node would pass for a lone node
+    monkeypatch.setattr(stored, "CRAWL", 1)
     monkeypatch.setattr(horizon, "FIRST_STRIDE", 1)

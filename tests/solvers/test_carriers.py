@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mdplang
-from mdplang.solvers.carriers import carriers_last
-from mdplang.solvers.components import Order, sequence
+from mdplang.solvers.proofs.components import Order, sequence
+from mdplang.solvers.search.carriers import carriers_last
 
 WEARING = """
 param top = 89

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mdplang import solvers
 from mdplang.arrays import Objective
-from mdplang.solvers.sweeps import Sweeper
+from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.testing.strategies import process_of, processes
 from tests.solvers import oracle
 
@@ -22,9 +22,9 @@ vectors = st.lists(st.floats(-100, 100), min_size=5, max_size=5).map(np.array)
 
 def swept(process, discount, values):
     """The new values and the greedy policy, from the kernel that the solvers use."""
-    sweeper, first = Sweeper(process, discount, 1), process.graph.first_row[: process.states]
-    out, policy = sweeper.padded(), first.copy()
-    sweeper.sweep(process.reward, sweeper.padded(values[: process.states]), out, policy)
+    operator, first = StoredOperator(process, discount, 1), process.graph.first_row[: process.states]
+    out, policy = operator.zeros(), first.copy()
+    operator.sweep(process.reward, operator.padded(values[: process.states]), out, policy)
     return out[: process.states], policy - first
 
 

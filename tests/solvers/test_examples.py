@@ -9,7 +9,7 @@ import pytest
 
 from mdplang import solvers
 from mdplang.arrays import Criterion, Objective, Threshold
-from mdplang.solvers.recurrence import long_run_shares
+from mdplang.solvers import long_run_shares
 from mdplang.support.diagnostics import LimitError, UsageError
 from mdplang.testing.strategies import process_of
 

@@ -11,7 +11,8 @@ from scipy.sparse.linalg import splu
 import mdplang
 from mdplang import solvers
 from mdplang.arrays import Criterion
-from mdplang.solvers import certificates, engine
+from mdplang.solvers.proofs import certificates
+from mdplang.solvers.search.stored import ComponentSolver
 from tests.solvers.families import FAMILIES, OBJECTIVES, chain, problem
 
 ROUNDS = int(os.environ.get("EXAMPLES", 0)) // (len(FAMILIES) * len(OBJECTIVES))
@@ -124,9 +125,9 @@ minimize cost until x == 0
 
 def test_a_named_method_takes_over(monkeypatch):
     monkeypatch.setattr(certificates, "_rescued", lambda engine, best, *rest: best)
-    search = engine.Engine._policy_iteration
+    search = ComponentSolver._policy_iteration
     monkeypatch.setattr(
-        engine.Engine, "_policy_iteration", lambda self, of, cold: self.fixed is None and search(self, of, cold)
+        ComponentSolver, "_policy_iteration", lambda self, of, cold: self.fixed is None and search(self, of, cold)
     )
     process, objective = problem(chain, "least likely", 1, 200)[0], OBJECTIVES["least likely"]
     result = solvers.solve(process, objective)

@@ -13,7 +13,9 @@ from scipy.sparse.csgraph import connected_components
 
 from mdplang import solvers
 from mdplang.arrays import Criterion, Objective
-from mdplang.solvers import effort, engine, graphs, precise, sweeps
+from mdplang.solvers import budget
+from mdplang.solvers.proofs import backups, graphs, precise
+from mdplang.solvers.search import stored
 from mdplang.testing.strategies import process_of
 
 OBJECTIVES = {
@@ -70,7 +72,7 @@ def test_against_linear_programming(as_if_large, name, reach, branching):
 
 @pytest.mark.parametrize("objective", [*OBJECTIVES.values(), Objective(horizon=30)], ids=str)
 def test_threads_change_nothing(as_if_large, monkeypatch, objective):
-    monkeypatch.setattr(sweeps, "ENTRIES_PER_THREAD", 1)
+    monkeypatch.setattr(backups, "ENTRIES_PER_THREAD", 1)
     process = ring(20, 4, ends=objective == Objective())
     one, many = (solvers.solve(process, objective, solvers.Settings(threads=threads)) for threads in (1, 3))
     for field in "values", "lower", "upper", "choice":
@@ -102,10 +104,10 @@ def test_a_long_fair_walk_with_free_loops(compiled):
 def test_end_components_and_certainty_by_their_definitions(compiled, monkeypatch, seed):
     monkeypatch.setattr(graphs, "PLAIN_ROUNDS", 0)
     process = ring(2, 2, ends=False, states=400, seed=seed)
-    links, graph, random = graphs.Links(process, 1), process.graph, np.random.default_rng(seed)
-    allowed = links.rows(random.random(process.choices) < 0.85)
+    analysis, graph, random = graphs.GraphAnalysis(process, 1), process.graph, np.random.default_rng(seed)
+    allowed = analysis.rows(random.random(process.choices) < 0.85)
     row_of = np.repeat(np.arange(len(allowed)), np.diff(graph.first_entry))
-    source = links.owner[row_of]
+    source = analysis.owner[row_of]
 
     def keeping(rows, entries):
         return rows & (np.bincount(row_of, ~entries) == 0)
@@ -118,27 +120,27 @@ def test_end_components_and_certainty_by_their_definitions(compiled, monkeypatch
     while not np.array_equal(rows, before):
         label = connected_components(edges(rows), connection="strong")[1]
         rows, before = keeping(rows, label[source] == label[graph.target]), rows
-    assert np.array_equal(links.loops(allowed).rows, rows)
+    assert np.array_equal(analysis.end_components(allowed).rows, rows)
 
-    seeds = links.nodes(random.random(process.states) < 0.03)
+    seeds = analysis.nodes(random.random(process.states) < 0.03)
     rows, before = allowed, None
     while not np.array_equal(rows, before):
         able = np.isfinite(sparse.csgraph.dijkstra(edges(rows).T, indices=np.flatnonzero(seeds), min_only=True))
         rows, before = keeping(rows, able[graph.target]), rows
-    assert np.array_equal(links.surely(seeds, allowed), able)
+    assert np.array_equal(analysis.almost_surely(seeds, allowed), able)
 
 
 def test_ctrl_c_is_heard_while_a_kernel_runs(monkeypatch):
     heard, stopped = threading.Event(), threading.Event()
 
-    def endless(of, *rest):
+    def endless(equations, *rest):
         _thread.interrupt_main()
-        if heard.wait(60) and of.stop[0]:
+        if heard.wait(60) and equations.stop[0]:
             stopped.set()
         return 2.0, 0
 
-    monkeypatch.setattr(effort, "LONG_ENTRIES", 0)
-    monkeypatch.setattr(engine.relaxation, "relax", endless)
+    monkeypatch.setattr(budget, "LONG_ENTRIES", 0)
+    monkeypatch.setattr(stored.relaxation, "relax", endless)
     with pytest.raises(KeyboardInterrupt):
         solvers.solve(ring(2, 1, ends=True, states=400), Objective())
     heard.set()

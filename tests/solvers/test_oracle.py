@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdplang import solvers
-from mdplang.solvers import precise
+from mdplang.solvers.proofs import precise
 from mdplang.testing.strategies import KINDS, problems
 from tests.solvers import oracle
 from tests.solvers.checks import check_against_oracle, check_values, ill_conditioned

@@ -15,7 +15,7 @@ from mdplang.output.text.data import plain
 from mdplang.output.text.numbers import counted
 from mdplang.output.text.solution import value_text
 from mdplang.output.text.spelling import Spelling
-from mdplang.solvers.recurrence import Shares
+from mdplang.solvers import Shares
 
 SHARES_SHOWN = 10
 SHARES_IN_DATA = 10_000

@@ -134,40 +134,42 @@ def multiply(matrix: Matrix, size: int, vector: np.ndarray, out: np.ndarray, oth
     return across, square
 
 
-def bicgstab(matrix: Matrix, factors: Factors, size: int, on: Vectors, steps: int, stop: np.ndarray) -> int:
+def bicgstab(matrix: Matrix, factors: Factors, size: int, vectors: Vectors, steps: int, stop: np.ndarray) -> int:
     """Adds to the solution until the residual is within what is allowed, for at most `steps`. Returns how many."""
     alignment = 0.0
     for node in range(size):
-        on.direction[node] = on.residual[node]
-        on.shadow[node] = on.residual[node]
-        alignment += on.residual[node] * on.shadow[node]
+        vectors.direction[node] = vectors.residual[node]
+        vectors.shadow[node] = vectors.residual[node]
+        alignment += vectors.residual[node] * vectors.shadow[node]
     for taken in range(1, steps + 1):
-        substitute(factors, size, on.direction, on.step)
-        across, _ = multiply(matrix, size, on.step, on.image, on.shadow)
+        substitute(factors, size, vectors.direction, vectors.step)
+        across, _ = multiply(matrix, size, vectors.step, vectors.image, vectors.shadow)
         if stop[0] or not 0 < abs(across) < math.inf:
             return taken
         length = alignment / across
-        if _advance(on, size, length, on.image)[0]:
+        if _advance(vectors, size, length, vectors.image)[0]:
             return taken
-        substitute(factors, size, on.residual, on.step)
-        across, square = multiply(matrix, size, on.step, on.pushed, on.residual)
+        substitute(factors, size, vectors.residual, vectors.step)
+        across, square = multiply(matrix, size, vectors.step, vectors.pushed, vectors.residual)
         if not 0 < square < math.inf or across == 0:
             return taken
         damping = across / square
-        finished, aligned = _advance(on, size, damping, on.pushed)
+        finished, aligned = _advance(vectors, size, damping, vectors.pushed)
         if finished or alignment * damping == 0:
             return taken
         kept, alignment = aligned * length / (alignment * damping), aligned
         for node in range(size):
-            on.direction[node] = on.residual[node] + kept * (on.direction[node] - damping * on.image[node])
+            vectors.direction[node] = vectors.residual[node] + kept * (
+                vectors.direction[node] - damping * vectors.image[node]
+            )
     return steps
 
 
-def _advance(on: Vectors, size: int, length: float, image: np.ndarray) -> tuple[bool, float]:
+def _advance(vectors: Vectors, size: int, length: float, image: np.ndarray) -> tuple[bool, float]:
     finished, alignment = True, 0.0
     for node in range(size):
-        on.solution[node] += length * on.step[node]
-        on.residual[node] -= length * image[node]
-        finished &= abs(on.residual[node]) <= on.allowed[node]
-        alignment += on.residual[node] * on.shadow[node]
+        vectors.solution[node] += length * vectors.step[node]
+        vectors.residual[node] -= length * image[node]
+        finished &= abs(vectors.residual[node]) <= vectors.allowed[node]
+        alignment += vectors.residual[node] * vectors.shadow[node]
     return finished, alignment

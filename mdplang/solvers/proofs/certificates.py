@@ -15,12 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph
-from mdplang.solvers.accuracy import UNDERFLOW, Bounds, Target, blocks, largest_finite, outward
-from mdplang.solvers.engine import Engine
-from mdplang.solvers.long_values import long_bounds
-from mdplang.solvers.precise import precise_bounds
-from mdplang.solvers.sweeps import EPSILON, TIE
-from mdplang.support.diagnostics import LimitError
+from mdplang.solvers.proofs.accuracy import Bounds, Target, blocks
+from mdplang.solvers.proofs.long_values import long_bounds
+from mdplang.solvers.proofs.precise import precise_bounds
+from mdplang.solvers.proofs.rounding import EPSILON, TIE, UNDERFLOW, largest_finite, outward, overflow
+from mdplang.solvers.search.stored import ComponentSolver
 from mdplang.support.native import kernel
 
 NEAR_TIE = 1e-13  # relative to a value: about what rounding adds up to in a well-conditioned solve
@@ -31,26 +30,24 @@ class Certified(NamedTuple):
     tied: np.ndarray  # the choices that a policy may take and still earn the lower bound
 
 
-def overflow() -> LimitError:
-    return LimitError("the values are too large for floating-point numbers", hint="scale the rewards down")
-
-
-def certified(engine: Engine, values: np.ndarray, policy: np.ndarray, target: Target, cold: bool = False) -> Certified:
+def certified(
+    solver: ComponentSolver, values: np.ndarray, policy: np.ndarray, target: Target, cold: bool = False
+) -> Certified:
     """Refines the candidate until its bounds meet the target or stop shrinking."""
-    process, effort = engine.process, engine.effort
+    process, budget = solver.process, solver.budget
     here = values[: process.states]
     accuracy = max(1e-4 * target.tolerance, EPSILON)
-    if effort.method == "auto" and engine.cheap:
-        accuracy = EPSILON if engine.small else min(accuracy, TIE)
+    if budget.method == "auto" and solver.cheap:
+        accuracy = EPSILON if solver.small else min(accuracy, TIE)
     if target.epsilon is not None:
         accuracy = max(min(accuracy, 1e-4 * target.epsilon / (largest_finite(process.reward) or 1)), EPSILON)
     best, least, idle, floor, initial = None, math.inf, 0, 0.0, policy.copy()
     while True:
-        converged = engine.converge(process.reward, values, policy, accuracy, accuracy * floor, effort.method, cold)
+        converged = solver.converge(process.reward, values, policy, accuracy, accuracy * floor, budget.method, cold)
         if not np.isfinite(here).all():
-            return _after_overflow(engine, here, initial, target)
+            return _after_overflow(solver, here, initial, target)
         floor = target.finest(Bounds(here, here, here, policy))
-        found = _certify(engine, values, policy, target, accuracy, floor, not effort.exhausted)
+        found = _certify(solver, values, policy, target, accuracy, floor, not budget.exhausted)
         excess = target.aim(found.bounds)
         widths = sum(float(np.sum(found.bounds.upper[part] - found.bounds.lower[part])) for part in blocks(len(here)))
         progressed = widths < 0.5 * least
@@ -58,24 +55,24 @@ def certified(engine: Engine, values: np.ndarray, policy: np.ndarray, target: Ta
             best = found
         least, idle = min(least, widths), 0 if progressed else idle + 1
         is_hopeless = not converged or (widths == math.inf and accuracy <= TIE)
-        if excess <= 1 or effort.exhausted or accuracy < EPSILON**2 or idle >= (1 if is_hopeless else 3):
-            return best if effort.exhausted or effort.method != "auto" else _rescued(engine, best, initial, target)
+        if excess <= 1 or budget.exhausted or accuracy < EPSILON**2 or idle >= (1 if is_hopeless else 3):
+            return best if budget.exhausted or budget.method != "auto" else _rescued(solver, best, initial, target)
         here[:], cold = found.bounds.values, False
         accuracy *= min(max(0.1 / excess, 1e-6), 0.01)
 
 
-def _after_overflow(engine: Engine, here: np.ndarray, initial: np.ndarray, target: Target) -> Certified:
+def _after_overflow(solver: ComponentSolver, here: np.ndarray, initial: np.ndarray, target: Target) -> Certified:
     """The fault may lie with a poor policy on the way, and for a probability it must."""
-    here[~np.isfinite(here) if engine.fixed is None else ~engine.fixed[: len(here)]] = 0.0
-    found = Certified(_corrected(here, math.inf, math.inf, initial), _only(engine, initial))
-    if engine.effort.method == "auto":
-        found = _rescued(engine, found, initial, target)
+    here[~np.isfinite(here) if solver.fixed is None else ~solver.fixed[: len(here)]] = 0.0
+    found = Certified(_corrected(here, math.inf, math.inf, initial), _only(solver, initial))
+    if solver.budget.method == "auto":
+        found = _rescued(solver, found, initial, target)
     if not (target.each_start or np.isfinite(found.bounds.upper).all()):
         raise overflow()
     return found
 
 
-def _rescued(engine: Engine, best: Certified, initial: np.ndarray, target: Target) -> Certified:
+def _rescued(solver: ComponentSolver, best: Certified, initial: np.ndarray, target: Target) -> Certified:
     """Where a candidate in doubles is too coarse for the target, tries ways that carry more digits."""
 
     def excess(bounds: Bounds) -> float:
@@ -84,39 +81,39 @@ def _rescued(engine: Engine, best: Certified, initial: np.ndarray, target: Targe
     if (target.tolerance or target.epsilon) and excess(best.bounds) > 1:
         candidate = best.bounds
         for bounds in chain(
-            long_bounds(engine, candidate.values, [candidate.policy, initial], _ceiling(engine, candidate, target)),
-            _one_sided(engine, candidate),
-            precise_bounds(engine, candidate),
+            long_bounds(solver, candidate.values, [candidate.policy, initial], _ceiling(solver, candidate, target)),
+            _one_sided(solver, candidate),
+            precise_bounds(solver, candidate),
         ):
             if excess(bounds) < excess(best.bounds):
-                best = Certified(bounds, _only(engine, bounds.policy))
+                best = Certified(bounds, _only(solver, bounds.policy))
             if excess(bounds) <= 1:
                 break
     return best
 
 
-def _ceiling(engine: Engine, candidate: Bounds, target: Target) -> float:
+def _ceiling(solver: ComponentSolver, candidate: Bounds, target: Target) -> float:
     """A number that no value is above."""
     if target.each_start:
         return max(target.sign, 0.0)
-    gains = engine.process.reward.max() > 0 or (engine.fixed is not None and candidate.values.max() > 0)
+    gains = solver.process.reward.max() > 0 or (solver.fixed is not None and candidate.values.max() > 0)
     return math.inf if gains else 0.0
 
 
-def _one_sided(engine: Engine, candidate: Bounds) -> Iterator[Bounds]:
+def _one_sided(solver: ComponentSolver, candidate: Bounds) -> Iterator[Bounds]:
     """Gives each side a correction of its own, in which the candidate's errors keep their signs and so cancel."""
-    sweeper, reward, policy = engine.sweeper, engine.process.reward, candidate.policy.copy()
-    values, scratch = sweeper.padded(candidate.values), np.empty(len(reward))
-    up = _correction(engine, sweeper.advantages(reward, values), policy, _slack(values, EPSILON**1.5), scratch)
+    reward, policy = solver.process.reward, candidate.policy.copy()
+    values, scratch = solver.padded(candidate.values), np.empty(len(reward))
+    up = _correction(solver, solver.advantages(reward, values), policy, _slack(values, EPSILON**1.5), scratch)
     if np.all(up < math.inf):
-        below = np.where(_only(engine, policy), sweeper.advantages(reward, values, -1.0), -math.inf)
-        down = _correction(engine, below, policy, _slack(values, EPSILON**1.5), scratch)
+        below = np.where(_only(solver, policy), solver.advantages(reward, values, -1.0), -math.inf)
+        down = _correction(solver, below, policy, _slack(values, EPSILON**1.5), scratch)
         yield _corrected(candidate.values, down, up, policy)
 
 
-def _only(engine: Engine, policy: np.ndarray) -> np.ndarray:
+def _only(solver: ComponentSolver, policy: np.ndarray) -> np.ndarray:
     """The policy's choices, as a mask."""
-    chosen = np.zeros(engine.process.choices, bool)
+    chosen = np.zeros(solver.process.choices, bool)
     chosen[policy] = True
     return chosen
 
@@ -129,15 +126,15 @@ def _slack(values: np.ndarray, accuracy: float, floor: float = 0.0) -> np.ndarra
     return slack
 
 
-def with_ties(engine: Engine, bounds: Bounds, target: Target) -> Bounds:
+def with_ties(solver: ComponentSolver, bounds: Bounds, target: Target) -> Bounds:
     """Takes the first of the choices that the bounds cannot tell apart, if the target leaves room for that."""
     doubt = float(np.max(bounds.upper - bounds.lower)) / (largest_finite(bounds.values) or 1)
-    found = _certify(engine, engine.sweeper.padded(bounds.values), bounds.policy, target, doubt, 0.0, False).bounds
+    found = _certify(solver, solver.padded(bounds.values), bounds.policy, target, doubt, 0.0, False).bounds
     return found if not np.array_equal(found.policy, bounds.policy) and target.aim(found) <= 1 else bounds
 
 
 def _certify(
-    engine: Engine,
+    solver: ComponentSolver,
     values: np.ndarray,
     policy: np.ndarray,
     target: Target,
@@ -145,37 +142,37 @@ def _certify(
     floor: float,
     correct: bool,
 ) -> Certified:
-    process, links, sweeper = engine.process, engine.links, engine.sweeper
+    process, analysis = solver.process, solver.analysis
     reward, here = process.reward, values[: process.states]
-    above = sweeper.advantages(reward, values)
-    below = sweeper.advantages(reward, values, -1.0)
-    tied = _ties(engine, above, below, here, policy, accuracy)
-    up, down = _at_a_glance(engine, above, here), _at_a_glance(engine, below, here)
+    above = solver.advantages(reward, values)
+    below = solver.advantages(reward, values, -1.0)
+    tied = _ties(solver, above, below, here, policy, accuracy)
+    up, down = _at_a_glance(solver, above, here), _at_a_glance(solver, below, here)
     if not correct or np.all(up + down < math.inf):
-        bounds = _corrected(here, down, up, links.first(tied, policy))
+        bounds = _corrected(here, down, up, analysis.first(tied, policy))
         if not correct or target.aim(bounds) <= 1:
             return Certified(bounds, tied)
         del bounds
-    rivals = engine.escape is not None and np.count_nonzero(tied) > len(policy)
-    if rivals and links.loops(links.rows(tied & (reward > -math.inf))).number:
-        tied = _only(engine, policy)  # together they could go round for ever
+    rivals = solver.escape is not None and np.count_nonzero(tied) > len(policy)
+    if rivals and analysis.end_components(analysis.rows(tied & (reward > -math.inf))).number:
+        tied = _only(solver, policy)  # together they could go round for ever
         below[~tied] = -math.inf
     np.maximum(above, below, out=above)
-    correction = _correction(engine, above, policy.copy(), _slack(values, accuracy, floor), scratch=below)
+    correction = _correction(solver, above, policy.copy(), _slack(values, accuracy, floor), scratch=below)
     del above, below
     down, up = (correction if np.all(side == math.inf) else np.minimum(side, correction) for side in (down, up))
-    return Certified(_corrected(here, down, up, links.first(tied, policy)), tied)
+    return Certified(_corrected(here, down, up, analysis.first(tied, policy)), tied)
 
 
 def _ties(
-    engine: Engine, above: np.ndarray, below: np.ndarray, here: np.ndarray, policy: np.ndarray, accuracy: float
+    solver: ComponentSolver, above: np.ndarray, below: np.ndarray, here: np.ndarray, policy: np.ndarray, accuracy: float
 ) -> np.ndarray:
     """The choices as good as the policy's, as far as the candidate can tell; the others' `below` becomes -inf. When
     even rounding is too much to lose, only the policy's own."""
-    process, tied = engine.process, np.empty(len(above), bool)
+    process, tied = solver.process, np.empty(len(above), bool)
     doubt = max(accuracy, NEAR_TIE) if accuracy >= EPSILON else math.nan
     work = partial(_tie, process.graph, process.reward, above, below, here, policy, doubt, tied)
-    engine.sweeper.share(work, 0, process.states)
+    solver.share(work, 0, process.states)
     return tied
 
 
@@ -207,10 +204,10 @@ def _corrected(here: np.ndarray, down: np.ndarray | float, up: np.ndarray | floa
     return Bounds(np.clip(here, lower, upper), lower, upper, policy)
 
 
-def _at_a_glance(engine: Engine, advantages: np.ndarray, here: np.ndarray) -> np.ndarray | float:
+def _at_a_glance(solver: ComponentSolver, advantages: np.ndarray, here: np.ndarray) -> np.ndarray | float:
     """A correction that takes no solving: a constant under a discount, or a share of each value if all rewards have
     one sign. Infinite if neither applies."""
-    reward, discount, highest = engine.process.reward, engine.sweeper.discount, float(advantages.max())
+    reward, discount, highest = solver.process.reward, solver.discount, float(advantages.max())
     if highest <= 0:
         return 0.0
     correction = highest / (1 - discount) * (1 + 4 * EPSILON) if discount < 1 else math.inf
@@ -228,26 +225,26 @@ def _at_a_glance(engine: Engine, advantages: np.ndarray, here: np.ndarray) -> np
 
 
 def _correction(
-    engine: Engine, advantages: np.ndarray, policy: np.ndarray, slack: np.ndarray, scratch: np.ndarray
+    solver: ComponentSolver, advantages: np.ndarray, policy: np.ndarray, slack: np.ndarray, scratch: np.ndarray
 ) -> np.ndarray | float:
     """Values against which no choice has a positive advantage, when the rewards are `advantages`; infinite if none
     are found. They solve, to within `slack`, the process in which each step earns twice that more, and `policy`
     becomes the best for it."""
-    states = engine.process.states
-    correction, own = engine.sweeper.padded(), slack[:states]
-    with engine.effort.uncounted():
+    states = solver.process.states
+    correction, own = solver.zeros(), slack[:states]
+    with solver.budget.uncounted():
         for _ in range(5):
             slack[states] = 0.0
-            engine.sweeper.spread(slack)
-            reward = engine.links.by_choice(own, scratch)
+            solver.fill_chance_nodes(slack)
+            reward = solver.analysis.by_choice(own, scratch)
             reward *= 2
             reward += advantages
-            converged = engine.converge(reward, correction, policy, 0.0, slack)
-            left = engine.sweeper.advantages(advantages, correction, out=scratch)
+            converged = solver.converge(reward, correction, policy, 0.0, slack)
+            left = solver.advantages(advantages, correction, out=scratch)
             if left.max() <= 0:
                 return correction[:states]
             if not converged:
                 break
-            missed = np.maximum.reduceat(left, engine.process.graph.first_row[:states])
+            missed = np.maximum.reduceat(left, solver.process.graph.first_row[:states])
             own += 2 * np.maximum(missed + own, 0) + TIE / 2 * np.abs(correction[:states])
     return math.inf

@@ -12,7 +12,7 @@ import numpy as np
 
 from mdplang.arrays import Graph, Process
 from mdplang.arrays.runs import owners
-from mdplang.solvers.sweeps import EPSILON
+from mdplang.solvers.proofs.rounding import EPSILON
 from mdplang.support.native import kernel
 
 Operator = Callable[[np.ndarray], np.ndarray]

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from mdplang.arrays import Graph, Process
-from mdplang.solvers.components import Order
+from mdplang.solvers.proofs.components import Order
 from mdplang.support.native import kernel
 
 SAVING = 4  # states for each carrier; with fewer, little is saved and the equations left may be far denser

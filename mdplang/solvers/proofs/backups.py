@@ -7,50 +7,91 @@ number of a row for each state.
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mdplang.arrays import Graph, Process
+from mdplang.arrays.runs import runs
+from mdplang.solvers.operator import Change, Operator
+from mdplang.solvers.proofs.rounding import EPSILON, TIE, TINY
 from mdplang.support.native import in_parallel, kernel
 from mdplang.support.native.intrinsics import prefetch
 
 Answer = TypeVar("Answer")
 
-EPSILON = sys.float_info.epsilon  # twice the relative error of one operation
-TINY = sys.float_info.min  # times EPSILON, twice the error of an operation that underflows
-TIE = 16 * EPSILON  # numbers this close, relative to their terms, are equal as far as rounding can tell
 ENTRIES_PER_THREAD = 150_000  # less work than this is not worth waking a thread for
 ENTRIES_PER_CALL = 50_000_000  # so that Ctrl-C is heard
 
 
-class Change(NamedTuple):
-    """What a sweep did."""
-
-    lowest: float
-    highest: float
-    largest: float  # the largest size of a finite new value
-    switched: int  # how many states changed their choice
-
-
-class Sweeper:
+class StoredOperator(Operator):
     """Sweeps a process on several threads. No result depends on how many."""
 
     def __init__(self, process: Process, discount: float, threads: int) -> None:
         self.process, self.graph, self.discount, self.threads = process, process.graph, float(discount), threads
+        self.states, self.reward = process.states, process.reward
         self.layers = list(pairwise((process.end + 1, *process.layers)))
         self._parts: dict[tuple[int, int], list[tuple[int, int]]] = {}
 
-    def padded(self, values: np.ndarray | float = 0.0) -> np.ndarray:
-        """The states' values as an array for all nodes."""
-        padded = np.zeros(self.process.nodes)
-        if isinstance(values, np.ndarray) or values:
-            padded[: self.process.states] = values
+    def zeros(self) -> np.ndarray:
+        return np.zeros(self.process.nodes)
+
+    def padded(self, values: np.ndarray) -> np.ndarray:
+        padded = self.zeros()
+        padded[: self.states] = values
         return padded
+
+    def by_state(self, array: np.ndarray) -> np.ndarray:
+        return array[: self.states]
+
+    def first_policy(self) -> np.ndarray:
+        return self.graph.first_row[: self.states].copy()
+
+    def greedy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
+        return self.sweep(self.reward, values, out, policy, False, self._states_at(time))
+
+    def policy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
+        return self.sweep(self.reward, values, out, policy, True, self._states_at(time))
+
+    def _states_at(self, time: int | None) -> int:
+        return self.states if time is None else self.process.states_at(time)
+
+    def q_values(self, values: np.ndarray, states: np.ndarray, time: int | None = None) -> np.ndarray:
+        rows, _ = runs(self.graph.first_row, states)
+        return self.reward[rows] + self.discount * self.expected_after(values, rows)
+
+    @cached_property
+    def rounding(self) -> float:
+        return sum(error for error, _ in self._scanned) + 4 * TIE
+
+    @property
+    def row_rounding(self) -> float:
+        """Bounds the error of one row's sum, relative to the sizes of its terms."""
+        return max(error for error, _ in self._scanned)
+
+    @cached_property
+    def can_end(self) -> bool:
+        return any(ends for _, ends in self._scanned)
+
+    @cached_property
+    def _scanned(self) -> list[tuple[float, bool]]:
+        """For each layer, the relative error of its rows' sums, and whether one of them leads to the end node."""
+        scan = partial(_scan_rows, self.graph, self.process.end)
+        layers = [self.share(scan, *layer) for layer in [*self.layers, (0, self.states)]]
+        return [(max(error for error, _ in parts), any(ends for _, ends in parts)) for parts in layers]
+
+    @property
+    def branching(self) -> float:
+        """The entries that a sweep under a policy reads for each state, on average."""
+        of_choices = int(self.graph.first_entry[self.process.choices])
+        return of_choices / self.process.choices + (self.process.entries - of_choices) / self.states
+
+    @property
+    def cost_ratio(self) -> float:
+        return self.process.entries / (self.branching * self.states)
 
     def share(self, work: Callable[[int, int], Answer], first: int, last: int) -> list[Answer]:
         """`work` on the nodes from `first` up to `last`, in parts with about as many entries each."""
@@ -72,7 +113,7 @@ class Sweeper:
         rows = first_entry.searchsorted(np.linspace(begin, end, count + 1)[1:-1].astype(np.uint32))
         return list(pairwise([first, *first_row.searchsorted(rows.astype(np.uint32)).tolist(), last]))
 
-    def spread(self, values: np.ndarray) -> None:
+    def fill_chance_nodes(self, values: np.ndarray) -> None:
         """Gives the chance nodes their values."""
         offset = self.process.choices - self.process.end - 1
 
@@ -93,7 +134,7 @@ class Sweeper:
     ) -> Change:
         """Writes the first `states` new values to `out`: those of `policy` if `follow`, else the best, and then
         `policy` becomes the first choices that are best as far as rounding can tell."""
-        self.spread(values)
+        self.fill_chance_nodes(values)
 
         def work(first: int, last: int) -> tuple[float, float, float, int]:
             return _sweep(self.graph, reward, self.discount, values, out, policy, follow, first, last)
@@ -112,7 +153,7 @@ class Sweeper:
 
     def expected(self, values: np.ndarray) -> np.ndarray:
         """For each choice, the mean value of where it leads."""
-        self.spread(values)
+        self.fill_chance_nodes(values)
         means, first_row = np.empty(self.process.choices), self.graph.first_row
 
         def work(first: int, last: int) -> None:
@@ -121,12 +162,19 @@ class Sweeper:
         self.share(work, 0, self.process.states)
         return means
 
+    def expected_after(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`expected` for some rows. It costs in proportion to their entries, and to those of the chance nodes."""
+        self.fill_chance_nodes(values)
+        entries, lengths = runs(self.graph.first_entry, rows)
+        terms = self.graph.probability[entries] * values[self.graph.target[entries]]
+        return np.add.reduceat(terms, np.cumsum(lengths) - lengths)
+
     def advantages(self, reward: np.ndarray, values: np.ndarray, sign: float = 1.0, out: Any = None) -> np.ndarray:
         """For each choice, a number that is certainly at least its reward, plus the discounted mean of where it leads,
         less the value of its state. Sums are of differences between values, so little is lost to rounding.
         With a `sign` of -1, the same for the opposite of that. A reward of -inf always gives -inf."""
-        self.spread(values)
-        offsets, relative = np.zeros(self.process.nodes if self.layers else 0), self.survey.relative
+        self.fill_chance_nodes(values)
+        offsets, relative = np.zeros(self.process.nodes if self.layers else 0), self.row_rounding
         out = np.empty(self.process.choices) if out is None else out
 
         def work(first: int, last: int) -> None:
@@ -135,21 +183,6 @@ class Sweeper:
         for layer in [*self.layers, (0, self.process.states)]:
             self.share(work, *layer)
         return out
-
-    @cached_property
-    def survey(self) -> Survey:
-        def work(first: int, last: int) -> tuple[float, bool]:
-            return _survey(self.graph, self.process.end, first, last)
-
-        layers = [self.share(work, *layer) for layer in [*self.layers, (0, self.process.states)]]
-        errors = [max(error for error, _ in parts) for parts in layers]
-        return Survey(max(errors), sum(errors) + 4 * TIE, any(ends for parts in layers for _, ends in parts))
-
-
-class Survey(NamedTuple):
-    relative: float  # bounds the error of one row's sum, relative to the sizes of its terms
-    step: float  # the same for a whole step of `sweep`, through every layer and the choice among ties
-    ends: bool  # some row leads to the end node
 
 
 def mean(graph: Graph, row: int, values: np.ndarray) -> float:
@@ -277,7 +310,7 @@ def _advantages(
 
 
 @kernel
-def _survey(graph: Graph, end: int, first: int, last: int) -> tuple[float, bool]:
+def _scan_rows(graph: Graph, end: int, first: int, last: int) -> tuple[float, bool]:
     error, ends = 0.0, False
     for row in range(graph.first_row[first], graph.first_row[last]):
         total = other = 0.0  # two sums, so that the additions overlap

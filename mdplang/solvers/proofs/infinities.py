@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.solvers.graphs import Links
-from mdplang.solvers.reduction import Settled
+from mdplang.solvers.proofs.graphs import GraphAnalysis
+from mdplang.solvers.proofs.reduction import Settled
 from mdplang.solvers.result import Infinite, NoValue
 
 Causes = Sequence[tuple[Any, np.ndarray]]  # each cause of `Infinite`, with the nodes to blame for it
@@ -24,46 +24,48 @@ def gamble(state: int) -> NoValue:
     )
 
 
-def finite_rows(links: Links) -> np.ndarray:
-    return links.rows(links.process.reward > -math.inf)
+def finite_rows(analysis: GraphAnalysis) -> np.ndarray:
+    return analysis.rows(analysis.process.reward > -math.inf)
 
 
-def avoiding_ruin(links: Links) -> np.ndarray:
+def avoiding_ruin(analysis: GraphAnalysis) -> np.ndarray:
     """The rows after which a reward of -inf can be avoided for ever."""
-    rows = finite_rows(links)
-    ruined = links.nodes(~links.owning(rows)[: links.process.states])
-    return links.forced(ruined, rows).untouched
+    rows = finite_rows(analysis)
+    ruined = analysis.nodes(~analysis.owning(rows)[: analysis.process.states])
+    return analysis.forced(ruined, rows).untouched
 
 
-def settle(links: Links, safe: np.ndarray, growing: np.ndarray, policy: np.ndarray) -> Settled:
+def settle(analysis: GraphAnalysis, safe: np.ndarray, growing: np.ndarray, policy: np.ndarray) -> Settled:
     """The infinite values. The `safe` rows risk no -inf, and states with none are worth that. The `growing` nodes are
     worth +inf under `policy`."""
-    process, states = links.process, links.process.states
-    values = np.where(links.owning(safe)[:states], math.nan, -math.inf)
+    process, states = analysis.process, analysis.process.states
+    values = np.where(analysis.owning(safe)[:states], math.nan, -math.inf)
     jackpots = process.reward == math.inf
     if growing.any() or jackpots.any():
         won = jackpots & safe[: process.choices]
-        seeds = growing | links.owning(won)
-        boundless = links.reach(seeds, safe).nodes[:states]
-        tempted = links.reach(growing | links.owning(jackpots), links.rows()).nodes[:states] & ~boundless
+        seeds = growing | analysis.owning(won)
+        boundless = analysis.reach(seeds, safe).nodes[:states]
+        tempted = analysis.reach(growing | analysis.owning(jackpots), analysis.rows()).nodes[:states] & ~boundless
         if tempted.any():
-            direct = links.reach(seeds, links.rows()).distance[:states]
+            direct = analysis.reach(seeds, analysis.rows()).distance[:states]
             raise gamble(int(np.argmin(np.where(tempted, direct, process.nodes))))
         values[boundless] = math.inf
-        policy = links.toward(seeds, safe, links.first(won, policy))
+        policy = analysis.toward(seeds, safe, analysis.first(won, policy))
     return Settled(values, policy, safe)
 
 
-def explainer(links: Links, values: np.ndarray, causes: Callable[[float], Causes]) -> Callable[[int], Infinite | None]:
+def explainer(
+    analysis: GraphAnalysis, values: np.ndarray, causes: Callable[[float], Causes]
+) -> Callable[[int], Infinite | None]:
     """Explains an infinite value by the nearest state to blame, among those that share the value."""
-    process = links.process
+    process = analysis.process
 
     @cache
     def blame(value: float) -> tuple[Causes, np.ndarray, np.ndarray]:
-        sharing = links.nodes(values == value)
-        named = [("infinite reward", links.owning(process.reward == value)), *causes(value)]
+        sharing = analysis.nodes(values == value)
+        named = [("infinite reward", analysis.owning(process.reward == value)), *causes(value)]
         culprits = np.any([nodes for _, nodes in named], axis=0) & sharing
-        reach = links.reach(culprits, links.rows(sharing[links.chooser]))
+        reach = analysis.reach(culprits, analysis.rows(sharing[analysis.chooser]))
         return named, reach.distance, reach.via
 
     def why(state: int) -> Infinite | None:

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdplang.solvers.accuracy import Bounds
-from mdplang.solvers.components import sequence
-from mdplang.solvers.engine import Engine
+from mdplang.solvers.proofs.accuracy import Bounds
+from mdplang.solvers.proofs.components import sequence
+from mdplang.solvers.search.stored import ComponentSolver
 
 MOST_ENTRIES = 50_000
 DIGITS = (80, 800)  # the second covers the whole range of doubles
@@ -41,30 +41,30 @@ class _Row(NamedTuple):
     total: Decimal  # of the probabilities, which are meant to be divided by it
 
 
-def precise_bounds(engine: Engine, candidate: Bounds) -> Iterator[Bounds]:
+def precise_bounds(solver: ComponentSolver, candidate: Bounds) -> Iterator[Bounds]:
     """Proven bounds at one precision after another, for as long as that is affordable."""
-    if engine.process.entries <= MOST_ENTRIES:
+    if solver.process.entries <= MOST_ENTRIES:
         with suppress(_Defeated):
-            model = _Model(engine, candidate.values)
+            model = _Model(solver, candidate.values)
             for digits in DIGITS:
                 if bounds := model.bounds(candidate, digits):
                     yield bounds
 
 
 class _Model:
-    def __init__(self, engine: Engine, values: np.ndarray) -> None:
-        process, graph = engine.process, engine.process.graph
-        self.engine, self.products = engine, 0
-        fixed = [] if engine.fixed is None else np.flatnonzero(engine.fixed[: process.states]).tolist()
+    def __init__(self, solver: ComponentSolver, values: np.ndarray) -> None:
+        process, graph = solver.process, solver.process.graph
+        self.solver, self.products = solver, 0
+        fixed = [] if solver.fixed is None else np.flatnonzero(solver.fixed[: process.states]).tolist()
         self.known = {process.end: ZERO} | {state: Decimal(values[state]) for state in fixed}
         entries = list(zip(graph.target.tolist(), map(Decimal, graph.probability.tolist()), strict=True))
 
         def read(row: int) -> _Row:
             own = entries[graph.first_entry[row] : graph.first_entry[row + 1]]
-            reward, discount = (process.reward[row], engine.sweeper.discount) if row < process.choices else (0, 1)
+            reward, discount = (process.reward[row], solver.discount) if row < process.choices else (0, 1)
             return _Row(Decimal(reward), Decimal(discount), own, sum((chance for _, chance in own), ZERO))
 
-        usable = engine.links.rows(process.reward > -math.inf)
+        usable = solver.analysis.rows(process.reward > -math.inf)
         with localcontext(EXACT):
             self.rows = {
                 node: {row: read(row) for row in range(*graph.first_row[node : node + 2]) if usable[row]}
@@ -94,7 +94,7 @@ class _Model:
         """Changes the policy until no choice has an advantage above `bar` against its values with the `bonus`."""
         while True:
             values, before = self._values(policy, bonus), policy.copy()
-            self._spend(self.engine.process.entries)
+            self._spend(self.solver.process.entries)
             for node, rows in self.rows.items():
                 gain, best = max((_advantage(row, node, values), number) for number, row in rows.items())
                 if gain > bar:
@@ -137,7 +137,7 @@ class _Model:
 
     def _spend(self, products: int) -> None:
         self.products += products
-        if self.products > MOST_PRODUCTS or self.engine.effort.stop[0]:
+        if self.products > MOST_PRODUCTS or self.solver.budget.stop[0]:
             raise _Defeated
 
 

@@ -15,12 +15,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from mdplang.arrays import Graph
-from mdplang.solvers import relaxation
-from mdplang.solvers.accuracy import UNDERFLOW, Bounds, outward
-from mdplang.solvers.components import Order
-from mdplang.solvers.elimination import Factors
-from mdplang.solvers.engine import Engine
-from mdplang.solvers.sweeps import EPSILON, TINY
+from mdplang.solvers.proofs.accuracy import Bounds
+from mdplang.solvers.proofs.components import Order
+from mdplang.solvers.proofs.rounding import EPSILON, TINY, UNDERFLOW, outward
+from mdplang.solvers.search import relaxation
+from mdplang.solvers.search.elimination import Factors
+from mdplang.solvers.search.stored import ComponentSolver
 from mdplang.support.native import kernel, require_memory
 
 LIMBS = 75
@@ -37,16 +37,18 @@ TOO_LONG = "runs can last too long for floating-point numbers to bound their val
 UNSETTLED = "the search for the best policy did not settle: it kept changing a few states at a time"
 
 
-def long_bounds(engine: Engine, known: np.ndarray, policies: list[np.ndarray], ceiling: float) -> Iterator[Bounds]:
+def long_bounds(
+    solver: ComponentSolver, known: np.ndarray, policies: list[np.ndarray], ceiling: float
+) -> Iterator[Bounds]:
     """Proven bounds, if policy iteration from one of the `policies` finds any.
     `known` has the values of the fixed states, and no value is above the `ceiling`."""
     for policy in policies:
         try:
-            yield _bounds(engine, engine.sweeper.padded(known), policy.copy(), ceiling)
-            engine.effort.obstacle = None
+            yield _bounds(solver, solver.padded(known), policy.copy(), ceiling)
+            solver.budget.obstacle = None
             return
         except _Defeated as defeat:
-            engine.effort.obstacle = str(defeat)
+            solver.budget.obstacle = str(defeat)
             if defeat.args[0] == UNSETTLED:  # another start would take as long
                 return
 
@@ -55,17 +57,17 @@ class _Defeated(Exception):
     """Its text says why, to the user."""
 
 
-def _bounds(engine: Engine, known: np.ndarray, policy: np.ndarray, ceiling: float) -> Bounds:
-    process = engine.process
+def _bounds(solver: ComponentSolver, known: np.ndarray, policy: np.ndarray, ceiling: float) -> Bounds:
+    process = solver.process
     if process.nodes > MOST_NODES:
         raise _Defeated(TOO_DENSE)
     require_memory(32 * LIMBS * process.nodes, "solving with long numbers")
-    nodes = np.concatenate([batch.nodes for batch in engine.batches])[::-1].copy()
+    nodes = np.concatenate([batch.nodes for batch in solver.batches])[::-1].copy()
     known[nodes] = 0.0
-    lower = _Side(engine, nodes, known, -1.0).solve(policy)
+    lower = _Side(solver, nodes, known, -1.0).solve(policy)
     is_high = lower[nodes] >= ceiling * (1 - NEAR_CEILING) - UNDERFLOW / 2  # so the ceiling is bound enough
     known[nodes[is_high]], nodes = ceiling, nodes[~is_high]
-    upper = _Side(engine, nodes, known, 1.0).solve(policy.copy()) if len(nodes) else known
+    upper = _Side(solver, nodes, known, 1.0).solve(policy.copy()) if len(nodes) else known
     lower, upper = lower[: process.states], np.minimum(upper[: process.states], ceiling)
     return Bounds(np.clip(lower / 2 + upper / 2, lower, upper), lower, upper, policy)
 
@@ -73,9 +75,9 @@ def _bounds(engine: Engine, known: np.ndarray, policy: np.ndarray, ceiling: floa
 class _Side:
     """The lower bound (`sign` -1) or the upper (+1) on the `nodes`, which are listed in the order of elimination."""
 
-    def __init__(self, engine: Engine, nodes: np.ndarray, known: np.ndarray, sign: float) -> None:
-        self.engine, self.nodes, self.known, self.sign = engine, nodes, known, sign
-        self.graph, self.owner = engine.process.graph, engine.links.owner
+    def __init__(self, solver: ComponentSolver, nodes: np.ndarray, known: np.ndarray, sign: float) -> None:
+        self.solver, self.nodes, self.known, self.sign = solver, nodes, known, sign
+        self.graph, self.owner = solver.process.graph, solver.analysis.owner
         self.limbs = np.zeros((len(known), LIMBS))
         self.slack = np.zeros(len(known))  # for each node, where solving leaves more noise than its rows allow for
         entries = len(self.graph.target)
@@ -83,11 +85,11 @@ class _Side:
 
     def solve(self, policy: np.ndarray) -> np.ndarray:
         """Improves the policy in place, and returns the bound for every node."""
-        engine, nodes, values = self.engine, self.nodes, self.known
-        is_open = engine.links.nodes()
+        solver, nodes, values = self.solver, self.nodes, self.known
+        is_open = solver.analysis.nodes()
         is_open[nodes] = True
         for _ in range(max(ROUNDS, min(len(nodes), 3_000_000 // len(nodes)))):
-            if engine.effort.stop[0]:
+            if solver.budget.stop[0]:
                 raise KeyboardInterrupt
             advantage, allowance = self._evaluate(policy)
             before, values = values, self._rounded()
@@ -95,10 +97,10 @@ class _Side:
             better = is_open[self.owner] & (gain > allowance + 0.75 * self.slack[self.owner])
             if not better.any():  # so on the upper side no true advantage is positive
                 return values
-            gain = np.where(better, gain, -math.inf)[: engine.process.choices]
+            gain = np.where(better, gain, -math.inf)[: solver.process.choices]
             best = np.maximum.reduceat(gain, self.graph.first_row[: len(policy)])
-            chosen = better[: len(gain)] & (gain == best[engine.links.chooser])
-            policy[:] = engine.links.first(chosen, policy)
+            chosen = better[: len(gain)] & (gain == best[solver.analysis.chooser])
+            policy[:] = solver.analysis.first(chosen, policy)
             self.slack[np.abs(values - before) > 1e-3 * np.abs(values)] = 0.0  # it was on another scale
         raise _Defeated(UNSETTLED)
 
@@ -130,7 +132,7 @@ class _Side:
     def _eliminate(self, policy: np.ndarray, leaving: np.ndarray) -> np.ndarray:
         """Factors the policy's equations, and returns the order of the nodes. Those that runs visit far more often come
         later. Otherwise the difference between two of them would be found by subtracting their ways out."""
-        equations = self.engine.equations(self.engine.process.reward, self.known, policy, 0.0, 0.0)
+        equations = self.solver.equations(self.solver.process.reward, self.known, policy, 0.0, 0.0)
 
         def eliminated(nodes: np.ndarray) -> np.ndarray:
             if not relaxation.eliminate(
@@ -145,10 +147,10 @@ class _Side:
         return eliminated(nodes[np.argsort(rank, kind="stable")]) if rank.any() else nodes
 
     def _advantages(self) -> tuple[np.ndarray, np.ndarray]:
-        engine = self.engine
+        solver = self.solver
         advantage, size = np.empty(len(self.owner)), np.empty(len(self.owner))
-        _advantages(self.graph, engine.process.reward, engine.sweeper.discount, self.limbs.reshape(-1), advantage, size)
-        return advantage, (engine.sweeper.survey.relative + DIFFERENCE_ERROR) * (size + TINY)
+        _advantages(self.graph, solver.process.reward, solver.discount, self.limbs.reshape(-1), advantage, size)
+        return advantage, (solver.row_rounding + DIFFERENCE_ERROR) * (size + TINY)
 
     def _rounded(self) -> np.ndarray:
         values = self.known.copy()

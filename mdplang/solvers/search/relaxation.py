@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph
-from mdplang.solvers.components import Order
-from mdplang.solvers.elimination import Factors, Matrix, Vectors, bicgstab, factor, substitute
-from mdplang.solvers.sweeps import EPSILON, TIE, TINY
+from mdplang.solvers.proofs.components import Order
+from mdplang.solvers.proofs.rounding import EPSILON, TIE, TINY
+from mdplang.solvers.search.elimination import Factors, Matrix, Vectors, bicgstab, factor, substitute
 from mdplang.support.native import in_parallel, kernel, roomy
 
 TURN = 7  # values mostly flow back towards the start; one sweep in this many goes the other way
@@ -41,18 +41,21 @@ class Equations(NamedTuple):
     stop: np.ndarray  # set from another thread to end the work
 
 
-def residual(of: Equations, node: int, row: int) -> tuple[float, float, float]:
+def residual(equations: Equations, node: int, row: int) -> tuple[float, float, float]:
     """How far a row would move its node's value if repeated until it leaves, the size of the terms, and the chance
     of leaving."""
-    graph, here = of.graph, of.values[node]
+    graph, here = equations.graph, equations.values[node]
     total = size = leaving = 0.0
     for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
         weight = graph.probability[entry] if graph.target[entry] != node else 0.0
-        there = of.values[graph.target[entry]]
+        there = equations.values[graph.target[entry]]
         total, size, leaving = total + weight * (there - here), size + weight * abs(there), leaving + weight
-    if node < len(of.policy):
-        total = of.reward[row] + of.discount * total - (1 - of.discount) * here
-        size, leaving = abs(of.reward[row]) + of.discount * size, (1 - of.discount) + of.discount * leaving
+    if node < len(equations.policy):
+        total = equations.reward[row] + equations.discount * total - (1 - equations.discount) * here
+        size, leaving = (
+            abs(equations.reward[row]) + equations.discount * size,
+            (1 - equations.discount) + equations.discount * leaving,
+        )
     if leaving == 1:  # the usual case, spared a slow division
         return total, size + abs(here), leaving
     if leaving == 0:
@@ -61,34 +64,34 @@ def residual(of: Equations, node: int, row: int) -> tuple[float, float, float]:
     return total * repeats, size * repeats + abs(here), leaving
 
 
-def allowance(of: Equations, node: int, size: float) -> float:
-    absolute = of.absolute[node if len(of.absolute) > 1 else 0]
-    return absolute + of.relative * abs(of.values[node]) + 2 * EPSILON * (size + 4 * TINY)
+def allowance(equations: Equations, node: int, size: float) -> float:
+    absolute = equations.absolute[node if len(equations.absolute) > 1 else 0]
+    return absolute + equations.relative * abs(equations.values[node]) + 2 * EPSILON * (size + 4 * TINY)
 
 
-def row_of(of: Equations, node: int) -> int:
-    return of.policy[node] if node < len(of.policy) else of.graph.first_row[node]
+def row_of(equations: Equations, node: int) -> int:
+    return equations.policy[node] if node < len(equations.policy) else equations.graph.first_row[node]
 
 
-def improve(of: Equations, node: int) -> tuple[float, float, bool]:
+def improve(equations: Equations, node: int) -> tuple[float, float, bool]:
     """Gives a node its best value. Returns the change, what is allowed, and whether the choice changed."""
-    graph, current = of.graph, row_of(of, node) + 0
+    graph, current = equations.graph, row_of(equations, node) + 0
     best, best_size, chosen, kept = -math.inf, 0.0, current, -math.inf
     for row in range(graph.first_row[node], graph.first_row[node + 1]):
-        if node >= len(of.policy) or of.reward[row] > -math.inf:
-            change, size, _ = residual(of, node, row)
+        if node >= len(equations.policy) or equations.reward[row] > -math.inf:
+            change, size, _ = residual(equations, node, row)
             better = change > best
             kept, chosen = change if row == current else kept, chosen + ((row + 0) - chosen) * better
             best, best_size = change if better else best, size if better else best_size
     switches = best > kept + EPSILON * best_size  # only a real gain, or ties could go round for ever
-    if node < len(of.policy):
-        of.policy[node] = current + (chosen - current) * switches
-    of.values[node] += best
-    return abs(best), allowance(of, node, best_size), switches
+    if node < len(equations.policy):
+        equations.policy[node] = current + (chosen - current) * switches
+    equations.values[node] += best
+    return abs(best), allowance(equations, node, best_size), switches
 
 
 @kernel
-def relax(of: Equations, order: Order, phase: int, least: int, most: int) -> tuple[float, int]:
+def relax(equations: Equations, order: Order, phase: int, least: int, most: int) -> tuple[float, int]:
     """Gauss-Seidel sweeps: up to `most` on each component while they look like finishing it soon, and up to `least`
     while they change choices. Returns the worst last change over what is allowed, and how many choices changed."""
     worst, switched = 0.0, 0
@@ -97,20 +100,20 @@ def relax(of: Equations, order: Order, phase: int, least: int, most: int) -> tup
         excess = before = math.inf
         for sweep in range(most):
             earlier, before, excess = before, excess, 0.0
-            old, switched_before = of.values[order.nodes[first]], switched
+            old, switched_before = equations.values[order.nodes[first]], switched
             turned = (phase + sweep + 1) % TURN == 0
             for step in range(first, last):
                 node, is_drowned = order.nodes[first + last - 1 - step if turned else step], True
                 while is_drowned:  # a step from a far larger value keeps few digits of the new one, so it is repeated
-                    value = abs(of.values[node])
-                    change, allowed, switches = improve(of, node)
+                    value = abs(equations.values[node])
+                    change, allowed, switches = improve(equations, node)
                     switched += switches
                     if change > excess * allowed:
                         excess = max(excess, change / allowed)
-                    is_drowned = value > DROWNING * abs(of.values[node])
-            if last - first == 1 and abs(old) <= 2 * abs(of.values[order.nodes[first]]):
+                    is_drowned = value > DROWNING * abs(equations.values[node])
+            if last - first == 1 and abs(old) <= 2 * abs(equations.values[order.nodes[first]]):
                 excess = 0.0  # one step solves a lone node, unless the old value drowns the new
-            if of.stop[0] or not _goes_on(excess, earlier, sweep + 1 < least and switched > switched_before):
+            if equations.stop[0] or not _goes_on(excess, earlier, sweep + 1 < least and switched > switched_before):
                 break
         worst = max(worst, excess)
     return worst, switched
@@ -124,10 +127,12 @@ def _goes_on(excess: float, earlier: float, is_choosing: bool) -> bool:
     return is_choosing or not excess * (rate * rate) * (rate * rate) * (rate * rate) > 1
 
 
-def relax_in_halves(of: Equations, order: Order, phase: int, least: int, most: int, threads: int) -> tuple[float, int]:
+def relax_in_halves(
+    equations: Equations, order: Order, phase: int, least: int, most: int, threads: int
+) -> tuple[float, int]:
     """`relax` for one large component. Each half is swept on its own copy of the values, so the two can overlap and
     give the same result if they do not."""
-    views = [of, of._replace(values=of.values.copy())]
+    views = [equations, equations._replace(values=equations.values.copy())]
     halves = [Order(nodes, np.array([0, len(nodes)], np.uint32)) for nodes in np.array_split(order.nodes, 2)]
 
     def both(work: Callable[[int], Any]) -> list:
@@ -142,7 +147,7 @@ def relax_in_halves(of: Equations, order: Order, phase: int, least: int, most: i
         both(lambda half: _copy(halves[half].nodes, views[half].values, views[1 - half].values))
         earlier, before, excess, switches = before, excess, max(found)[0], found[0][1] + found[1][1]
         switched += switches
-        if of.stop[0] or not _goes_on(excess, earlier, sweep + 1 < least and switches > 0):
+        if equations.stop[0] or not _goes_on(excess, earlier, sweep + 1 < least and switches > 0):
             break
     return excess, switched
 
@@ -198,33 +203,41 @@ def measure(graph: Graph, policy: np.ndarray, order: Order) -> tuple[int, int]:
 
 @kernel
 def evaluate(
-    of: Equations, order: Order, passing: np.ndarray, work: Workspace, reduction: float, drop: float, wary: bool
+    equations: Equations, order: Order, passing: np.ndarray, work: Workspace, reduction: float, drop: float, wary: bool
 ) -> tuple[int, int, float, float]:
     """Solves for the values of the policy, whose components are in `order`, until residuals are allowed or have shrunk
     by `reduction`. With `wary`, a component may be several in truth. Marks as `closed` the nodes of components that
     may have no way out. Returns how many those are, how many others defeated it, the `drop` that served, and
     the Krylov steps for each node. `passing` is as `carriers_last` gives it. A `drop` of `DIRECT` asks for a direct
     solve, and is returned for as long as there is room for that."""
-    trapped = failed = effort = 0
+    trapped = failed = krylov_steps = 0
     for component in range(len(order.first) - 1):
         first = order.first[component] + 0
         size = order.first[component + 1] - first
         if size == 1:
             node = order.nodes[first]
-            change, _, leaving = residual(of, node, row_of(of, node))
-            of.values[node] += change if leaving > 0 else 0.0
+            change, _, leaving = residual(equations, node, row_of(equations, node))
+            equations.values[node] += change if leaving > 0 else 0.0
             leaks = leaving > 0
         else:
-            leaks = _gather(of, order, first, size, work) and (not wary or _drains(work.matrix, size, work.closed))
-            if leaks and drop == DIRECT and not _solve_directly(of, order, first, size, passing[component] + 0, work):
+            leaks = _gather(equations, order, first, size, work) and (
+                not wary or _drains(work.matrix, size, work.closed)
+            )
+            if (
+                leaks
+                and drop == DIRECT
+                and not _solve_directly(equations, order, first, size, passing[component] + 0, work)
+            ):
                 drop = FIRST_DROP
             if leaks and drop != DIRECT:
-                solved, drop, steps = _solve(of, order, first, size, passing[component] + 0, work, reduction, drop)
-                failed, effort = failed + (not solved), effort + steps * size
+                solved, drop, steps = _solve(
+                    equations, order, first, size, passing[component] + 0, work, reduction, drop
+                )
+                failed, krylov_steps = failed + (not solved), krylov_steps + steps * size
         trapped += not leaks
         for place in range(first, first + size):
             work.closed[place] = not leaks
-    return trapped, failed, drop, effort / len(order.nodes)
+    return trapped, failed, drop, krylov_steps / len(order.nodes)
 
 
 def _drains(matrix: Matrix, size: int, closed: np.ndarray) -> bool:
@@ -244,14 +257,14 @@ def _drains(matrix: Matrix, size: int, closed: np.ndarray) -> bool:
     return left == 0
 
 
-def _gather(of: Equations, order: Order, first: int, size: int, work: Workspace) -> bool:
+def _gather(equations: Equations, order: Order, first: int, size: int, work: Workspace) -> bool:
     """Copies a component's weights to the matrix. False if nothing leaks from it."""
-    graph, matrix, used, leaks = of.graph, work.matrix, 0, False
+    graph, matrix, used, leaks = equations.graph, work.matrix, 0, False
     for place in range(size):
         work.place[order.nodes[first + place]] = place + 1
     for place in range(size):
         node = order.nodes[first + place]
-        row, discount = row_of(of, node), of.discount if node < len(of.policy) else 1.0
+        row, discount = row_of(equations, node), equations.discount if node < len(equations.policy) else 1.0
         matrix.first[place], leak, inside = used, 1 - discount, 0.0
         for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
             column, weight = work.place[graph.target[entry]] - 1, discount * graph.probability[entry]
@@ -271,50 +284,59 @@ def _gather(of: Equations, order: Order, first: int, size: int, work: Workspace)
 
 
 @kernel
-def eliminate(of: Equations, order: Order, work: Workspace, leaving: np.ndarray) -> bool:
+def eliminate(equations: Equations, order: Order, work: Workspace, leaving: np.ndarray) -> bool:
     """Factors the policy's equations for all the nodes together, and writes each node's chance of `leaving`, by which
     its equation was divided. False if a node never leaves, or there is no room."""
     size = len(order.nodes)
     for place in range(size):
-        leaving[place] = residual(of, order.nodes[place], row_of(of, order.nodes[place]))[2]
+        leaving[place] = residual(equations, order.nodes[place], row_of(equations, order.nodes[place]))[2]
         if leaving[place] == 0:
             return False
-    _gather(of, order, 0, size, work)
+    _gather(equations, order, 0, size, work)
     return factor(work.matrix, size, 0, 0.0, len(work.factors.column), work.factors)
 
 
-def _solve_directly(of: Equations, order: Order, first: int, size: int, passing: int, work: Workspace) -> bool:
+def _solve_directly(equations: Equations, order: Order, first: int, size: int, passing: int, work: Workspace) -> bool:
     """Solves afresh, by a full elimination. With rewards of one sign nothing is subtracted, so every value gets its own
     digits, however small it is and however long the runs. False if there is no room."""
     if not factor(work.matrix, size, passing, 0.0, len(work.factors.column), work.factors):
         return False
-    on = work.vectors
+    vectors = work.vectors
     for place in range(size):
-        of.values[order.nodes[first + place]] = 0.0
+        equations.values[order.nodes[first + place]] = 0.0
     for place in range(size):
-        on.residual[place] = residual(of, order.nodes[first + place], row_of(of, order.nodes[first + place]))[0]
-    substitute(work.factors, size, on.residual, on.solution)
+        vectors.residual[place] = residual(
+            equations, order.nodes[first + place], row_of(equations, order.nodes[first + place])
+        )[0]
+    substitute(work.factors, size, vectors.residual, vectors.solution)
     for place in range(size):
-        of.values[order.nodes[first + place]] = on.solution[place]
+        equations.values[order.nodes[first + place]] = vectors.solution[place]
     return True
 
 
 def _solve(
-    of: Equations, order: Order, first: int, size: int, passing: int, work: Workspace, reduction: float, drop: float
+    equations: Equations,
+    order: Order,
+    first: int,
+    size: int,
+    passing: int,
+    work: Workspace,
+    reduction: float,
+    drop: float,
 ) -> tuple[bool, float, int]:
-    on, enough, fresh, finest, best, idle = work.vectors, -1.0, False, 0.0, math.inf, 0
+    vectors, enough, fresh, finest, best, idle = work.vectors, -1.0, False, 0.0, math.inf, 0
     is_large = size - passing > EXACT_NODES
     dropping, steps = drop if is_large else 0.0, 0
     frugal, thrift = dropping >= FIRST_DROP, FRUGAL_FILL * work.matrix.first[size]
-    while idle < 4 and not of.stop[0]:
+    while idle < 4 and not equations.stop[0]:
         largest = 0.0
         for place in range(size):
             node = order.nodes[first + place]
-            change, terms, _ = residual(of, node, row_of(of, node))
-            on.allowed[place] = max(0.5 * allowance(of, node, terms), enough)
+            change, terms, _ = residual(equations, node, row_of(equations, node))
+            vectors.allowed[place] = max(0.5 * allowance(equations, node, terms), enough)
             # Residuals that are only noise would hide those of nodes with much smaller values.
-            on.residual[place] = change if enough < 0 or abs(change) > EPSILON * terms else 0.0
-            largest = max(largest, abs(change) if abs(change) > on.allowed[place] else 0.0)
+            vectors.residual[place] = change if enough < 0 or abs(change) > EPSILON * terms else 0.0
+            largest = max(largest, abs(change) if abs(change) > vectors.allowed[place] else 0.0)
         if not 0 < largest < math.inf:
             return largest == 0, drop, steps
         enough = reduction * largest if enough < 0 else enough
@@ -326,19 +348,19 @@ def _solve(
                 dropping = max(3 * dropping, 1e-9)
                 finest, drop = (finest, dropping) if frugal else (dropping, drop)
         for place in range(size):
-            on.solution[place], on.residual[place] = 0.0, on.residual[place] / largest
-            on.allowed[place] = max(max(on.allowed[place], enough) / largest, TIE)
-        taken = bicgstab(work.matrix, work.factors, size, on, KRYLOV_STEPS, of.stop)
+            vectors.solution[place], vectors.residual[place] = 0.0, vectors.residual[place] / largest
+            vectors.allowed[place] = max(max(vectors.allowed[place], enough) / largest, TIE)
+        taken = bicgstab(work.matrix, work.factors, size, vectors, KRYLOV_STEPS, equations.stop)
         steps += taken
         if taken == KRYLOV_STEPS and dropping > finest:
             dropping, fresh, idle = max(finest, dropping / 8 if dropping > 1e-8 else 0.0), False, 0
             drop, frugal = dropping if is_large else drop, False
         left = 0.0
         for place in range(size):
-            left += abs(on.residual[place]) + EPSILON * abs(on.solution[place])
+            left += abs(vectors.residual[place]) + EPSILON * abs(vectors.solution[place])
         if left < 1e3 * size or dropping == 0:  # else it diverged
             for place in range(size):
-                of.values[order.nodes[first + place]] += largest * on.solution[place]
+                equations.values[order.nodes[first + place]] += largest * vectors.solution[place]
             if reduction > 0 and taken < KRYLOV_STEPS and is_large:  # the next sweep will check it
                 return True, drop, steps
     return False, drop, steps

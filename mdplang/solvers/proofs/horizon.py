@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
-from mdplang.solvers.accuracy import UNDERFLOW, Bounds, Target, largest_finite, outward
-from mdplang.solvers.certificates import overflow
-from mdplang.solvers.effort import Effort
-from mdplang.solvers.infinities import gamble
-from mdplang.solvers.probability import between_exact
+from mdplang.solvers.budget import Budget
+from mdplang.solvers.proofs.accuracy import Bounds, Target
+from mdplang.solvers.proofs.backups import StoredOperator
+from mdplang.solvers.proofs.infinities import gamble
+from mdplang.solvers.proofs.probability import between_exact
+from mdplang.solvers.proofs.rounding import EPSILON, UNDERFLOW, largest_finite, outward, overflow
 from mdplang.solvers.result import Infinite, Stage
-from mdplang.solvers.sweeps import EPSILON, Sweeper
 
 SHORT_SWEEP = 50_000  # entries; up to here a sweep takes no longer than a few calls of a kernel
 FIRST_STRIDE = 64  # steps taken in one call. Strides then double, so that a short run needs no machine code
@@ -47,7 +47,7 @@ class Induction:
     threads: int
 
     def __post_init__(self) -> None:
-        self.sweeper = Sweeper(self.process, self.objective.discount, self.threads)
+        self.operator = StoredOperator(self.process, self.objective.discount, self.threads)
         self.horizon = self.objective.horizon or 0
         self.final = np.zeros(self.process.states) if self.process.final is None else self.process.final
         self.first_choices = self.process.graph.first_row[: self.process.states]
@@ -57,7 +57,7 @@ class Induction:
     def steps(self, shift: float | None = None, wanted: int | None = None) -> Iterator[Step]:
         """From the horizon back to 0. With a `shift`, which is added to every value, only signs are kept.
         Times later than the one that is `wanted` may be left out."""
-        values, spare = self.sweeper.padded(self.final), self.sweeper.padded()
+        values, spare = self.operator.padded(self.final), self.operator.zeros()
         if shift is not None:
             values += shift
             spare += shift
@@ -65,9 +65,9 @@ class Induction:
         yield Step(self.horizon, values, policy, error, steady)
         latest = self.horizon
         while not steady and wanted is not None and (stride := self._stride(latest, wanted)):
-            most, steady = self.sweeper.sweep_in_place(values, spare, policy, stride, shift is not None)
+            most, steady = self.operator.sweep_in_place(values, spare, policy, stride, shift is not None)
             latest, largest = latest - stride, max(largest, most)
-            error = self.sweeper.discount**stride * error + self._rounding_of(stride, largest)
+            error = self.operator.discount**stride * error + self._rounding_of(stride, largest)
             yield Step(latest, values, policy, error, steady)
         for time in reversed(range(latest)):
             count, before = self.process.states_at(time), largest
@@ -77,13 +77,13 @@ class Induction:
                     np.sign(spare[:count], out=spare[:count])
                 steady = self.table is None and time % 16 == 0 and np.array_equal(spare[:count], values[:count])
                 values, spare = spare, values
-            error = self.sweeper.discount * error + 3 * self.sweeper.survey.step * (largest + before)
+            error = self.operator.discount * error + 3 * self.operator.rounding * (largest + before)
             yield Step(time, values, policy, error, steady)
 
     def _stride(self, time: int, wanted: int) -> int:
         """How many steps back from `time` to take in one call; 0 if they are best taken singly."""
         process = self.process
-        if self.table is not None or self.sweeper.discount == 0 or process.entries > SHORT_SWEEP or not self.finite:
+        if self.table is not None or self.operator.discount == 0 or process.entries > SHORT_SWEEP or not self.finite:
             return 0
         complete = 0 if process.reached is None else len(process.reached)  # from this time on, every state counts
         stride = min(
@@ -93,18 +93,18 @@ class Induction:
 
     def _rounding_of(self, steps: int, largest: float) -> float:
         """What some steps add to the error, if no value is larger than `largest`."""
-        discount = self.sweeper.discount
-        return (steps if discount == 1 else min(steps, 1 / (1 - discount))) * 6 * self.sweeper.survey.step * largest
+        discount = self.operator.discount
+        return (steps if discount == 1 else min(steps, 1 / (1 - discount))) * 6 * self.operator.rounding * largest
 
     def _sweep(
         self, time: int, reward: np.ndarray, values: np.ndarray, out: np.ndarray, policy: np.ndarray, follow: bool
     ) -> float:
         count = self.process.states_at(time)
-        if self.sweeper.discount == 0:  # even an infinite future counts for nothing
-            values = self.sweeper.padded()
+        if self.operator.discount == 0:  # even an infinite future counts for nothing
+            values = self.operator.zeros()
         if self.table is not None:
             policy[:count] = self.first_choices[:count] + self.table[time, :count].clip(0)
-        largest = self.sweeper.sweep(reward, values, out, policy, follow, count).largest
+        largest = self.operator.sweep(reward, values, out, policy, follow, count).largest
         if self.table is not None:
             out[:count][self.table[time, :count] < 0] = math.nan
         return largest
@@ -124,11 +124,11 @@ class Induction:
     def at(self, time: int, shift: float | None = None) -> Step:
         return next(step for step in self.steps(shift, time) if step.time <= time or step.steady)
 
-    def solve(self, target: Target, effort: Effort) -> Bounds:
+    def solve(self, target: Target, budget: Budget) -> Bounds:
         process, count = self.process, self.process.states_at(0)
         latest = self.horizon
-        for step in self.steps(wanted=0 if effort.limit is None else None):
-            effort.iterations += max(latest - step.time - 1, 0)  # those left out
+        for step in self.steps(wanted=0 if budget.limit is None else None):
+            budget.iterations += max(latest - step.time - 1, 0)  # those left out
             latest = step.time
             if (
                 not self.finite
@@ -138,7 +138,7 @@ class Induction:
                 raise gamble(int(np.argmax(lost)))
             if step.time == 0 or step.steady:
                 break
-            if not effort.spend():
+            if not budget.spend():
                 return self._unfinished(step.values[:count].copy(), step.policy[:count])
         values, policy = step.values[:count].copy(), step.policy[:count]
         if not math.isfinite(step.error) or (not np.isfinite(values).all() and self._may_overflow()):
@@ -177,7 +177,7 @@ class Induction:
 
     def _rounded(self, values: np.ndarray, policy: np.ndarray, step: Step) -> Bounds:
         """Bounds from the worst that rounding can have done."""
-        relative, largest = self.sweeper.survey.step, largest_finite(step.values[: self.process.states_at(step.time)])
+        relative, largest = self.operator.rounding, largest_finite(step.values[: self.process.states_at(step.time)])
         error = step.error + self._rounding_of(step.time, largest)
         lower, upper = values - error, values + error
         numbers = (self.process.reward, self.final)
@@ -190,10 +190,10 @@ class Induction:
     def _enclosed(self, values: np.ndarray, policy: np.ndarray) -> Bounds:
         """Bounds from inductions that round down, following the policy, and up. They feel only the rounding of
         numbers that matter to each state."""
-        relative, sides = 2 * self.sweeper.survey.step, []
+        relative, sides = 2 * self.operator.rounding, []
         for direction in (-1, 1):
             reward = outward(self.process.reward, direction, relative)
-            side, spare = self.sweeper.padded(self.final), self.sweeper.padded()
+            side, spare = self.operator.padded(self.final), self.operator.zeros()
             for step in self.steps():
                 if step.time < self.horizon:
                     later = outward(side, direction, relative) + direction * EPSILON * UNDERFLOW * 1e-3
@@ -214,7 +214,7 @@ class Induction:
         while sign and trail and not math.isinf(self.process.reward[row := policy[state]]):
             signs, policy = trail.pop()
             later = np.where(signs == sign, 1.0, 0.0)
-            self.sweeper.spread(later)
+            self.operator.fill_chance_nodes(later)
             while True:
                 targets = graph.target[graph.first_entry[row] : graph.first_entry[row + 1]]
                 state = int(targets[np.argmax(later[targets])])

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mdplang.solvers.result import Sweep
+from mdplang.solvers.result import Iteration
 from mdplang.support import progress
 from mdplang.support.native.machine import workers
 
@@ -21,7 +21,7 @@ LONG_ENTRIES = 200_000  # from here a kernel may outlast a user's patience
 
 
 @dataclass
-class Effort:
+class Budget:
     threads: int
     method: str = "auto"
     limit: int | None = None
@@ -29,7 +29,7 @@ class Effort:
     iterations: int = 0
     exhausted: bool = False  # an iteration was refused
     obstacle: str | None = None  # what defeated the last resort
-    sweeps: list[Sweep] = field(default_factory=list)
+    sweeps: list[Iteration] = field(default_factory=list)
     sweep_limit: int | None = None
     stop: np.ndarray = field(default_factory=lambda: np.zeros(1, bool))  # set by Ctrl-C; kernels read it
     _reported: float = field(default_factory=time.monotonic)

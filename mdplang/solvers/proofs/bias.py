@@ -12,14 +12,14 @@ import numpy as np
 
 from mdplang.arrays import Process
 from mdplang.arrays.transforms import following
-from mdplang.solvers.accuracy import Target, largest_finite
-from mdplang.solvers.effort import Effort
-from mdplang.solvers.engine import Engine
-from mdplang.solvers.flows import LAZY, settles
-from mdplang.solvers.recurrence import Classes
-from mdplang.solvers.reduction import Settled, solve_open
+from mdplang.solvers.budget import Budget
+from mdplang.solvers.proofs.accuracy import Target
+from mdplang.solvers.proofs.recurrence import Classes
+from mdplang.solvers.proofs.reduction import Settled, solve_open
+from mdplang.solvers.proofs.rounding import EPSILON, TINY, largest_finite
 from mdplang.solvers.result import Bias
-from mdplang.solvers.sweeps import EPSILON, TINY
+from mdplang.solvers.search.flows import LAZY, settles
+from mdplang.solvers.search.stored import ComponentSolver
 
 AIM = 1e-8  # of the largest bias
 FINEST = 1e-13  # the least share of the largest number that is asked of an iteration
@@ -28,22 +28,22 @@ USELESS = 1e-3  # of the largest bias or reward: with a wider bound, no bias is 
 
 def bias(process: Process, choice: np.ndarray, gain: np.ndarray, sign: float, threads: int) -> Bias:
     """Of a policy, in the objective's unit. NaN where its gain is not finite."""
-    finite, effort = np.isfinite(gain), Effort(threads)
+    finite, budget = np.isfinite(gain), Budget(threads)
     chain = following(process, np.where(finite, choice, -1))
-    values, error = effort.interruptibly(chain.entries, lambda: _of_chain(chain, effort))
+    values, error = budget.interruptibly(chain.entries, lambda: _of_chain(chain, budget))
     return Bias(np.where(finite, sign * values + 0.0, math.nan), error)
 
 
 @np.errstate(all="ignore")
-def _of_chain(chain: Process, effort: Effort) -> Bias:
-    classes, states = Classes(chain, effort), chain.states
+def _of_chain(chain: Process, budget: Budget) -> Bias:
+    classes, states = Classes(chain, budget), chain.states
     wait = classes.longest_wait(np.ones(states, bool))
     share_errors = classes.errors(wait)
     gain, gain_error = _absorbed(classes, classes.sums(classes.share * chain.reward))
     beyond = chain.reward - gain
     potential = _potential(classes, beyond, max(AIM / wait, FINEST))
 
-    advantages = classes.sweeper.advantages
+    advantages = classes.operator.advantages
     slip = np.maximum(advantages(beyond, potential), advantages(-beyond, -potential)) + EPSILON * np.abs(beyond)
     gain_error += (classes.sums(classes.share * slip) + share_errors * slip.max()).max(initial=0)  # Odoni's bound
     slip[classes.anchors] = 0.0
@@ -59,31 +59,31 @@ def _of_chain(chain: Process, effort: Effort) -> Bias:
 
 def _absorbed(classes: Classes, amounts: np.ndarray) -> tuple[np.ndarray, float]:
     """For each state, the mean amount of the class that it gets to, or 0 for the end; and a bound on the error."""
-    chain, links = classes.chain, classes.links
-    if not classes.sweeper.survey.ends and amounts.min() == amounts.max():
+    chain, analysis = classes.chain, classes.analysis
+    if not classes.operator.can_end and amounts.min() == amounts.max():
         return np.full(chain.states, amounts[0]), 0.0
     if not amounts.any() or not np.isfinite(amounts).all():
         return np.zeros(chain.states), math.inf if amounts.any() else 0.0
-    settled = Settled(np.append(amounts, math.nan)[classes.label], links.first_choices(), links.rows())
+    settled = Settled(np.append(amounts, math.nan)[classes.label], analysis.first_choices(), analysis.rows())
     target = Target(chain.start, epsilon=FINEST * largest_finite(amounts))
-    bounds = solve_open(links, np.zeros(chain.states), settled, target, classes.effort)
+    bounds = solve_open(analysis, np.zeros(chain.states), settled, target, classes.budget)
     return bounds.values, float((bounds.upper - bounds.lower).max())
 
 
 def _potential(classes: Classes, beyond: np.ndarray, aim: float) -> np.ndarray:
     """By sweeps if the chain mixes quickly, and otherwise as the sum of `beyond` until an anchor is met."""
-    chain, sweeper, policy = classes.chain, classes.sweeper, classes.links.first_choices()
-    values, after, anchors = sweeper.padded(), sweeper.padded(), np.zeros(chain.nodes, bool)
+    chain, operator, policy = classes.chain, classes.operator, classes.analysis.first_choices()
+    values, after, anchors = operator.zeros(), operator.zeros(), np.zeros(chain.nodes, bool)
     anchors[classes.anchors] = True
-    engine, here = Engine(chain, 1.0, classes.effort, anchors), values[: chain.states]
+    solver, here = ComponentSolver(chain, 1.0, classes.budget, anchors), values[: chain.states]
 
     def sweep() -> float:
-        classes.effort.spend()
-        change = sweeper.sweep(beyond, values, after, policy, follow=True)
+        classes.budget.spend()
+        change = operator.sweep(beyond, values, after, policy, follow=True)
         np.add(here, LAZY * (after[: len(here)] - here), out=here)
         return max(change.highest, -change.lowest) / (aim * change.largest + TINY)
 
     branching = chain.entries / chain.states  # the engine is quick on chains that hardly branch
-    if engine.small or not settles(sweep, min(8 * branching**3, 2000)):
-        engine.converge(beyond, values, policy, 0.0, 0.0 if engine.cheap else aim * largest_finite(here))
+    if solver.small or not settles(sweep, min(8 * branching**3, 2000)):
+        solver.converge(beyond, values, policy, 0.0, 0.0 if solver.cheap else aim * largest_finite(here))
     return values

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph, Process
-from mdplang.solvers.components import components
-from mdplang.solvers.sweeps import Sweeper, mean
+from mdplang.solvers.proofs.backups import StoredOperator, mean
+from mdplang.solvers.proofs.components import components
 from mdplang.support.native import kernel, require_memory
 
 PLAIN_ROUNDS = 3  # of a search that shrinks the graph; few models need more
@@ -36,7 +36,7 @@ class Reach(NamedTuple):
         return self.distance >= 0
 
 
-class Loops(NamedTuple):
+class EndComponents(NamedTuple):
     """The maximal end components: sets of nodes in which a run can stay for ever, and visit every one."""
 
     label: np.ndarray  # for each node, the number of its component, or -1
@@ -44,7 +44,7 @@ class Loops(NamedTuple):
     number: int  # of components
 
 
-class _Search(NamedTuple):
+class _Searches(NamedTuple):
     """Many small searches. Each array has a place for every node."""
 
     queued: np.ndarray  # bool: is still to be searched from
@@ -53,7 +53,7 @@ class _Search(NamedTuple):
     found: np.ndarray  # the nodes of this search
 
 
-class Links:
+class GraphAnalysis:
     """Answers questions about a process's graph."""
 
     def __init__(self, process: Process, threads: int) -> None:
@@ -145,7 +145,7 @@ class Links:
             _attract(self.sources, self.owner, needed, reach, np.empty(nodes, np.uint32))
         return reach
 
-    def surely(self, seeds: np.ndarray, rows: np.ndarray, able: np.ndarray | None = None) -> np.ndarray:
+    def almost_surely(self, seeds: np.ndarray, rows: np.ndarray, able: np.ndarray | None = None) -> np.ndarray:
         """The nodes from which the rows can lead to a seed with probability 1. `able` is their `reach`, if known."""
         lost, rows, rounds = np.zeros_like(seeds), rows & ~seeds[self.owner], 0
         hopeless = ~(self.reach(seeds, rows).nodes if able is None else able)
@@ -165,8 +165,8 @@ class Links:
         lost a row. Without this, a long line of traps would take a search of the whole graph for each."""
         if rounds > PLAIN_ROUNDS:
             nodes, budget = self.process.nodes, min(4**rounds, 4 * math.isqrt(self.process.entries))
-            search = _Search(self.owning(before & ~rows), *(np.zeros(nodes, np.int64) for _ in range(3)))
-            _peel(self.graph, self.sources, self.owner, rows, exempt, budget, search)
+            searches = _Searches(self.owning(before & ~rows), *(np.zeros(nodes, np.int64) for _ in range(3)))
+            _peel(self.graph, self.sources, self.owner, rows, exempt, budget, searches)
         return rows
 
     def keeping(self, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -184,12 +184,12 @@ class Links:
         distance = np.where(reach.nodes, reach.distance, float(self.process.nodes))
         wanted, policy = np.where(away, distance[:states] - 1e-3, -1.0), np.where(away, reach.via[:states], otherwise)
         del reach
-        sweeper = Sweeper(self.process, 1.0, self.threads)
-        sweeper.spread(distance)
-        sweeper.share(partial(_first_nearer, self.graph, rows, distance, wanted, policy), 0, states)
+        operator = StoredOperator(self.process, 1.0, self.threads)
+        operator.fill_chance_nodes(distance)
+        operator.share(partial(_first_nearer, self.graph, rows, distance, wanted, policy), 0, states)
         return policy
 
-    def loops(self, rows: np.ndarray) -> Loops:
+    def end_components(self, rows: np.ndarray) -> EndComponents:
         """The maximal end components of the rows."""
         label, rounds = np.full(self.process.nodes, -1, np.int32), 0
         if rows[: self.process.choices].any():  # often there is no loop, which this shows far sooner than a search
@@ -204,11 +204,11 @@ class Links:
                 rows = self.forced(~self.owning(moves), moves).untouched | inside & ~moves
             rows = self._peeled(before, rows, self.nodes(), rounds)
         else:
-            return Loops(np.full_like(label, -1), np.zeros_like(rows), 0)
+            return EndComponents(np.full_like(label, -1), np.zeros_like(rows), 0)
         members = self.owning(rows)
         used = np.zeros(label.max() + 1, bool)
         used[label[members]] = True
-        return Loops(np.where(members, np.cumsum(used, dtype=np.int32)[label] - 1, -1), rows, int(used.sum()))
+        return EndComponents(np.where(members, np.cumsum(used, dtype=np.int32)[label] - 1, -1), rows, int(used.sum()))
 
 
 @kernel
@@ -293,38 +293,46 @@ def _attract(sources: Sources, owner: np.ndarray, needed: np.ndarray, reach: Rea
 
 @kernel
 def _peel(
-    graph: Graph, sources: Sources, owner: np.ndarray, rows: np.ndarray, exempt: np.ndarray, budget: int, on: _Search
+    graph: Graph,
+    sources: Sources,
+    owner: np.ndarray,
+    rows: np.ndarray,
+    exempt: np.ndarray,
+    budget: int,
+    searches: _Searches,
 ) -> None:
-    done, queued, nodes = 0, 0, len(on.queue)
+    done, queued, nodes = 0, 0, len(searches.queue)
     for node in range(nodes):
-        if on.queued[node]:
-            on.queue[queued] = node
+        if searches.queued[node]:
+            searches.queue[queued] = node
             queued += 1
     while done < queued:
-        start = on.queue[done % nodes]
-        done, on.queued[start] = done + 1, False
-        for member in range(_trap(graph, rows, exempt, budget, on, start, done)):
-            for place in range(sources.first[on.found[member]], sources.first[on.found[member] + 1]):
+        start = searches.queue[done % nodes]
+        done, searches.queued[start] = done + 1, False
+        for member in range(_trap(graph, rows, exempt, budget, searches, start, done)):
+            for place in range(sources.first[searches.found[member]], sources.first[searches.found[member] + 1]):
                 row = sources.row[place]
-                if rows[row] and on.seen[owner[row]] != done:
+                if rows[row] and searches.seen[owner[row]] != done:
                     rows[row] = False
-                    if not on.queued[owner[row]]:
-                        on.queue[queued % nodes], on.queued[owner[row]] = owner[row], True
+                    if not searches.queued[owner[row]]:
+                        searches.queue[queued % nodes], searches.queued[owner[row]] = owner[row], True
                         queued += 1
 
 
-def _trap(graph: Graph, rows: np.ndarray, exempt: np.ndarray, budget: int, on: _Search, start: int, number: int) -> int:
+def _trap(
+    graph: Graph, rows: np.ndarray, exempt: np.ndarray, budget: int, searches: _Searches, start: int, number: int
+) -> int:
     """Finds the nodes that `start` leads to. Returns how many, or 0 if one is exempt or the budget runs out."""
-    on.found[0], on.seen[start], done, count = start, number, 0, 1
+    searches.found[0], searches.seen[start], done, count = start, number, 0, 1
     while done < count:
-        node, done = on.found[done], done + 1
+        node, done = searches.found[done], done + 1
         first, last = graph.first_row[node], graph.first_row[node + 1]
         budget -= (graph.first_entry[last] + 0) - graph.first_entry[first]
         if budget < 0 or exempt[node]:
             return 0
         for row in range(first, last):
             for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
-                if rows[row] and on.seen[graph.target[entry]] != number:
-                    on.found[count], on.seen[graph.target[entry]] = graph.target[entry], number
+                if rows[row] and searches.seen[graph.target[entry]] != number:
+                    searches.found[count], searches.seen[graph.target[entry]] = graph.target[entry], number
                     count += 1
     return count

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process, Start, Threshold
+from mdplang.solvers.proofs.rounding import EPSILON, UNDERFLOW, largest_finite
 from mdplang.solvers.result import Settings
-from mdplang.solvers.sweeps import EPSILON
 
-UNDERFLOW = 1e-305  # a bound this close to its value is as close as doubles allow
 NEGLIGIBLE = 1e-9  # of the numbers that cancel: bounds this tight will do for a value that is about 0
 BLOCK = 1 << 16  # long arrays are read in blocks, which need no large temporary
 
@@ -33,25 +32,12 @@ class Bounds(NamedTuple):
         return self
 
 
-def largest_finite(numbers: np.ndarray) -> float:
-    largest = max(float(numbers.max(initial=0)), -float(numbers.min(initial=0)))
-    return largest if math.isfinite(largest) else float(np.abs(numbers).max(initial=0, where=np.isfinite(numbers)))
-
-
 def blocks(length: int) -> list[slice]:
     return [slice(first, first + BLOCK) for first in range(0, length, BLOCK)]
 
 
 def _widest(lower: np.ndarray, upper: np.ndarray) -> float:
     return max(float(np.fmax.reduce(upper[block] - lower[block], initial=0)) for block in blocks(len(lower)))
-
-
-def outward(numbers: np.ndarray, direction: float, relative: float = EPSILON) -> np.ndarray:
-    """Numbers moved up or down by a share of their size: by default, past the rounding of one operation."""
-    factor = np.copysign(relative, numbers)
-    factor *= direction
-    factor += 1
-    return np.multiply(numbers, factor, out=factor)
 
 
 @dataclass(frozen=True)
@@ -68,7 +54,7 @@ class Target:
     known: np.ndarray | None = None  # exact values, or NaN, which replace those that are judged
 
     @classmethod
-    def of(cls, process: Process, objective: Objective, settings: Settings) -> Target:
+    def asked(cls, process: Process, objective: Objective, settings: Settings) -> Target:
         over, chance = objective.over_starts, objective.criterion is Criterion.PROBABILITY
         worst = None if over is None else (over == "min") == objective.maximize
         threshold = objective.threshold

@@ -14,15 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Process
-from mdplang.arrays.transforms import averaged, following
-from mdplang.solvers.accuracy import Target
-from mdplang.solvers.effort import Effort
-from mdplang.solvers.flows import Flows, busiest
-from mdplang.solvers.graphs import Links
-from mdplang.solvers.policies import require_choices
-from mdplang.solvers.reduction import Settled, solve_open
-from mdplang.solvers.sweeps import EPSILON, Sweeper
-from mdplang.support.native import default_threads
+from mdplang.solvers.budget import Budget
+from mdplang.solvers.proofs.accuracy import Target
+from mdplang.solvers.proofs.backups import StoredOperator
+from mdplang.solvers.proofs.graphs import GraphAnalysis
+from mdplang.solvers.proofs.reduction import Settled, solve_open
+from mdplang.solvers.proofs.rounding import EPSILON
+from mdplang.solvers.search.flows import Flows, busiest
 
 MIXING_STEPS = 100
 
@@ -35,10 +33,10 @@ class Shares(NamedTuple):
 class Classes:
     """The closed classes of a chain, and the share of its time that each spends in each of its states."""
 
-    def __init__(self, chain: Process, effort: Effort) -> None:
-        self.chain, self.effort, self.flows = chain, effort, Flows(chain)
-        self.links, self.sweeper = Links(chain, effort.threads), Sweeper(chain, 1.0, effort.threads)
-        self.node_label, _, self.number = self.links.loops(self.links.rows())
+    def __init__(self, chain: Process, budget: Budget) -> None:
+        self.chain, self.budget, self.flows = chain, budget, Flows(chain)
+        self.analysis, self.operator = GraphAnalysis(chain, budget.threads), StoredOperator(chain, 1.0, budget.threads)
+        self.node_label, _, self.number = self.analysis.end_components(self.analysis.rows())
         self.label = self.node_label[: chain.states]  # -1 for a passing state
         weight = self.flows.stationary(self.node_label)
         totals = self.sums(weight[: chain.states])
@@ -63,19 +61,19 @@ class Classes:
             return 1.0
         if (wait := self._wait_if_mixing(waiting)) is not None:
             return wait
-        links = self.links
-        settled = Settled(np.where(waiting, math.nan, 0.0), links.first_choices(), links.rows())
-        upper = solve_open(links, np.ones(len(states)), settled, Target(self.chain.start, 0.1), self.effort).upper
+        analysis = self.analysis
+        settled = Settled(np.where(waiting, math.nan, 0.0), analysis.first_choices(), analysis.rows())
+        upper = solve_open(analysis, np.ones(len(states)), settled, Target(self.chain.start, 0.1), self.budget).upper
         return float(np.nan_to_num(upper, nan=math.inf, posinf=math.inf).max())
 
     def _wait_if_mixing(self, waiting: np.ndarray) -> float | None:
         """If every wait is over within k steps with probability p, then k / p."""
-        still, after, nothing = self.sweeper.padded(waiting), self.sweeper.padded(), np.zeros(len(waiting))
-        policy, best, enough = self.links.first_choices(), math.inf, 8 * np.count_nonzero(waiting)
+        still, after, nothing = self.operator.padded(waiting), self.operator.zeros(), np.zeros(len(waiting))
+        policy, best, enough = self.analysis.first_choices(), math.inf, 8 * np.count_nonzero(waiting)
         for steps in range(1, MIXING_STEPS):
-            self.sweeper.sweep(nothing, still, after, policy, follow=True)
+            self.operator.sweep(nothing, still, after, policy, follow=True)
             np.multiply(after[: len(waiting)], waiting, out=still[: len(waiting)])
-            over = 1 - float(still[: len(waiting)].max()) - 2 * steps * self.sweeper.survey.step
+            over = 1 - float(still[: len(waiting)].max()) - 2 * steps * self.operator.rounding
             wait = steps / over if over > 0 else math.inf
             if 0.95 * best < wait <= enough:  # any weaker, and the solver does better
                 return min(wait, best)
@@ -83,18 +81,9 @@ class Classes:
         return best if best <= enough else None
 
 
-def long_run_shares(process: Process, policy: np.ndarray | None, threads: int | None = None) -> Shares | None:
-    """None if there is no long run, because every run ends. The policy is as for `solvers.evaluate`."""
-    if policy is not None:
-        require_choices(process, policy)
-    chain = averaged(process) if policy is None else following(process, policy)
-    effort = Effort(threads or default_threads())
-    return effort.interruptibly(chain.entries, lambda: _shares(chain, effort))
-
-
 @np.errstate(all="ignore")
-def _shares(chain: Process, effort: Effort) -> Shares | None:
-    classes = Classes(chain, effort)
+def shares(chain: Process, budget: Budget) -> Shares | None:
+    classes = Classes(chain, budget)
     if not classes.number:
         return None
     flows, passing, start = classes.flows, classes.node_label < 0, np.zeros(chain.nodes)

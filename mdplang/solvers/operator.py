@@ -1,0 +1,105 @@
+"""The Bellman operator, as the methods see it.
+
+With rewards r, transition probabilities p and a discount g, the operator T and that of a policy are
+
+    (T v)(s)    = max over choices a of  r(s, a) + g * sum over t of p(t | s, a) v(t)
+    (T_pi v)(s) = the same, with a = pi(s)
+
+Both are monotone, and for g < 1 they are contractions. The optimal values are the fixed point of T. Rewards are signed
+so that more is better, and a run that has ended is worth 0.
+
+An operator lays out values and policies as it likes. A method may copy vectors of values, add them and scale them, but
+reads them only through `by_state`. It only passes policies on.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Change(NamedTuple):
+    """What a sweep did to the states."""
+
+    lowest: float  # the least of new value less old
+    highest: float
+    largest: float  # the largest size of a finite new value
+    switched: int  # how many states changed their choice
+
+
+class Operator(ABC):
+    """All that value iteration, modified policy iteration and their bounds need.
+    `time` counts steps from the start, and is None where there is no horizon."""
+
+    discount: float
+    states: int  # how many
+
+    @abstractmethod
+    def zeros(self) -> np.ndarray:
+        """A new vector of values."""
+
+    @abstractmethod
+    def padded(self, values: np.ndarray) -> np.ndarray:
+        """A new vector of values, from one number for each state."""
+
+    @abstractmethod
+    def by_state(self, array: np.ndarray) -> np.ndarray:
+        """One number for each state, from a vector of values or a policy. It may be a view."""
+
+    @abstractmethod
+    def first_policy(self) -> np.ndarray:
+        """A new policy, as an array of integers."""
+
+    @abstractmethod
+    def greedy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
+        """Writes T v to `out`, and to `policy` the first choices that are best as far as rounding can tell."""
+
+    @abstractmethod
+    def policy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
+        """Writes T_pi v to `out`."""
+
+    @abstractmethod
+    def q_values(self, values: np.ndarray, states: np.ndarray, time: int | None = None) -> np.ndarray:
+        """The terms of the maximum in T v: those of one of the `states` after another."""
+
+    @property
+    @abstractmethod
+    def rounding(self) -> float:
+        """Bounds the error of a new value, the choice among ties included, relative to the sizes of its terms."""
+
+    @property
+    @abstractmethod
+    def can_end(self) -> bool:
+        """Whether some choice may end the run."""
+
+    @property
+    @abstractmethod
+    def cost_ratio(self) -> float:
+        """About how many sweeps under a policy cost as much as one greedy sweep."""
+
+
+class SolvingOperator(Operator):
+    """One that knows its transitions, and so can do more than sweep. Each function improves `values` in place, aiming
+    for Bellman residuals within `relative` times the value plus `absolute`."""
+
+    @abstractmethod
+    def gauss_seidel(self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: float) -> float:
+        """One greedy sweep that uses each new value at once. Returns the largest change over what is allowed."""
+
+    @abstractmethod
+    def evaluate(self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: float) -> None:
+        """Solves the linear equations v = T_pi v."""
+
+    @abstractmethod
+    def converge(
+        self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: np.ndarray | float, cold: bool = False
+    ) -> bool:
+        """Solves v = T v in its own best way, and improves the policy too. False if it gives up.
+        `cold` says that only the policy is worth starting from."""
+
+    @property
+    @abstractmethod
+    def sweeps_per_solve(self) -> float:
+        """About how many sweeps under a policy are worth making to avoid `converge`."""

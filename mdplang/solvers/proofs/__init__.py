@@ -1,0 +1,1 @@
+"""All the code that a bound depends on."""

@@ -1,0 +1,56 @@
+"""The chance of reaching a goal, with no horizon."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mdplang.arrays import Process
+from mdplang.solvers.budget import Budget
+from mdplang.solvers.proofs.accuracy import Bounds, Target
+from mdplang.solvers.proofs.graphs import GraphAnalysis
+from mdplang.solvers.proofs.reduction import Collapse, Settled, solve_open
+
+
+def probability(process: Process, target: Target, budget: Budget) -> Bounds:
+    assert process.goal is not None
+    analysis, sign = GraphAnalysis(process, budget.threads), target.sign
+    never, surely, policy = (_most if sign > 0 else _least)(analysis, analysis.nodes(process.goal))
+    never, surely = never[: process.states], surely[: process.states]
+    settled = Settled(np.where(never, 0.0, np.where(surely, sign, math.nan)), policy, analysis.rows())
+    if target.needs_no_numbers:
+        half = np.full(process.states, sign / 2)
+        return Bounds(half, half - 0.5, half + 0.5, policy).overlaid(settled.values)
+    collapse = None
+    if sign > 0 and not process.timed:  # one who minimises would stay in a loop, so it is among the zeros
+        collapse = Collapse(
+            analysis.end_components(settled.open_rows(analysis)), np.full(process.states, -math.inf), policy
+        )
+    bounds = solve_open(analysis, process.reward, settled, target, budget, collapse=collapse)
+    return between_exact(bounds, never, surely, sign)
+
+
+def between_exact(bounds: Bounds, never: np.ndarray, surely: np.ndarray, sign: float) -> Bounds:
+    """Changes the bounds so that they are 0 or 1 on both sides exactly where the probability is."""
+    near, far = (bounds.lower, bounds.upper) if sign > 0 else (bounds.upper, bounds.lower)
+    below_1, above_0 = sign * math.nextafter(1, 0), sign * math.nextafter(0, 1)
+    np.clip(near, *sorted((0.0, below_1)), out=near)
+    np.clip(far, *sorted((above_0, sign)), out=far)
+    np.clip(bounds.values, bounds.lower, bounds.upper, out=bounds.values)
+    return bounds.overlaid(np.where(never, 0.0, np.where(surely, sign, math.nan)))
+
+
+def _most(analysis: GraphAnalysis, goal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where the greatest probability is 0, where it is 1, and a policy for those."""
+    rows = analysis.rows()
+    able = analysis.reach(goal, rows).nodes
+    surely = analysis.almost_surely(goal, rows, able)
+    policy = analysis.toward(goal, analysis.keeping(surely, rows), analysis.first_choices())
+    return ~able, surely, policy
+
+
+def _least(analysis: GraphAnalysis, goal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    drawn = analysis.forced(goal, analysis.rows())
+    surely = ~analysis.reach(~drawn.nodes, ~goal[analysis.owner]).nodes
+    return ~drawn.nodes, surely, analysis.first(drawn.untouched, analysis.first_choices())

@@ -1,0 +1,1 @@
+"""Finds candidates. No bound depends on it."""
