@@ -9,14 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdplang.arrays.keys import count_distinct
+from mdplang.arrays.keys import KeyTable, count_distinct
 from mdplang.arrays.objective import Objective
-from mdplang.arrays.process import Process
+from mdplang.arrays.process import Process, Start
+from mdplang.arrays.runs import runs
 from mdplang.arrays.states import StateSpace, show_value
 from mdplang.support.diagnostics import Span
 
 ENDED = 0
 """The label number of the one choice of a state where the run ends. It is no action, and its name is empty."""
+
+Steps = int | np.ndarray
+"""Decisions since the start: one count for all of some states, or one for each. It is 0 if there is no horizon."""
 
 
 class Label(NamedTuple):
@@ -51,6 +55,56 @@ class CompiledModel:
     notes: Sequence[str] = ()  # for the user, such as how many deadlocks became self-loops
     transition_reward: np.ndarray | None = None  # for each entry of a flat graph, if `process.reward` is their mean
     final_measures: Mapping[str, np.ndarray] = field(default_factory=dict)  # for each state, as `process.final` is
+
+    @property
+    def start(self) -> Start:
+        return self.process.start
+
+    def states_at(self, step: int) -> np.ndarray:
+        """The states that exist `step` decisions after the start. With no horizon, that is all of them."""
+        nodes = self.process.nodes_at(step)
+        return np.arange(nodes.start, nodes.stop) if self.process.copy_of is None else self.process.copy_of[nodes]
+
+    def exist(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
+        """Whether each state exists at its step."""
+        if self.process.copy_of is not None:
+            return self.nodes(states, steps) >= 0
+        reached = self.process.reached
+        return states < (self.process.states if reached is None else reached.take(steps, mode="clip"))
+
+    def ends(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
+        """Whether the run ends in each state at its step, as it does in all at the horizon."""
+        return self.ended[self.nodes(states, steps)] | (steps == self.objective.horizon)
+
+    def choice_counts(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
+        first_row, nodes = self.process.graph.first_row, self.nodes(states, steps)
+        return first_row[nodes + 1] - first_row[nodes]
+
+    def offered(self, states: np.ndarray, steps: Steps = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The label numbers of all the choices of one state after another, and how many each state has."""
+        choices, counts = runs(self.process.graph.first_row, self.nodes(states, steps))
+        return self.label[choices], counts
+
+    def labels_of(self, states: np.ndarray, choices: np.ndarray, steps: Steps = 0) -> np.ndarray:
+        """The label number of a choice in each state. A choice of -1 has ENDED."""
+        labels = self.label[self.process.graph.first_row[self.nodes(states, steps)] + np.maximum(choices, 0)]
+        labels[choices < 0] = ENDED
+        return labels
+
+    def nodes(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
+        """Where the graph holds each state at its step. `Process.located` is the inverse."""
+        if self.process.copy_of is None:
+            return states
+        return self._copies.find(self._copy_keys(states, steps))
+
+    def _copy_keys(self, states: np.ndarray, steps: Steps) -> np.ndarray:
+        return (np.asarray(steps, np.int64) * len(self.states) + states).reshape(-1, 1)
+
+    @cached_property
+    def _copies(self) -> KeyTable:
+        keys = self._copy_keys(*self.process.located(np.arange(self.process.states)))
+        most = ((self.objective.horizon or 0) + 1) * len(self.states)
+        return KeyTable.of(keys, most.bit_length())
 
     def action(self, state: int, choice: int) -> Label | None:
         """The action of a state's choice, counted from 0 within the state. None for -1 and where the run ends."""

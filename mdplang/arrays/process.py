@@ -7,6 +7,9 @@ distribution that many choices share. A flat model has no chance nodes.
 
 A state where the run ends (terminal, goal, or at the horizon) has a single choice, which earns the state's value and
 leads to the end node. `stop` leads there too.
+
+With a horizon, one graph usually serves every time. If the model reads `time`, its rows differ from time to time, so
+the graph is *timed*: it has a copy of a state for each time at which the state occurs, in order of time.
 """
 
 from __future__ import annotations
@@ -54,7 +57,9 @@ class Process:
     stands for all later t. Only they have a value at time t. A state first reached at the horizon is not expanded.
     None means every state at every time."""
     timed: bool = False
-    """Time is part of the state, so the graph has no cycle and states at the horizon are ended ones."""
+    """Each time has nodes of its own, so the graph has no cycle, and the run ends in all those at the horizon."""
+    copy_of: np.ndarray | None = None
+    """If `timed`: the model's state that each of the graph's states is a copy of. At the first time they are equal."""
 
     @property
     def end(self) -> int:
@@ -78,3 +83,15 @@ class Process:
     def states_at(self, time: int) -> int:
         """How many states, from the first, have a value `time` steps after the start."""
         return self.states if self.reached is None else int(self.reached[min(time, len(self.reached) - 1)])
+
+    def nodes_at(self, time: int) -> slice:
+        """The graph's states that have a value `time` steps after the start."""
+        return slice(self.states_at(time - 1) if self.timed and time else 0, self.states_at(time))
+
+    def located(self, nodes: np.ndarray, time: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The model's states that some of the graph's stand for, and their times: their own, or else `time`."""
+        states = nodes if self.copy_of is None else self.copy_of[nodes]
+        if not self.timed:
+            return states, np.full(np.shape(nodes), time)
+        assert self.reached is not None
+        return states, self.reached.searchsorted(nodes, "right")
