@@ -10,7 +10,7 @@ from mdplang.support.diagnostics import UsageError
 
 
 def assignments(texts: Iterable[str]) -> dict[str, Written]:
-    """Of an option that may be repeated, for other names."""
+    """All the assignments of an option that may be repeated. No name may be given twice."""
     found: dict[str, Written] = {}
     for text in texts:
         for name, value in split_assignments(text).items():
@@ -21,7 +21,7 @@ def assignments(texts: Iterable[str]) -> dict[str, Written]:
 
 
 def split_at_commas(text: str) -> list[str]:
-    """At those that are outside brackets and strings. Blank parts are dropped."""
+    """Splits at the commas that are outside brackets and strings. Blank parts are dropped."""
     parts, depth, quote = [""], 0, ""
     for character in text:
         if character == "," and not depth and not quote:

@@ -98,7 +98,7 @@ class _Version(argparse.Action):
 
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
-    """That of the whole line, and each command's."""
+    """The parser of the whole command line, and each command's own."""
     parser = _Parser(
         prog="mdplang",
         description="Solves Markov decision processes, with proven error bounds.",
@@ -123,7 +123,10 @@ def _unknown_command(word: str) -> UsageError:
 
 
 def _refuse_foreign(words: Sequence[str]) -> None:
-    """Looks before argparse does, which would take the option's value for the model, or `-o...` for an output."""
+    """Refuses other tools' options, and long options with one dash.
+
+    This runs before argparse, which would take such an option's value for the model, or `-o...` for an output.
+    """
     for word, following in zip(words, [*words[1:], ""], strict=True):
         name, _, value = word.partition("=")
         if ours := FOREIGN.get(name.lstrip("-") if name.startswith("-") else ""):

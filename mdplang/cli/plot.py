@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def add_view(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    """For `view_options`."""
+    """Adds the options that `view_options` reads."""
     group = parser.add_argument_group("the picture")
     group.add_argument("--axes", default=(), metavar="X[,Y]", help="the variables across and up")
     group.add_argument("--fix", action="append", default=[], metavar="STATE", help="hold others, as in level=3,time=0")
@@ -51,7 +51,7 @@ def check_plot(options: argparse.Namespace, model: Model) -> None:
 
 
 def with_plot(reply: Reply, options: argparse.Namespace, solution: Solution) -> Reply:
-    """A picture that fails does not cost the answer. Convergence is drawn even if the solver fell short."""
+    """Draws `--plot`. If that fails, the answer is still given. Convergence is drawn even if the solver fell short."""
     if options.plot is None:
         return reply
     if solution.answer.result.shortfall and not options.trace and reply.error:

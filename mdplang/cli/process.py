@@ -21,7 +21,11 @@ STACK_BYTES = 64 << 20  # for deeply nested models, in Python and in LLVM
 
 
 def run_and_exit(work: Callable[[], int]) -> NoReturn:
-    """Signal handlers run in the main thread only, so that thread just waits while another does the work."""
+    """Runs `work` in a second thread, and ends the process with the status that it returns.
+
+    Python runs signal handlers only in the main thread, so that one just waits. Ctrl-C then works even in machine
+    code.
+    """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the solver's cores
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     for stream in sys.stdout, sys.stderr:

@@ -35,7 +35,11 @@ def _assignment(text: str) -> tuple[str, list[Any]]:
 
 
 def _values(item: str) -> list[Any]:
-    """A list in brackets is one value, of a parameter that is a list. Any other list is its members."""
+    """The values that one item stands for.
+
+    A list in brackets is one value, for a parameter that is a list. Any other list, such as `linspace(0, 1, 5)`,
+    gives its members.
+    """
     from mdplang.frontends.language import constant_value
 
     if found := RANGE.fullmatch(item):
@@ -51,7 +55,7 @@ def _values(item: str) -> list[Any]:
 
 
 def _respelt(first: str, second: str, third: str | None) -> str:
-    """PRISM and MATLAB put the step in the middle, and Python puts it last."""
+    """A hint for a range written with colons. PRISM and MATLAB put the step in the middle, and Python puts it last."""
     if third is None:
         return f"write `{first}..{second}`"
     is_last_the_step = abs(float(second)) > abs(float(third) - float(first))  # the middle one would overshoot
@@ -60,7 +64,7 @@ def _respelt(first: str, second: str, third: str | None) -> str:
 
 
 def _stepped(item: str, first: str, last: str, step: str | None) -> list[float]:
-    """Counted in decimals, so that the third step of 0.1 is 0.3."""
+    """The values of a range. They are counted in decimals, so that three steps of 0.1 make 0.3."""
     from mdplang.sweeps.driver import MOST_POINTS
 
     is_whole = all(re.fullmatch(r"[-+]?\d+", number) for number in (first, last, step or "1"))

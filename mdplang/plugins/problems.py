@@ -61,10 +61,10 @@ def generate(problem: Offer, arguments: Mapping[str, Any]) -> Any:
 
 
 def failed(offer: Offer, what: str, failure: BaseException) -> ModelError:
-    """Names the plugin's own line in place of a traceback. The first frame is the call from mdplang."""
+    """The error for an exception in a plugin. In place of a traceback, it names the plugin's own last line."""
     import traceback
 
-    frames = traceback.extract_tb(failure.__traceback__)[1:]
+    frames = traceback.extract_tb(failure.__traceback__)[1:]  # the first is the call from mdplang
     own = [frame for frame in frames if frame.filename == frames[0].filename]
     return ModelError(
         f"{what} of the plugin `{offer.plugin.name}` failed: {type(failure).__name__}: {failure}",

@@ -40,7 +40,7 @@ class Plugin:
 
     @contextmanager
     def blamed(self, doing: str) -> Iterator[None]:
-        """Whatever goes wrong in the block is this plugin's fault, and ends only the block."""
+        """Records any exception in the block as a fault of this plugin, and goes on after the block."""
         try:
             with redirect_stdout(sys.stderr):  # what a plugin prints must not end up in `--json`
                 yield
@@ -49,6 +49,8 @@ class Plugin:
 
 
 class Offer(NamedTuple):
+    """A problem, function or format, with the plugin that offers it."""
+
     thing: Any
     plugin: Plugin
 
@@ -63,7 +65,7 @@ class Registry:
         self._rivals: dict[tuple[str, str], Plugin] = {}  # by kind and name, the second plugin to offer it
 
     def find(self, kind: str, name: str) -> Offer | None:
-        """A name that two installed plugins offer is refused, as either may be the one that is meant."""
+        """The offer of this name. It is an error if two installed plugins offer it, as either may be the one meant."""
         self._collect(self._own, kind)
         offer = self._offers[kind].get(name) or self.everything(kind).get(name)
         if offer and (rival := self._rivals.get((kind, name))):
@@ -115,7 +117,8 @@ class Registry:
         """Calls one plugin's hook on its own, so that a failure or a clash has a name."""
         if kind in plugin.offers:
             return
-        plugin.offers[kind], hook = [], f"{hooks.PROJECT}_{kind}"
+        plugin.offers[kind] = []
+        hook = f"{hooks.PROJECT}_{kind}"
         others = [module for name, module in self._manager.list_name_plugin() if name != plugin.name]
         with plugin.blamed(f"`{hook}` failed"):
             for things in self._manager.subset_hook_caller(hook, others)():

@@ -68,7 +68,11 @@ class Block:
         return replace(self.builder.step(codes), stop=stopped)
 
     def _refuse_overwritten(self, used: set[Assignment]) -> None:
-        """A loop may set every element, and a later line change one; but its turns may not overwrite each other."""
+        """Refuses an assignment whose value can never be read.
+
+        A loop may set every element of an array, and a later line then change one. But the turns of a loop may not
+        overwrite each other.
+        """
         last = {(node, index): assignment for assignment, node, index in self._assignments}
         useful = {node for assignment, node, _ in self._assignments if assignment in used}
         for assignment, node, index in self._assignments:
@@ -144,6 +148,7 @@ class Block:
         self.scope = replace(self.scope, next={**self.scope.next, target.value: held.with_slots(slots)})
 
     def _replaced(self, place: Node, items: Series, old: Sequence, index: Value, new: Value, either: Callable) -> list:
+        """A copy of `old` with `new` at the index, which may depend on the state."""
         operators.check_index(self._here(place), items, index)
         self.evaluator.budget.spend(len(old) / 50 if index.is_constant else len(old))
         if index.is_constant:
@@ -210,7 +215,7 @@ class Block:
                     arm()
                 results.append((tests[position] if position < len(tests) else TRUE, self.scope))
         self.scope = _merged(results, before) if results else before
-        if FALSE in conditions[: len(conditions) - exclusive]:
+        if FALSE in (conditions[:-1] if exclusive else conditions):
             before.skip()
 
 
@@ -219,13 +224,14 @@ def _merged(arms: Sequence[tuple[Expr, Scope]], outer: Scope) -> Scope:
     if len(arms) == 1:
         return arms[0][1]
     split = 1 if len(arms) <= FEW_ARMS else len(arms) // 2
-    test, yes, no = any_of(test for test, _ in arms[:split]), _merged(arms[:split], outer), _merged(arms[split:], outer)
+    test = any_of(test for test, _ in arms[:split])
+    yes, no = _merged(arms[:split], outer), _merged(arms[split:], outer)
     merged = {name: v.either(test, yes.locals[name], no.locals[name]) for name in outer.locals}
     return replace(outer, locals=merged, next=yes.next and no.next and either_view(test, yes.next, no.next))
 
 
 def elements(here: Here, held: Held, value: Value) -> list[Value]:
-    """What a variable's scalars get from a value: it is one for all of them, or a list."""
+    """The value for each of a variable's scalars. An array takes a list, or one value for all its elements."""
     size, name = held.variable.size, held.variable.name
     if size is None or not isinstance(value, Series):
         return [value] * len(held.slots)
@@ -248,11 +254,12 @@ def check_domains(here: Here, view: View, prime: str = "'") -> list[Expr]:
 
 
 def _check_slot(here: Here, slot: Slot, title: str, domain: Domain) -> None:
-    hint = "widen the domain, or keep the value inside it with `min`, `max` or `clamp`"
-    if domain.values is not None:
-        hint = "add it to the domain, or " + (
-            "correct its spelling" if isinstance(slot.value, v.Word) else "use `nearest` or `interpolate`"
-        )
+    if domain.values is None:
+        hint = "widen the domain, or keep the value inside it with `min`, `max` or `clamp`"
+    elif isinstance(slot.value, v.Word):
+        hint = "add it to the domain, or correct its spelling"
+    else:
+        hint = "add it to the domain, or use `nearest` or `interpolate`"
     for span, outside in slot.faults.items():
         message = f"`{title}` would be {{0}}, outside its domain {domain}"
         here._replace(span=span).check(outside, message, slot.value, hint=hint)

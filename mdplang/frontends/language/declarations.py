@@ -40,7 +40,7 @@ class Declarations:
         self.evaluator = Evaluator(self.names, DataFiles(folder), written)
         self.view: dict[str, Held] = {}  # the variables so far, and the clock
         self.clock: View = {}
-        self._settled: set[str] = set()
+        self._evaluated: set[str] = set()
 
     def all(self, *kinds: str) -> list[Node]:
         return [node for node in self.nodes if node.kind in kinds]
@@ -63,22 +63,23 @@ class Declarations:
 
     def constant(self, line: Node, kind: Callable[[v.Value], Any] = to_python) -> Any:
         """The value of a line such as `discount e`."""
-        self._settle(name for name, _ in self.names.uses[line])
+        self._evaluate(name for name, _ in self.names.uses[line])
         return self.evaluator.constant(line.args[0], self.view, kind)
 
     def settle_all(self) -> None:
-        self._settle(self.names.declared)
+        self._evaluate(self.names.declared)
         used = {name for uses in self.names.uses.values() for name, _ in uses}
         for name, arguments, _ in (node.args for node in self.all("definition")):
             if name.value not in used and arguments is None:  # no use will show its faults
                 self.evaluator.value(name, scope := replace(self.scope(), next=self.view))
                 scope.builder.raise_certain_fault()
 
-    def _settle(self, names: Iterable[str]) -> None:
+    def _evaluate(self, names: Iterable[str]) -> None:
+        """Evaluates the declarations of these names, each once and after those that it needs."""
         for name in self.names.in_order(names):
-            if name in self._settled or name not in self.names.declared:
+            if name in self._evaluated or name not in self.names.declared:
                 continue
-            self._settled.add(name)
+            self._evaluated.add(name)
             node = self.names.declared[name]
             if node.kind == "state":
                 self.view[name] = self._variable(node).holding(now)
@@ -87,7 +88,8 @@ class Declarations:
                 if name in self.overrides.parameters and (members := self.evaluator.members_like(node.args[0])):
                     enums.check_members(node, value, members)
             elif node.kind == "definition" and node.args[1] is None:
-                with suppress(ModelError):  # it is a fault only where it is used; this keeps long chains shallow
+                # Caching definitions in order keeps a long chain of them from recursing deeply.
+                with suppress(ModelError):  # its faults count only where it is used
                     self.evaluator.value(node.args[0], self.scope())
 
     def _variable(self, node: Node) -> StateVariable:
@@ -141,6 +143,7 @@ class Declarations:
         return set(self.names.needed_by(node for node in (*lines, *initial) if node not in left_out))
 
     def reported(self, param: Node) -> Any:
+        """The value of a `param` for a report: in Python's form, or as its text if it is a range or very long."""
         value = self.evaluator.value(param.args[0], self.scope())
         if not isinstance(value, v.Range) and v.size_of(value) <= SHOWN_ITEMS:
             with suppress(ModelError):

@@ -24,7 +24,11 @@ exp, log, log1p, lgamma = (partial(apply, name) for name in ("exp", "log", "log1
 
 
 def draw_by_formula(here: Here, count: Expr, weight: Callable[[Expr], Expr], size: Expr = ZERO) -> Expr:
-    """`size` is the largest argument of the formula's factorials."""
+    """Draws an index below `count`, with the probabilities that `weight` gives.
+
+    `size` is the largest argument of the formula's factorials. Where it is large, rounding shows in the sum of the
+    weights, so they are divided by that sum.
+    """
     counter = loops.counter_for(count)
     if count.is_constant and 0 < count.data <= TABULATED and (formula := weight(counter)).symbols <= {counter}:
         here.budget.spend(count.data / 10)
@@ -59,7 +63,7 @@ def _log_choose(n: Expr, k: Expr) -> Expr:
 
 
 def _times(k: Expr, logarithm: Expr) -> Expr:
-    """The logarithm of a power, where 0 to the power 0 is 1."""
+    """`k * logarithm`, but 0 where `k` is 0, because 0 to the power 0 is 1."""
     return select(apply("eq", k, 0), 0.0, k * logarithm)
 
 

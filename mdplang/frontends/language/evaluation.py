@@ -46,7 +46,10 @@ class Scope:
         return replace(self, locals={**self.locals, name: value})
 
     def skip(self) -> None:
-        """Passes over what a constant rules out. With other parameters it might read any next value."""
+        """Notes that code was left out because a constant rules it out.
+
+        With other parameters that code might read any next value, so every assignment so far counts as read.
+        """
         self.read.update(*(held.sources for held in (self.next or {}).values()))
 
 
@@ -67,7 +70,8 @@ class Evaluator:
     def __init__(self, names: Names, data: DataFiles, written: Mapping[str, Node]) -> None:
         """`written` has the declarations as the model gives them, before any `param` is set."""
         self.members_like = cache(partial(enums.members_like, declared=written))
-        self.names, self.data, self.budget, self.rounding = names, data, Budget(), Rounding()
+        self.names, self.data = names, data
+        self.budget, self.rounding = Budget(), Rounding()
         self._known: dict[tuple, tuple[Value, Sequence[Check]]] = {}
         self._depth = 0
 
@@ -75,7 +79,9 @@ class Evaluator:
         return Here(scope.builder, node.span, self.budget, self.rounding)
 
     def value(self, node: Node, scope: Scope, kind: Callable[[Value], Any] | None = None) -> Value:
-        """The value, passed through `kind`, such as `truth`, whose complaint then points at the node."""
+        """Translates an expression. `kind`, such as `truth`, checks and converts the value; its error points at the
+        node.
+        """
         self._depth += 1
         try:
             if self._depth > DEEPEST_INLINED:
@@ -89,14 +95,15 @@ class Evaluator:
             self._depth -= 1
 
     def constant(self, node: Node, view: View, kind: Callable[[Value], Any] = to_python) -> Any:
-        """For what is needed before any state is: its faults are raised now."""
-        value = self.value(node, scope := Scope(Builder(), view))
+        """Translates an expression that must be a constant, and raises its faults at once."""
+        scope = Scope(Builder(), view)
+        value = self.value(node, scope)
         scope.builder.raise_certain_fault()
         with located(node.span):
             return kind(value)
 
     def is_written_out(self, node: Node, scope: Scope) -> bool:
-        """Whether it is made of literals and constants' names, so that a value that cannot be meant is a typo."""
+        """Whether it has only literals and names of constants, so that an impossible value must be a typo."""
         operands = {"signed": node.args[1:], "sum": node.args[::2], "term": node.args[::2], "power": node.args}
         if node.kind in operands:
             return all(self.is_written_out(operand, scope) for operand in operands[node.kind])
@@ -186,7 +193,8 @@ class Evaluator:
             except (Exception, SystemExit) as failure:
                 cause = failure if isinstance(failure, ValueError) else f"{type(failure).__name__}: {failure}"
                 raise ModelError(f"`{name}` failed: {cause}") from failure
-            self._known[key] = (value := from_python(result, node.span)), ()
+            value = from_python(result, node.span)
+            self._known[key] = value, ()
             self.budget.spend(v.size_of(value) / 100)
         return self._known[key][0]
 
@@ -211,6 +219,7 @@ class Evaluator:
     def assuming(
         self, condition: Expr, node: Node, scope: Scope, kind: Callable[[Value], Value] | None = None
     ) -> Value:
+        """Translates an expression whose faults count only where the condition holds. None if it never does."""
         if condition is FALSE:
             scope.skip()
             return None
@@ -251,7 +260,10 @@ class Evaluator:
         return holds
 
     def _of_enum(self, node: Node, value: Value, scope: Scope, *kinds: str) -> Value:
-        """For checks only: a constant of these kinds that holds an enum's member, as a variable of that enum."""
+        """If the node names a constant of these kinds that holds an enum's member, a stand-in variable of that enum.
+
+        The checks for typos then treat the constant as they would a variable. Any other value is returned as it is.
+        """
         is_named = node.kind == "name" and node.value not in scope.locals and self.names.kind(node.value) in kinds
         members = self.members_like(node) if is_named and isinstance(value, v.Word) else ()
         return v.Word(ZERO, members, node.value) if members else value
@@ -366,8 +378,9 @@ def _range_end(value: Value) -> Expr:
 
 
 def _flattened(here: Here, rows: Series) -> Series:
-    if isinstance(rows, Items) and (joined := rows.joined if rows.items else (rows, None)):
-        return joined[0]
+    """The items of a list of lists, as one list."""
+    if isinstance(rows, Items) and rows.joined:
+        return rows.joined[0]
     widths = loops.fold(here, "max", rows, lambda row, _: v.series(row).count)
     width = max(widths.high, 1)
     check_length(width * rows.count.high)

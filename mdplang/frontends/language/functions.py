@@ -22,16 +22,21 @@ def _combined(op: str, kind: Callable[[Value], Expr], here: Here, items: Value) 
 def _extreme(op: str, here: Here, first: Value, *others: Value) -> Value:
     if isinstance(first, Expr) and not others:
         raise ModelError(f"`{op}` takes a list, or several values", hint=f"write `{op}(a, b)` or `{op}(xs)`")
-    if not others and not ((items := series(first)).length and isinstance(items.at(0), Series | Word)):
-        here.check(apply("eq", loops.length(here, items), 0), f"`{op}` of an empty list", hint="test its `len` first")
-        return _combined(op, number, here, items)
-    values = [first, *others] if others else list(items.listed())
+    values = [first, *others]
+    if not others:
+        items = series(first)
+        if not (items.length and isinstance(items.at(0), Series | Word)):  # numbers, which a loop can go through
+            is_empty = apply("eq", loops.length(here, items), 0)
+            here.check(is_empty, f"`{op}` of an empty list", hint="test its `len` first")
+            return _combined(op, number, here, items)
+        values = list(items.listed())
     here.budget.spend(len(values))
     refuse_misleading_order(*values)
     return reduce(lambda a, b: _ordered(here, a, b)[op == "max"], values)
 
 
 def _ordered(here: Here, a: Value, b: Value) -> tuple[Value, Value]:
+    """The lesser of two values, and the greater."""
     if isinstance(a, Expr) and isinstance(b, Expr) and BOOL not in (a.type, b.type):
         return apply("min", a, b), apply("max", a, b)
     swapped = less(here, b, a)

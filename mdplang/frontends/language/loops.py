@@ -33,6 +33,7 @@ def counter_for(count: Expr) -> Expr:
 
 
 def turns(here: Here, count: Expr) -> Expr:
+    """The count, checked against the limit on a loop's length and capped by it."""
     if count.is_constant:
         check_length(count.data)
     here.builder.limit(count, LONGEST_LIST, here.span, "this loop has {0} turns", "make it shorter")
@@ -56,12 +57,13 @@ def build(here: Here, count: Expr, entry: Entry) -> Series:
                 return looped
     here.budget.spend(count.data)
     entries = [entry(here, constant(position)) for position in range(count.data)]
-    values, kept = (Items(each[part] for each in entries if each[1] is not FALSE) for part in (0, 1))
+    values = Items(value for value, is_kept in entries if is_kept is not FALSE)
+    kept = Items(is_kept for _, is_kept in entries if is_kept is not FALSE)
     return values if kept.kinds <= {bool} else Computed(values.count, lambda i: (values.at(i), kept.at(i)), True)
 
 
 def _as_loop(here: Here, count: Expr, entry: Entry) -> Value:
-    """None if unrolling is better."""
+    """Builds the list as a loop, or as a table if it is constant. None if unrolling is better."""
     counter, inner = counter_for(count), here.quiet()
     value, kept = entry(inner, counter)
     scalar = value.index if isinstance(value, Word) else value
@@ -111,7 +113,11 @@ def fold(here: Here, op: str, items: Series, term: Callable[[Value, Expr], Expr]
     total = neutral = _neutral(op, [value for value, _ in entries])
     for value, kept in entries:
         value = select(kept, value, neutral)
-        total = here.arithmetic("+*"[op == "mul"], total, value) if op in ("add", "mul") else apply(op, total, value)
+        total = (
+            here.arithmetic("*" if op == "mul" else "+", total, value)
+            if op in ("add", "mul")
+            else apply(op, total, value)
+        )
     return total
 
 
@@ -132,6 +138,7 @@ def _loop(here: Here, op: str, counter: Expr, count: Expr, neutral: Expr, term: 
 
 
 def _least_turns(root: Expr) -> int:
+    """How many turns the deepest nest of loops in the expression takes, at least."""
     found: dict[Expr, int] = {}
     for expr in postorder([root]):
         found[expr] = max((found[arg] for arg in expr.args), default=1)

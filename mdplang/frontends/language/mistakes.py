@@ -1,4 +1,4 @@
-"""Words for text that could not be read, with the fix where the mistake is a common one."""
+"""Error messages for text that cannot be parsed. A common mistake gets a hint with its fix."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 
 from lark import Token
 
+from mdplang.frontends.parsing import span_of
 from mdplang.support.diagnostics import ModelError, Source, Span, did_you_mean
 
 LOOK_ALIKES = {
@@ -90,10 +91,6 @@ EXAMPLES = {  # of the line that begins with each word
 DESCRIPTIONS = {"_NEWLINE": "the end of the line", "$END": "the end of the file", "_DEDENT": "the end of the block"}
 
 
-def span_of(token: Token, source: Source) -> Span:
-    return Span(source, token.start_pos or 0, token.end_pos or 0)
-
-
 def stray_character(source: Source, position: int) -> ModelError:
     character, span = source.text[position], Span(source, position, position + 1)
     if source.text.startswith('"""', position):
@@ -167,7 +164,8 @@ def _expected(accepts: Collection[str]) -> str:
 
 def _hint(line: Sequence[Token], token: Token, accepts: Collection[str]) -> str | None:
     last = line[-1] if line else Token("", "")
-    first, joined = (line[0] if line else last), last.end_pos == token.start_pos
+    first = line[0] if line else last
+    joined = last.end_pos == token.start_pos
     rules = [
         (token.type == "_NEWLINE" and last == "%", "`%` gives a remainder; write 5% as 0.05"),
         (first == "chance" and len(line) < 3, "write `chance:`, then an indented arm such as `0.3: ...` on each line"),

@@ -44,7 +44,7 @@ def is_constant(value: Value) -> bool:
 
 def indexable(value: Value) -> Series:
     items = series(value)
-    return items.listed() if items.filtered else items  # which refuses it
+    return items.listed() if items.filtered else items  # `listed` raises the error for a filtered list
 
 
 def range_of(here: Here, low: Expr, high: Expr) -> Range:
@@ -82,7 +82,7 @@ def arithmetic(here: Here, sign: str, a: Value, b: Value) -> Value:
 
 
 def _can_repeat(text: Word, times: Value) -> bool:
-    """If not, the string was more likely meant as a number."""
+    """Whether `text * times` is a repetition. If not, the string was more likely meant as a number."""
     return is_constant(text) and is_constant(times) and kind_of(times) != "a real"
 
 
@@ -117,7 +117,7 @@ def _has_text(whole: Word, part: Value) -> Expr:
 
 
 def refuse_typo(variable: Value, written: Value) -> None:
-    """A string written beside a variable that can never hold it."""
+    """Refuses a constant string that is compared with, or assigned to, a variable that can never hold it."""
     if isinstance(variable, Word) and variable.variable and isinstance(written, Word) and is_constant(written):
         name = to_python(written)
         if name not in variable.names:
@@ -126,7 +126,7 @@ def refuse_typo(variable: Value, written: Value) -> None:
 
 
 def refuse_off_grid(here: Here, variable: Value, written: Value) -> None:
-    """A number written beside a grid variable that can never equal it."""
+    """Refuses a constant number that is compared with a grid variable that can never equal it."""
     if not (isinstance(variable, Expr) and isinstance(written, Expr) and written.is_constant):
         return
     if grid := here.rounding.grid_of(variable, only_points=True):
@@ -137,7 +137,7 @@ def refuse_off_grid(here: Here, variable: Value, written: Value) -> None:
 
 
 def refuse_misleading_order(*values: Value) -> None:
-    """`level < high` would compare spellings, which is not what anyone means."""
+    """Refuses to order a variable whose domain is not in alphabetical order: `level < high` compares spellings."""
     for word in values:
         if isinstance(word, Word) and word.variable and list(word.names) != sorted(word.names):
             message = f"strings are ordered by spelling, and the domain of `{word.variable}` is in another order"
@@ -194,11 +194,7 @@ def find(here: Here, items: Series, value: Value) -> tuple[Expr, Expr]:
         whole = apply("round", value) if value.type is REAL else number(value)
         inside = apply("le", items.low, whole) & apply("le", whole, items.high)
         return whole - items.low, inside & equal(here, whole, value)
-    if (
-        isinstance(items, Items)
-        and (positions := items.positions)
-        and (found := _look_up(here, items, positions, value))
-    ):
+    if isinstance(items, Items) and items.positions and (found := _look_up(here, items, items.positions, value)):
         return found, apply("le", 0, found)
     missing = min(items.count.high, LONGEST_LIST)
     first = loops.fold(here, "min", items, lambda item, index: select(equal(here, item, value), index, missing))

@@ -19,7 +19,11 @@ class Option(Source):
 
 
 def blamed(error: Error, parameters: Mapping[str, Any]) -> Error:
-    """A fault in an option is a wrong command. One in the model's line says what was set there, as that may be why."""
+    """Adjusts an error to the options that were given.
+
+    A fault in an option's text becomes a `UsageError`. A fault in the model gets a note for each parameter that was
+    set and is named at that place, as that may be the cause.
+    """
     if not (error.span and type(error) is ModelError):
         return error
     if isinstance(error.span.source, Option):

@@ -13,6 +13,7 @@ from mdplang.frontends.language import mistakes
 from mdplang.frontends.language.limits import check_depth
 from mdplang.frontends.language.syntax import Node
 from mdplang.frontends.language.tokens import CLOSERS, tokens_of
+from mdplang.frontends.parsing import expected_after
 from mdplang.ir.operations import LARGEST
 from mdplang.support.diagnostics import ModelError, Source, Span
 from mdplang.support.files import bundled
@@ -42,25 +43,27 @@ def parse_expression(source: Source) -> Node:
 
 def _parse(source: Source, tokens: list[Token]) -> Node:
     parser = grammar().parse_interactive()
-    has_arms = [False]  # for each open block
+    has_arms = [False]  # for each open block, whether it is the body of a `chance`
     for position, token in enumerate(tokens):
         if token.type == "_INDENT":
             has_arms.append(position > 2 and tokens[position - 3].type == "CHANCE" and tokens[position - 2] == ":")
         elif token.type == "_DEDENT":
             has_arms.pop()
         elif _is_soft_keyword(token):
-            fitting, begins_arm = parser.choices(), has_arms[-1] and not tokens[position - 1]
+            fitting = parser.choices()
+            begins_arm = has_arms[-1] and not tokens[position - 1]  # a line end or an indent has no text
             if token.type not in fitting or begins_arm or ("NAME" in fitting and _is_assigned(tokens, position)):
                 token.type = "NAME"
         try:
             tree = parser.feed_token(token)
         except UnexpectedToken:
-            raise mistakes.unexpected(source, tokens[:position], token, _accepted(tokens[:position])) from None
+            before = tokens[:position]
+            raise mistakes.unexpected(source, before, token, expected_after(grammar(), before)) from None
     return _node_of(tree, source)
 
 
 def _is_soft_keyword(token: Token) -> bool:
-    """One that is a name wherever the keyword would not fit. Lark names a keyword's terminal in capitals."""
+    """Whether the token is a keyword that may also be used as a name. Lark names a keyword's terminal in capitals."""
     return token.type == token.upper() != "NAME" and token.islower() and token not in RESERVED
 
 
@@ -74,17 +77,8 @@ def _is_assigned(tokens: list[Token], position: int) -> bool:
     return False
 
 
-def _accepted(tokens: list[Token]) -> set[str]:
-    """What could follow these tokens. They are read again, as a parser that failed has reduced too far."""
-    parser = grammar().parse_interactive()
-    for token in tokens:
-        parser.feed_token(token)
-    spellings = {each.name: each.pattern.value for each in grammar().terminals if each.pattern.type == "str"}
-    return {spellings.get(name, name) for name in parser.accepts()}
-
-
 def _node_of(root: Tree, source: Source) -> Node:
-    """Works from the leaves up, with no recursion, so that any depth can be refused politely."""
+    """Converts Lark's tree to nodes. It does not recurse, so a tree that is too deep gets an error and not a crash."""
     built: dict[int, tuple[Node, int]] = {}
     for tree in root.iter_subtrees():
         span = Span(source, getattr(tree.meta, "start_pos", 0), getattr(tree.meta, "end_pos", 0))

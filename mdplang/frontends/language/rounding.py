@@ -52,7 +52,7 @@ def _digits(x: float) -> int:
 
 
 class Rounding:
-    """Remembers the values that a model's grid variables were read as, and compares numbers in that light."""
+    """Tracks which expressions read grid variables, so that comparisons of those can allow for rounding."""
 
     def __init__(self) -> None:
         self._grids: dict[Expr, Grid] = {}
@@ -61,15 +61,16 @@ class Rounding:
         self._relative, self._absolute = ROUNDING, 0.0
 
     def watch(self, value: Expr, grid: Grid, is_point: bool) -> None:
-        """A next value need not be a point until its block ends."""
+        """Records a grid variable's value. `is_point` is false for a next value that may be off the grid."""
         self._grids[value] = grid
         self._symbols |= value.symbols
         if is_point:
             self._points.add(value)
-        self._relative, self._absolute = min(self._relative, grid.relative), max(self._absolute, grid.absolute)
+        self._relative = min(self._relative, grid.relative)
+        self._absolute = max(self._absolute, grid.absolute)
 
     def grid_of(self, value: Expr, only_points: bool = False) -> Grid | None:
-        """That of a grid variable, or of an element of an array of them."""
+        """The grid of a grid variable or of an element of an array of them. None for any other value."""
         options = value.args[1:] if value.op in ("pick", "select") and value not in self._grids else (value,)
         grids = {self._grids.get(option) for option in options}
         if value.is_constant or len(grids) > 1 or (only_points and not self._points.issuperset(options)):
@@ -77,7 +78,7 @@ class Rounding:
         return grids.pop()
 
     def forgives(self, *values: Expr) -> bool:
-        """Whether a comparison of these is one of reals that reads a grid variable."""
+        """Whether comparing these values allows for rounding: one of them is a real, and one reads a grid variable."""
         reads_grid = (value in self._grids or not self._symbols.isdisjoint(value.symbols) for value in values)
         return any(value.type is REAL for value in values) and any(reads_grid)
 
@@ -86,7 +87,7 @@ class Rounding:
         return apply("max", x * (1 + self._relative), x * (1 - self._relative)) + self._absolute
 
     def compare(self, op: str, a: Expr, b: Expr) -> Expr:
-        """By "eq", "lt" or "le"."""
+        """Compares `a` with `b`, where `op` is "eq", "lt" or "le"."""
         if not self.forgives(a, b):
             return apply(op, a, b)
         a, b = self._meant(a, b), self._meant(b, a)

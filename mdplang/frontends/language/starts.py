@@ -72,18 +72,19 @@ def _initial_view(model: Declarations, at: Mapping[str, Node]) -> tuple[View, li
 
 
 def _in_order(names: Names, given: Mapping[str, Node], at: Mapping[str, Node]) -> Iterator[str]:
-    """Each variable after those that its initial value reads, where that can be."""
+    """The variables, each after those that its initial value reads. A circle is broken at its least name."""
     waiting = {
         name: {variable for used, _ in names.uses[at.get(name, node)] for variable, _ in names.reads(used)}
         for name, node in given.items()
     }
     while waiting:
-        yield (ready := next((name for name in waiting if waiting.keys().isdisjoint(waiting[name])), min(waiting)))
+        ready = next((name for name in waiting if waiting.keys().isdisjoint(waiting[name])), min(waiting))
+        yield ready
         del waiting[ready]
 
 
 def _unrounded(node: Node, domain: Domain) -> Node:
-    """So that a state can be copied from a report to `--at`."""
+    """Replaces rounded numbers by the domain's points that they stand for, so that `--at` takes a report's state."""
     if node.kind == "list":
         return replace(node, args=tuple(_unrounded(item, domain) for item in node.args))
     if node.kind == "signed" and node.args[0].value == "-" and type(node.args[1].value) in (int, float):
@@ -96,6 +97,7 @@ def _unrounded(node: Node, domain: Domain) -> Node:
 
 
 def _free(parameters: list[Parameter], low: int, high: int) -> Expr:
+    """An expression that takes every value from `low` to `high`. It appends the parameter that does so."""
     if len(parameters) >= MOST_PARAMETERS or high - low >= 2**62:
         raise LimitError("there are too many start states", hint="give the variables initial values")
     index = symbol(f"start#{len(parameters)}", 0, high - low)
@@ -136,7 +138,10 @@ def _require_named(block: Node, at: Mapping[str, Node]) -> None:
 
 
 def _refuse_overruled(model: Declarations, at: Mapping[str, Node]) -> None:
-    """One command may not both set a `param` and replace all that it decides. `Model.at` is a later wish, and may."""
+    """Refuses a command that sets a `param` whose only use is in a start that `--at` replaces.
+
+    `Model.at` may do so, because it moves the start of a model that was already loaded with that `param`.
+    """
     if not any(isinstance(value, Written) for value in (model.overrides.at or {}).values()):
         return
     replaced = [node.args[3] for node in model.all("state") if node.args[0].value in at and node.args[3]]

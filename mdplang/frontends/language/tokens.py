@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from lark import Lark, Token, UnexpectedCharacters
 
 from mdplang.frontends.language.limits import MOST_TOKENS, check_depth
-from mdplang.frontends.language.mistakes import span_of, stray_character
+from mdplang.frontends.language.mistakes import stray_character
+from mdplang.frontends.parsing import span_of
 from mdplang.support.diagnostics import LimitError, ModelError, Source, Span
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -26,7 +27,9 @@ def tokens_of(lark: Lark, source: Source) -> list[Token]:
             margin, new_line = token[1:].replace("\N{NO-BREAK SPACE}", " "), True
             continue
         if new_line:
-            tokens += [_marker(kind, token.start_pos) for kind in _moves(margins, margin, span_of(token, source))]
+            tokens += [
+                _marker(kind, token.start_pos) for kind in _indentation_tokens(margins, margin, span_of(token, source))
+            ]
         tokens.append(token)
         new_line = False
     end = tokens[-1].end_pos if tokens else 0
@@ -38,8 +41,8 @@ def _marker(kind: str, position: int | None) -> Token:
     return Token(kind, "", position, 1, 1, 1, 1, position)
 
 
-def _moves(margins: list[str], margin: str, span: Span) -> list[str]:
-    """Brings the stack of margins to this line's."""
+def _indentation_tokens(margins: list[str], margin: str, span: Span) -> list[str]:
+    """The indent or dedents that lead to a line with this margin. It updates the stack of `margins` to match."""
     if margin in margins:
         closed = len(margins) - 1 - margins.index(margin)
         del margins[len(margins) - closed :]
@@ -55,7 +58,7 @@ def _moves(margins: list[str], margin: str, span: Span) -> list[str]:
 
 
 def _outside_brackets(lark: Lark, source: Source) -> Iterator[Token]:
-    """The words, less the line ends inside brackets."""
+    """The tokens of the source, without the line ends that are inside brackets. It checks that brackets match."""
     opened: list[Token] = []
     try:
         for count, token in enumerate(lark.lex(source.text)):

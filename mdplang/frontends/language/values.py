@@ -1,7 +1,8 @@
 """What an expression of the language stands for while it is translated. Only the scalars in it reach the IR.
 
-A number or a bool is an `Expr`. Everything is total, as in the IR: asking for an item that is not there gives some
-value, and whoever asks records the fault. An error raised here has no span; it gets that of the expression at hand.
+A number or a bool is an `Expr`. As in the IR, no operation fails: asking for an item that is not there gives some
+value, and the caller records the fault. An error raised here has no span, and gets that of the expression being
+translated.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ PLAIN = frozenset([bool, int, float, str])
 
 
 class Here(NamedTuple):
-    """Where an operation stands in the source, and where its faults go."""
+    """The context of an operation: its place in the source, and the builder that records its faults."""
 
     builder: Builder
     span: Span
@@ -42,7 +43,7 @@ class Here(NamedTuple):
         return self.builder.arithmetic(sign, a, b, self.span)
 
     def quiet(self) -> Here:
-        """For translating again what has been checked already."""
+        """A context that discards faults, for translating again what has been checked already."""
         return self._replace(builder=Builder())
 
 
@@ -59,7 +60,11 @@ class Word:
 
 
 class Series:
-    """A list. Of its `count` entries, those that are kept are its items; unless it is `filtered`, all are."""
+    """A list, whose length may depend on the state.
+
+    It has `count` entries. In a `filtered` list, such as `[x for x in xs if x > 0]`, only some entries are kept as
+    items. In any other, all are.
+    """
 
     count: Expr
     filtered = False
@@ -102,8 +107,9 @@ class Items(Series):
         if not self.kinds <= PLAIN:
             self.items = tuple(map(lowered, self.items))
             self.kinds = set(map(type, self.items))
-        self.count, self.is_data = constant(len(self.items)), self.kinds <= PLAIN
-        self.size = (len(self.items) if self.kinds <= PLAIN else sum(map(size_of, self.items))) or 1
+        self.count = constant(len(self.items))
+        self.is_data = self.kinds <= PLAIN
+        self.size = (len(self.items) if self.is_data else sum(map(size_of, self.items))) or 1
         check_length(self.size)
 
     def __iter__(self) -> Iterator[Value]:
@@ -245,19 +251,21 @@ def size_of(value: Value) -> int:
 
 
 def lifted(item: Any) -> Value:
-    """From Python's form of a scalar. `lowered` is the way back."""
+    """Turns a Python scalar into a value, and leaves anything else as it is."""
     if type(item) is str:
         return Word(ZERO, (item,))
     return constant(item) if type(item) in PLAIN else item
 
 
 def lowered(value: Value) -> Any:
+    """Turns a constant scalar into Python's form, and leaves anything else as it is."""
     if isinstance(value, Word) and value.index.is_constant:
         return value.names[value.index.data]
     return value.data if isinstance(value, Expr) and value.is_constant else value
 
 
 def either(condition: Expr, yes: Value, no: Value) -> Value:
+    """`yes if condition else no`, for values of any kind."""
     if condition is TRUE or yes is no:
         return yes
     if condition is FALSE:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from mdplang.arrays import Variable, show_value
@@ -81,7 +82,7 @@ class Domain:
         order = sorted(range(len(points.items)), key=points.items.__getitem__)
         ascending = [points.items[position] for position in order]
         exact = x.type is INT and points.kinds == {int}
-        edges = ascending[1:] if exact else [a / 2 + b / 2 for a, b in zip(ascending, ascending[1:], strict=False)]
+        edges = ascending[1:] if exact else [a / 2 + b / 2 for a, b in pairwise(ascending)]
         code = lookup(table(order), rank(table(edges), x)) if edges else convert(0)
         if exact:
             return code, ~apply("eq", points.at(code), x)
@@ -118,9 +119,11 @@ class StateVariable:
         return [Variable(self.name, domain.low, domain.high, domain.values, element) for element in elements]
 
     def holding(self, code_of: Callable[[Variable], Expr]) -> Held:
+        """The variable with the code that `code_of` gives to each of its scalars."""
         return Held(self, tuple(Slot(self.domain.decode(code), code) for code in map(code_of, self.parts)))
 
     def slot(self, value: Value, assignment: Assignment) -> Slot:
+        """What a scalar holds after it is assigned this value."""
         if value is None:  # an item that is not there, which is a fault of its own
             value = self.domain.decode(convert(self.domain.low))
         code, outside = self.domain.encode(value)
@@ -142,7 +145,7 @@ class Assignment:
 
 
 class Slot(NamedTuple):
-    """One scalar."""
+    """What one scalar holds: a variable, or an element of an array."""
 
     value: Value
     code: Expr
@@ -174,7 +177,11 @@ View = Mapping[str, Held]
 
 
 def either_slot(condition: Expr, yes: Slot, no: Slot) -> Slot:
-    """A side that a constant rules out keeps its sources: they are not *always* overwritten."""
+    """`yes if condition else no`.
+
+    The result has the sources of both sides, even if the condition is constant. With other parameters the other side
+    might be taken, so its assignments must not be reported as always overwritten.
+    """
     if yes is no:
         return yes
     faults = {

@@ -22,7 +22,10 @@ class Placed(NamedTuple):
 
 
 class Group(NamedTuple):
-    """One command of each party runs. A party's commands are of one module; a party with none blocks the rest."""
+    """Commands that synchronise: one command of each party runs.
+
+    A party is the commands that one module has for the label. An empty party blocks the others.
+    """
 
     label: str  # empty for `[]`, and once hidden
     parties: tuple[Sequence[Placed], ...]
@@ -32,7 +35,8 @@ def groups(system: System) -> list[Group]:
     if system.composition is None:
         composed: list[Group] = []
         for module in system.modules:
-            composed = _parallel(composed, own := _own(module), _labels(composed) & _labels(own), module.name)
+            own = _groups_of(module)
+            composed = _parallel(composed, own, _labels(composed) & _labels(own), module.name)
         return composed
     if len(system.composition.steps) > 4 * MOST_MODULES:
         message = f"this block has more than {4 * MOST_MODULES:,} names and operators, which is the limit"
@@ -45,7 +49,7 @@ def groups(system: System) -> list[Group]:
                 raise ModelError(f"there is no module `{word.text}`", word.span, did_you_mean(word.text, modules))
             if word.text not in unused:
                 raise ModelError(f"the module `{word.text}` is here twice", word.span, "name each module once")
-            stack.append(_own(unused.pop(word.text)))
+            stack.append(_groups_of(unused.pop(word.text)))
             continue
         right = stack.pop()
         if word.text == "/":
@@ -63,7 +67,7 @@ def groups(system: System) -> list[Group]:
     return stack[0]
 
 
-def _own(module: Instance) -> list[Group]:
+def _groups_of(module: Instance) -> list[Group]:
     sharing = Counter(command.action.line for command in module.body.commands)
     found: dict[str, tuple[str, list[Placed]]] = {}
     for command in module.body.commands:
@@ -91,6 +95,7 @@ def _relabelled(found: Sequence[Group], changes: dict[str, str]) -> list[Group]:
 
 
 def _parallel(left: Sequence[Group], right: Sequence[Group], shared: set[str], place: Node) -> list[Group]:
+    """The parallel composition of two sides, which synchronise on the `shared` labels."""
     partners, joined, size = defaultdict(list), [], 0
     for group in right:
         partners[group.label].append(group.parties)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 
+from mdplang.frontends.parsing import expected_after, span_of
 from mdplang.frontends.prism import syntax
 from mdplang.frontends.prism.mistakes import Mistake
 from mdplang.frontends.prism.syntax import Node, only
@@ -20,7 +21,7 @@ _DEFINING = {"const", "rate", "prob", "formula", "label"}
 
 
 class Property(NamedTuple):
-    """One that has been found in a file, but not yet parsed."""
+    """A property that has been found in a file, but not yet parsed."""
 
     title: str | None
     tokens: list[Token]
@@ -78,7 +79,7 @@ def _entries(tokens: Iterable[Token]) -> Iterator[list[Token]]:
 def _tokens(source: Source) -> Iterator[Token]:
     """Each token's `value` is its span."""
     for token in _lark().lex(source.text):
-        token.value = Span(source, token.start_pos or 0, token.end_pos or 0)
+        token.value = span_of(token, source)
         yield token
 
 
@@ -96,16 +97,8 @@ def _parse(tokens: Iterable[Token], start: str, source: Source) -> Any:
         end = read[-1].value.end if read else 0
         found = Token("$END", "") if problem.token.type == "$END" else problem.token
         span = found.value or Span(source, end, end)
-        raise Mistake(str(found), span, [word.value for word in read], _expected(read, start)).error() from None
-
-
-def _expected(read: list[Token], start: str) -> set[str]:
-    """What could come next. It takes a new parser, as the one that failed reduced some rules before it knew."""
-    parser = _lark().parse_interactive(start=start)
-    for token in read:
-        parser.feed_token(token)
-    spellings = {each.name: each.pattern.value for each in _lark().terminals if each.pattern.type == "str"}
-    return {spellings.get(name, name) for name in parser.accepts()}
+        expected = expected_after(_lark(), read, start)
+        raise Mistake(str(found), span, [word.value for word in read], expected).error() from None
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What a condition says about the values that it reads. All of it is sound, and none of it is complete."""
+"""Finds the ranges that a condition implies for the values that it reads. It may miss a fact, but is never wrong."""
 
 from __future__ import annotations
 

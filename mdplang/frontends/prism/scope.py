@@ -1,4 +1,4 @@
-"""What names mean, and with that what expressions mean."""
+"""Resolves the names of a PRISM model, and translates its expressions to the IR."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ BUILT_IN_LABELS = ('"init"', '"deadlock"')
 _TYPES = {"int": INT, "double": REAL, "bool": BOOL}
 
 Walk = Generator["Walk", Any, Expr]
-"""A translation that yields the translations that it needs, and is sent their results: recursion without a stack."""
+"""A generator that translates an expression. It yields a `Walk` for each part, and is sent that part's value.
+
+`Scope.value` runs these in a loop, because expressions can be nested too deeply for Python's own recursion.
+"""
 
 
 class Scope:

@@ -13,7 +13,7 @@ from mdplang.frontends.prism.system import UNBOUNDED, Declared, System
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, Expr, all_of, apply, constant, substitute, symbol
 from mdplang.ir.operations import BOOL, INT
-from mdplang.ir.program import Action, Check, Guard, Parameter, Scalar, Step, now, scalars
+from mdplang.ir.program import Action, Check, Guard, Parameter, Step, now, substituted
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 
 
@@ -39,12 +39,18 @@ class InitialStates:
         return self._at(at) if at else self._all()
 
     def _all(self) -> Action:
-        """Tries the open variables in turn, and drops a beginning as soon as it cannot meet the condition."""
+        """A start action with a parameter for each variable that may take several values.
+
+        After each parameter a guard drops the partial assignments that can no longer meet the condition.
+        """
         codes: dict[Expr, Expr] = {}
         indices = []
         for name, (low, high) in self.ranges.items():
-            indices += [symbol(f"start#{name}", 0, high - low)] * (low < high)
-            codes[now(self.variables[name])] = apply("add", indices[-1], low) if low < high else constant(low)
+            code = constant(low)
+            if low < high:
+                indices.append(symbol(f"start#{name}", 0, high - low))
+                code = apply("add", indices[-1], low)
+            codes[now(self.variables[name])] = code
         step = Step(tuple(codes.values()))
         [condition] = substitute([self.condition], codes)
         guards = [Guard(possible(condition, frozenset(indices[known:]))) for known in range(len(indices))]
@@ -84,5 +90,5 @@ def _initial(declared: Declared) -> int:
 
 
 def _substituted(check: Check, codes: dict[Expr, Expr]) -> Check:
-    fails, *values = substitute([check.fails, *(scalar.expr for scalar in scalars(check.values))], codes)
-    return replace(check, fails=fails, values=tuple(map(Scalar, values)))
+    [fails] = substitute([check.fails], codes)
+    return replace(check, fails=fails, values=substituted(check.values, codes))

@@ -14,15 +14,12 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers.special import TextLexer
 
 from mdplang.output.text.lexer import MdpLexer
+from mdplang.output.text.notebook import escaped
 from mdplang.support.diagnostics import printable
 
 LONGEST_PROSE = 20_000
 LONGEST_SOURCE = 40_000
 MOST_LINES = 1_000
-
-
-def escaped(text: str) -> str:
-    return html.escape(printable(text))
 
 
 def element(tag: str, text: str, kind: str = "") -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.gaps import Gap
 from mdplang.arrays import Criterion, Objective, show_value
-from mdplang.output.page.markup import document, element, escaped, figure, listing, prose
+from mdplang.output.page.markup import document, element, figure, listing, prose
 from mdplang.output.page.table import state_table
 from mdplang.output.pictures import require_matplotlib, title_of
 from mdplang.output.pictures.quantities import unit_of
@@ -18,9 +18,9 @@ from mdplang.output.pictures.view import Request, View
 from mdplang.output.text import solution
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.gaps import gap_blocks
-from mdplang.output.text.notebook import as_html
+from mdplang.output.text.notebook import as_html, escaped
 from mdplang.output.text.numbers import bounded, column
-from mdplang.output.text.survey import Survey
+from mdplang.output.text.selection import Selection
 from mdplang.support.diagnostics import Error
 from mdplang.support.extras import MissingExtra
 
@@ -50,13 +50,13 @@ class Page:
 
     def __init__(self, contents: Contents, request: Request) -> None:
         self.contents, self.view = contents, View(contents.answer, request)
-        self.survey = Survey(contents.answer)
-        self.lack: MissingExtra | None = None
+        self.selection = Selection(contents.answer)
+        self.missing: MissingExtra | None = None
         try:
             require_matplotlib()
-        except MissingExtra as lack:
-            self.lack = lack
-            warnings.warn(f"the page has no pictures, which need Matplotlib: {lack.hint}", stacklevel=1)
+        except MissingExtra as missing:
+            self.missing = missing
+            warnings.warn(f"the page has no pictures, which need Matplotlib: {missing.hint}", stacklevel=1)
 
     def html(self) -> str:
         contents, title = self.contents, title_of(self.contents.name) or "A decision problem"
@@ -65,7 +65,7 @@ class Page:
             "Policy": self._policy(),
             "Named policies": self._named_policies(),
             "Parameters": self._parameters(),
-            "States": state_table(self.survey if self.survey.has_all_times else self.view.survey),
+            "States": state_table(self.selection if self.selection.has_all_times else self.view.selection),
             "Source": listing(contents.source, contents.is_mdp) if contents.source else "",
         }
         anchors = {name: name.lower().replace(" ", "-") for name, part in parts.items() if part}
@@ -89,14 +89,14 @@ class Page:
 
     def _policy(self) -> str:
         """Beside a picture, the policy is also spelt out if a few rules say it all."""
-        blocks = solution.policy_blocks(self.survey, with_values=self.lack is not None)
-        if self.lack:
-            hint = f"This page has no pictures, as Matplotlib was missing. To get them, {self.lack.hint}."
+        blocks = solution.policy_blocks(self.selection, with_values=self.missing is not None)
+        if self.missing:
+            hint = f"This page has no pictures, as Matplotlib was missing. To get them, {self.missing.hint}."
             return element("p", hint, "note") + as_html(blocks)
         rules = [block for block in blocks if isinstance(block, Table) and not block.header and not block.note]
         rules = [replace(table, title=table.title.replace("Policy", "In words", 1)) for table in rules]
         key = element("p", _key(self.contents.answer.compiled.objective))
-        return key + _figure(self.view) + as_html(rules if self.survey.has_all_times else [])
+        return key + _figure(self.view) + as_html(rules if self.selection.has_all_times else [])
 
     def _named_policies(self) -> str:
         optimum, policies = self.contents.answer, self.contents.policies
@@ -109,7 +109,7 @@ class Page:
                 continue
             gap = Gap(answer, optimum)
             rows.append([name, solution.value_text(answer), _loss(gap)])
-            drawn = not self.lack and sum(map(len, details)) < ROOM_FOR_POLICIES
+            drawn = not self.missing and sum(map(len, details)) < ROOM_FOR_POLICIES
             inside = (self._same_view(answer) if drawn else "") + as_html(gap_blocks(gap))
             details.append(f"<details><summary>More on {escaped(name)}</summary>{inside}</details>")
         return as_html([Table(["policy", "value", "loss against the optimum"], rows, align="<<<")]) + "".join(details)

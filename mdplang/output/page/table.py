@@ -7,30 +7,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdplang.output.page.markup import element, escaped
+from mdplang.output.page.markup import element
+from mdplang.output.text.notebook import escaped
 from mdplang.output.text.rows import rows_block
-from mdplang.output.text.survey import Survey
+from mdplang.output.text.selection import Selection
 
 MOST_ROWS = 6_000
 MOST_CHARACTERS = 300_000
 MOST_COLUMNS = 10
-PROBE = 20  # rows that tell how long one is
+PROBE = 20  # how many rows are measured, to estimate the length of one
 HELP = "Filter by a value, a range such as 3..7, or a comparison such as >10. Click a heading to sort."
 
 
-def state_table(survey: Survey) -> str:
+def state_table(selection: Selection) -> str:
     """Every row if they fit. Otherwise the first found from the start, and others evenly spread."""
-    answer, total = survey.answer, len(survey.rows.states)
-    survey = copy(survey)
-    if len(survey.variables) <= MOST_COLUMNS:  # each element of an array can then be filtered
-        survey.variables = tuple(replace(variable, name=variable.title, element=None) for variable in survey.variables)
-    probe = rows_block(survey, PROBE).rows
+    answer, total = selection.answer, len(selection.rows.states)
+    selection = copy(selection)
+    if len(selection.variables) <= MOST_COLUMNS:  # each element of an array can then be filtered
+        selection.variables = tuple(
+            replace(variable, name=variable.title, element=None) for variable in selection.variables
+        )
+    probe = rows_block(selection, PROBE).rows
     length = max(sum(len(escaped(cell).encode()) + len("<td>") for cell in row) for row in probe) + len("<tr></tr>\n")
     count = max(min(total, MOST_ROWS, MOST_CHARACTERS // length), 1)
     if count < total:
         chosen = np.append(np.arange(count // 4), np.linspace(count // 4, total - 1, count - count // 4).astype(int))
-        survey.rows = survey.rows.take(chosen)
-    table = rows_block(survey, count)
+        selection.rows = selection.rows.take(chosen)
+    table = rows_block(selection, count)
     heads = "".join(f"<th><button>{escaped(name)}</button></th>" for name in table.header)
     boxes = "".join(
         f'<td><input type="search" size="6" placeholder="filter" aria-label="filter by {escaped(name)}"></td>'

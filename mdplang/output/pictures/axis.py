@@ -8,7 +8,7 @@ from numbers import Real
 import numpy as np
 
 from mdplang.analysis.answer import Rows
-from mdplang.output.text.survey import Survey
+from mdplang.output.text.selection import Selection
 
 MOST_GAPS = 4  # places for each integer that occurs; sparser ones are spaced by their values, without gaps
 
@@ -35,9 +35,9 @@ class Scale:
 class Axis(Scale):
     """The scale of a state variable. `codes` has the code at each place, and `places` the place of each row."""
 
-    def __init__(self, survey: Survey, position: int, rows: Rows) -> None:
-        variable, self.position = survey.variables[position], position
-        self.codes, self.places = survey.levels(position, rows)
+    def __init__(self, selection: Selection, position: int, rows: Rows) -> None:
+        variable, self.position = selection.variables[position], position
+        self.codes, self.places = selection.levels(position, rows)
         if variable.values is None:
             self._leave_gaps()
             numbers = self.codes.astype(float)
@@ -46,7 +46,7 @@ class Axis(Scale):
             if np.isfinite(numbers).all():
                 order = np.argsort(numbers)
                 self.codes, self.places, numbers = self.codes[order], np.argsort(order)[self.places], numbers[order]
-        super().__init__(variable.title, numbers, lambda place: survey.word(position, int(self.codes[place])))
+        super().__init__(variable.title, numbers, lambda place: selection.word(position, int(self.codes[place])))
 
     def _leave_gaps(self) -> None:
         """Integers that do not occur get places too, so that a wall shows as one."""

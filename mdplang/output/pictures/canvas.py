@@ -57,7 +57,7 @@ class Picture(Figure):
         axes.grid(False)
         return axes
 
-    def dress(self, axes: Axes, upward: str, title: str = "", is_whole: bool = False) -> Axes:
+    def style_axes(self, axes: Axes, upward: str, title: str = "", is_whole: bool = False) -> Axes:
         """Readies a panel for curves or bars."""
         axes.set_title(short(title, 60), loc="left", fontsize=SIZE + 1, color=INK)
         axes.spines[["top", "right"]].set_visible(False)
@@ -66,7 +66,7 @@ class Picture(Figure):
         name_axis(axes.yaxis, upward, is_whole)
         return axes
 
-    def explain(self, text: str, sample: Any, *, last: bool = False) -> None:
+    def add_to_legend(self, text: str, sample: Any, *, last: bool = False) -> None:
         """Adds to the legend. `sample` is an artist, or several on top of each other."""
         if last:
             self._entries.pop(text, None)
@@ -80,7 +80,7 @@ class Picture(Figure):
         name_axis(bar.ax.yaxis, title, is_whole)
 
     def finish(self, title: str | None, notes: list[str]) -> Picture:
-        """Grows to hold the legend, and the title with the caption below it. With no title, neither is drawn."""
+        """Enlarges the figure, and adds the legend, the title and the caption. Without a title, no caption is drawn."""
         self.caption = printable(" ".join(notes))
         width, height = self.get_size_inches()
         letters = int((width - 2 * MARGIN) / CHARACTER)
@@ -101,7 +101,8 @@ class Picture(Figure):
 
     def render(self, kind: str) -> bytes:
         """As `png`, `svg` or `pdf`. The same picture gives the same bytes."""
-        file, undated = io.BytesIO(), {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+        file = io.BytesIO()
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
         text_stays_text: Any = {
             "svg.fonttype": "none",
             "svg.hashsalt": "mdplang",
@@ -131,7 +132,7 @@ class Picture(Figure):
         return self.render("png"), {"width": round(self.get_figwidth() * DOTS_PER_INCH / 2)}
 
     def _legend(self, letters: int) -> float:
-        """Gives its height."""
+        """Draws the legend, and returns its height in inches."""
         if not self._entries:
             return 0.0
         texts = [short(text, 56) for text in self._entries]

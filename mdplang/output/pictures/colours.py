@@ -52,9 +52,11 @@ class Scheme:
 
 
 def schemes(answer: Answer, rows: Rows, rising: Colormap, ways: Mapping[int, Direction]) -> list[Scheme]:
-    """One; or, for an action with several numeric arguments and too many combinations, one for each argument.
+    """The colour schemes of a policy, one for each panel.
 
-    `rising` colours the arguments that have one sign. Moves, in `ways`, are kinds whatever their arguments.
+    There is usually one. An action with several numeric arguments and too many combinations gets one for each
+    argument. `rising` is the ramp for an argument that keeps one sign. The moves in `ways` get distinct colours,
+    never a ramp.
     """
     counts = np.bincount(rows.labels)
     used = {label: answer.compiled.labels[label] for label in np.flatnonzero(counts).tolist() if label != ENDED}

@@ -25,12 +25,12 @@ def convergence_picture(answer: Answer, title: str | None) -> Picture:
         raise UsageError(NO_TRACE, hint="solve with `--method value-iteration --trace`")
     numbers, changes, bounds = np.array([sweep[:3] for sweep in result.sweeps]).T
     picture = Picture(6.8, 3.5)
-    axes = picture.dress(picture.panel(111), "largest difference over all states", "Convergence")
+    axes = picture.style_axes(picture.panel(111), "largest difference over all states", "Convergence")
     axes.set_yscale("log")
 
     def curve(text: str, heights: np.ndarray, marker: str = "", **style: Any) -> None:
         marks: Any = {"marker": marker, "markersize": 4} if len(numbers) <= MOST_MARKERS else {}
-        picture.explain(text, axes.plot(numbers, np.where(heights > 0, heights, np.nan), **marks, **style)[0])
+        picture.add_to_legend(text, axes.plot(numbers, np.where(heights > 0, heights, np.nan), **marks, **style)[0])
 
     axes.set_ylim(*_limits(np.concatenate([changes, bounds, [answer.settings.epsilon or 0]])))
     promise = bounds[0] * discount ** (numbers - numbers[0])
@@ -38,7 +38,7 @@ def convergence_picture(answer: Answer, title: str | None) -> Picture:
     curve("error bound from the last change", bounds, "o", color=KINDS[0], linewidth=2)
     curve("change in the values", changes, "s", color=KINDS[1], linewidth=2)
     if epsilon := answer.settings.epsilon:
-        picture.explain(f"ε = {epsilon:g}", axes.axhline(epsilon, color=FAINT, linewidth=0.9, linestyle=":"))
+        picture.add_to_legend(f"ε = {epsilon:g}", axes.axhline(epsilon, color=FAINT, linewidth=0.9, linestyle=":"))
     name_axis(axes.xaxis, "iteration", is_whole=True)
     axes.yaxis.set_major_formatter(
         FuncFormatter(lambda power, _: "10" + f"{np.log10(power) + 0.0:.0f}".translate(RAISED))

@@ -45,12 +45,12 @@ def draw_curve(view: View, shown: list[Quantity], schemes: list[Scheme]) -> tupl
             trace(picture, axes, x, quantity.numbers[order], quantity.title, colours)
     for axes, scheme in zip(panels[len(shown) :], arguments, strict=True):
         assert scheme.numbers is not None
-        picture.dress(axes, f"argument of {scheme.title}", "Policy", scheme.is_whole)
+        picture.style_axes(axes, f"argument of {scheme.title}", "Policy", scheme.is_whole)
         trace(picture, axes, x, scheme.numbers[labels], "", None, drawstyle="steps-mid", color=KINDS[0])
     notes = []
     if schemes and as_bars and not arguments:
         for text, (label, *_) in schemes[0].legend.items():
-            picture.explain(text, Patch(facecolor=schemes[0].colours[label]))
+            picture.add_to_legend(text, Patch(facecolor=schemes[0].colours[label]))
     elif schemes and schemes[0].legend:
         _regions(picture, panels, axis, view.rows.labels, schemes[0], colours is not None and len(x) <= MOST_MARKERS)
         notes = ["Each band shows the action of one of the states that it covers."] * (len(axis) > MOST_POINTS)
@@ -70,9 +70,11 @@ def draw_curves(view: View, shown: list[Quantity], schemes: list[Scheme]) -> tup
         x, colours = axis.centres[axis.places[rows]], schemes[0].colours[labels[rows]] if len(schemes) == 1 else None
         for axes, quantity in zip(panels, shown, strict=False):
             trace(picture, axes, x, quantity.numbers[rows], quantity.title, colours, linestyle=dashes)
-        picture.explain(f"{second.title}={second.word(place)}", Line2D([], [], color=INK, lw=1.3, linestyle=dashes))
+        picture.add_to_legend(
+            f"{second.title}={second.word(place)}", Line2D([], [], color=INK, lw=1.3, linestyle=dashes)
+        )
     for axes, scheme in zip(panels[len(shown) :], schemes, strict=True):
-        picture.dress(axes, "", scheme.heading).grid(False)
+        picture.style_axes(axes, "", scheme.heading).grid(False)
         draw_policy(picture, axes, cells, labels, scheme, {})
     share_axis(panels, axis)
     return picture, cells.notes if schemes else []
@@ -107,7 +109,7 @@ def stacked(shown: list[Quantity], below: list[float]) -> tuple[Picture, list[Ax
     panels = [picture.panel(places[0])]
     panels += [picture.panel(places[place], sharex=panels[0]) for place in range(1, len(heights))]
     for axes, quantity in zip(panels, shown, strict=False):
-        picture.dress(axes, quantity.unit, quantity.title, quantity.is_count)
+        picture.style_axes(axes, quantity.unit, quantity.title, quantity.is_count)
     return picture, panels
 
 
@@ -143,11 +145,11 @@ def _regions(
         tints[group] = colour * [1, 1, 1, ENDED_TINT if group == [ENDED] else TINT]
         patch = Patch(facecolor=tuple(tints[group[0]]))
         marker = Line2D([], [], linestyle="", marker="o", markersize=5.5, mfc=tuple(colour), mec=INK, mew=0.5)
-        picture.explain(text, (patch, marker) if has_markers else patch)
+        picture.add_to_legend(text, (patch, marker) if has_markers else patch)
     bands = np.full(math.ceil(len(axis) / width), len(tints))
     bands[axis.places // width] = labels
     if np.any(bands == len(tints)):
-        picture.explain("not reached", Patch(facecolor="white", edgecolor=FAINT, linewidth=0.4))
+        picture.add_to_legend("not reached", Patch(facecolor="white", edgecolor=FAINT, linewidth=0.4))
     image, edges = np.vstack([tints, np.zeros(4)])[bands][None], axis.edges(width)
     for axes in panels:
         limits, extent = axes.get_ylim(), axes.dataLim.frozen()
@@ -164,5 +166,5 @@ def _finite(picture: Picture, axes: Axes, x: np.ndarray, y: np.ndarray, name: st
             style: Any = {"linestyle": "", "marker": marker, "markersize": 6, "color": colour, "zorder": 4}
             axes.add_artist(Line2D(where, np.full(len(where), height), transform=axes.get_xaxis_transform(), **style))
             axes.set_ymargin(0.12)
-            picture.explain(f"{name.lower()} {sign}", Line2D([], [], **style))
+            picture.add_to_legend(f"{name.lower()} {sign}", Line2D([], [], **style))
     return np.where(np.isfinite(y), y, np.nan)

@@ -59,7 +59,7 @@ class Cells:
         axes.pcolorfast(self.across, self.up, image, zorder=1)
         if not self.present.all():
             axes.add_artist(Rectangle((0, 0), 1, 1, transform=axes.transAxes, zorder=0, **HATCHED))
-            picture.explain(absence, Patch(**HATCHED), last=True)
+            picture.add_to_legend(absence, Patch(**HATCHED), last=True)
         if max(self.shape) <= FEW_CELLS or min(self.shape) <= 4 and max(self.shape) <= MOST_ARROWS:
             axes.vlines(self.across[1:-1], self.up[0], self.up[-1], colors="white", linewidths=0.8, zorder=2)
             axes.hlines(self.up[1:-1], self.across[0], self.across[-1], colors="white", linewidths=0.8, zorder=2)
@@ -130,7 +130,7 @@ def draw_values(picture: Picture, axes: Axes, cells: Cells, quantity: Quantity, 
     for infinity, (sign, colour) in INFINITIES.items():
         if np.any(numbers == infinity):
             colours[numbers == infinity] = to_rgba(colour)
-            picture.explain(f"{quantity.title.lower()} {sign}", Patch(facecolor=colour))
+            picture.add_to_legend(f"{quantity.title.lower()} {sign}", Patch(facecolor=colour))
     cells.paint(picture, axes, colours, absence)
     cells.annotate(axes, numbers, quantity.error, colours)
 
@@ -146,7 +146,7 @@ def draw_policy(
     ways = {label: (x, -y if cells.downward else y) for label, (x, y) in ways.items()}  # as they lie on the page
     for text, (label, *others) in scheme.legend.items():
         glyph = f"{GLYPHS[ways[label]]} " if label in ways and not others else ""
-        picture.explain(glyph + text, Patch(facecolor=palette[label], edgecolor=FAINT, linewidth=0.4))
+        picture.add_to_legend(glyph + text, Patch(facecolor=palette[label], edgecolor=FAINT, linewidth=0.4))
     cells.paint(picture, axes, colours)
     if ways:
         _arrows(axes, cells, np.array([ways.get(label, (0, 0)) for label in range(len(palette))])[labels])

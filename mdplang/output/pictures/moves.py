@@ -22,7 +22,7 @@ LEAST_DRIFT = 0.15  # places a step
 
 def directions(view: View) -> dict[int, Direction]:
     """By label number. Empty unless the actions lead different ways, as on a map."""
-    if not all(axis.is_numeric and not view.survey.is_time(axis.position) for axis in view.axes):
+    if not all(axis.is_numeric and not view.selection.is_time(axis.position) for axis in view.axes):
         return {}
     actions = _steps(view)
     found = {label: way for label, steps in actions.items() if (way := _direction(steps))}
@@ -30,7 +30,7 @@ def directions(view: View) -> dict[int, Direction]:
     is_map = len(ways) > 2 or (len(ways) == 2 and all(0 in way for way in ways))
     if not any((-x, -y) in ways for x, y in ways):  # then it may be wear or stock, which only some actions raise
         is_map &= len(ways) == len(actions)
-    if len(view.survey.varying) > 2:  # an axis that is only ever run down, such as fuel, is no part of the map
+    if len(view.selection.varying) > 2:  # an axis that is only ever run down, such as fuel, is no part of the map
         is_map &= all({-1, 1} <= set(signs) for signs in zip(*ways, strict=True))
     return found if is_map and 2 * len(ways) > len(found) else {}
 

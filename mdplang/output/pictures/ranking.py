@@ -20,15 +20,15 @@ def draw_ranking(view: View, shown: list[Quantity], schemes: list[Scheme]) -> tu
     picture = Picture(max(4.3 * count, 5.5), HEIGHT + 0.6)
     places = picture.add_gridspec(1, count)
     for place, quantity in enumerate(shown):
-        axes = picture.dress(picture.panel(places[place]), quantity.unit, quantity.title)
+        axes = picture.style_axes(picture.panel(places[place]), quantity.unit, quantity.title)
         ranks = np.arange(1, len(labels) + 1)
         trace(picture, axes, ranks, np.sort(quantity.numbers), quantity.title, None, drawstyle="steps-mid")
         name_axis(axes.xaxis, f"states, in order of {quantity.title.lower()}", is_whole=True)
         axes.locator_params("x", nbins=4)
     if schemes:
-        _draw_counts(picture.dress(picture.panel(places[-1]), "", "Policy"), view)
+        _draw_counts(picture.style_axes(picture.panel(places[-1]), "", "Policy"), view)
     why = ["All the states are shown together, as no axis would show a pattern."]
-    return picture, why if view.survey.varying else []
+    return picture, why if view.selection.varying else []
 
 
 def _draw_counts(axes: Axes, view: View) -> None:

@@ -20,6 +20,7 @@ from mdplang.output.pictures.curves import share_axis, stacked, trace
 from mdplang.output.pictures.maps import SIDE, Cells, draw_values
 from mdplang.output.pictures.quantities import Quantity
 from mdplang.output.text.numbers import counted
+from mdplang.output.text.sweep import measure_names
 
 MOST_CURVES = 7
 MOST_MEASURES = 3
@@ -28,7 +29,11 @@ FAILED = "#D55E00"
 
 
 def sweep_picture(sweep: Sweep, title: str | None) -> Picture:
-    """The parameter with most values runs across. The next gives a curve each, or a heat map; others, a panel each."""
+    """Draws a sweep. The parameter with most values runs across.
+
+    The parameter with next most gives a curve for each of its values, or a heat map if it has many. Any others give
+    a panel for each combination.
+    """
     scales = [_scale(name, values) for name, values in sweep.varied.items()]
     order = sorted(range(len(scales)), key=lambda n: (scales[n].is_numeric and len(scales[n]) > 1, len(scales[n])))
     across, *rest = (scales[n] for n in reversed(order))
@@ -55,7 +60,7 @@ def _quantities(sweep: Sweep, across: str) -> tuple[list[Quantity], list[str]]:
         why = "The model has several starts, and so no single value."
         return [Quantity("Policy", "states whose action changes", as_numbers(changes), 0.0, is_count=True)], [why]
     shown = [Quantity("Value", sweep.quantity, as_numbers(point.value for point in points), 0.0)]
-    names = list(dict.fromkeys(name for point in points for name in point.measures))
+    names = measure_names(sweep)
     for name in names[:MOST_MEASURES]:
         shown.append(Quantity("Measure", name, as_numbers(point.measures.get(name) for point in points), 0.0))
     return shown, [f"{MOST_MEASURES} of the {len(names)} measures are shown."] * (len(names) > MOST_MEASURES)
@@ -68,7 +73,9 @@ def _curves(
     is_ramp = second.is_numeric and len(second) > 2
     colours: Any = [tuple(colour) for colour in VALUES(np.linspace(0, 0.85, len(second)))] if is_ramp else KINDS
     for place in range(len(second)) if second.title else ():
-        picture.explain(f"{second.title}={second.word(place)}", Line2D([], [], color=colours[place], linewidth=1.6))
+        picture.add_to_legend(
+            f"{second.title}={second.word(place)}", Line2D([], [], color=colours[place], linewidth=1.6)
+        )
     diamond: Any = {"linestyle": "", "marker": "D", "markersize": 6, "mfc": "white", "mew": 1.3, "zorder": 4}
     for axes, quantity, grid in zip(panels, shown, grids, strict=True):
         for line, colour in zip(grid, colours, strict=False):
@@ -76,10 +83,10 @@ def _curves(
             trace(picture, axes, x, y, "value", None, color=colour, linewidth=1.6, linestyle=style)
             if np.any(changed := _changed(points, line, across)):
                 axes.plot(x[changed], y[changed], mec=colour, **diamond)
-                picture.explain("a new policy", Line2D([], [], mec=INK, **diamond))
+                picture.add_to_legend("a new policy", Line2D([], [], mec=INK, **diamond))
             if np.any(failed := [points[number].error is not None for number in line]):
                 axes.vlines(x[failed], 0, 1, FAILED, "dotted", transform=axes.get_xaxis_transform())
-                picture.explain("failed", Line2D([], [], color=FAILED, linestyle="dotted"))
+                picture.add_to_legend("failed", Line2D([], [], color=FAILED, linestyle="dotted"))
     share_axis(panels, across)
     return picture
 
@@ -106,7 +113,7 @@ def _borders(picture: Picture, axes: Axes, points: list[Point], grid: np.ndarray
     if lines:
         for colour, width in ("white", 2.8), (INK, 1.3):
             axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, capstyle="projecting", zorder=3))
-        picture.explain("the policy changes", Line2D([], [], color=INK, linewidth=1.3))
+        picture.add_to_legend("the policy changes", Line2D([], [], color=INK, linewidth=1.3))
 
 
 def _changed(points: list[Point], numbers: np.ndarray, along: Scale) -> np.ndarray:

@@ -14,7 +14,7 @@ from mdplang.analysis.lookup import Domain, is_staged, unquoted
 from mdplang.arrays import Variable, show_value
 from mdplang.ir.overrides import Written
 from mdplang.output.pictures.axis import Axis
-from mdplang.output.text.survey import MOST_ROWS, Survey
+from mdplang.output.text.selection import MOST_ROWS, Selection
 from mdplang.support.diagnostics import UsageError, did_you_mean
 from mdplang.support.tables.cells import number_in
 
@@ -59,22 +59,24 @@ class View:
     def __init__(self, answer: Answer, request: Request) -> None:
         self.answer, self.notes = answer, list[str]()
         self.fixed = dict(request.fixed)
-        self.survey = survey = self._survey()
-        chosen = list(request.axes) or _best_axes(survey)
+        self.selection = selection = self._selection()
+        chosen = list(request.axes) or _best_axes(selection)
         deciding = self._fix_all_but(chosen)
-        hides_most = len(deciding.states) < min(SMALLEST_SLICE, len(survey.deciding.states) / FEW_LEVELS)
+        hides_most = len(deciding.states) < min(SMALLEST_SLICE, len(selection.deciding.states) / FEW_LEVELS)
         if not request.axes and (hides_most or not chosen):
             chosen, self.fixed = [], dict(request.fixed)
-        self.rows = _where(answer, survey.rows, {n: code for n, code in self.fixed.items() if n not in request.fixed})
-        self.axes = [Axis(survey, position, self.rows) for position in chosen]
+        self.rows = _where(
+            answer, selection.rows, {n: code for n, code in self.fixed.items() if n not in request.fixed}
+        )
+        self.axes = [Axis(selection, position, self.rows) for position in chosen]
         if len(chosen) == 2 and not request.axes and self._lies_sideways():
             self.axes.reverse()
         if len(chosen) == 1 and not request.axes and self._is_noise():
             self.axes = []
-        if len(survey.variables) - 1 in self.fixed:  # then it is of no interest which other times were looked at
+        if len(selection.variables) - 1 in self.fixed:  # then it is of no interest which other times were looked at
             self.notes.clear()
         if self.fixed:
-            self.notes.insert(0, f"Shown where {_describe(survey, self.fixed)}.")
+            self.notes.insert(0, f"Shown where {_describe(selection, self.fixed)}.")
 
     @property
     def request(self) -> Request:
@@ -82,20 +84,20 @@ class View:
         return Request([axis.position for axis in self.axes], self.fixed)
 
     def _fix_all_but(self, axes: Sequence[int]) -> Rows:
-        """Gives each other variable a telling value, and returns the deciding rows that are left."""
-        survey, varying = self.survey, set(self.survey.varying)
-        rows = survey.deciding if len(survey.deciding.states) else survey.rows
-        for position in range(len(survey.variables)):
+        """Fixes each other variable at a typical value, and returns the deciding rows that are left."""
+        selection, varying = self.selection, set(self.selection.varying)
+        rows = selection.deciding if len(selection.deciding.states) else selection.rows
+        for position in range(len(selection.variables)):
             if position in axes or position in self.fixed:
                 continue
             if position in varying:
-                self.fixed[position] = self._telling(position, rows)
+                self.fixed[position] = self._typical_code(position, rows)
                 rows = _where(self.answer, rows, {position: self.fixed[position]})
             else:  # one row tells its only value
-                self.fixed[position] = self._telling(position, rows.take(slice(1)))
+                self.fixed[position] = self._typical_code(position, rows.take(slice(1)))
         return rows
 
-    def _survey(self) -> Survey:
+    def _selection(self) -> Selection:
         """Of the rows that agree with what the user fixed."""
         answer, horizon = self.answer, self.answer.compiled.objective.horizon
         time = len(answer.variables) - 1
@@ -114,9 +116,9 @@ class View:
                 self.notes.append(f"{len(shown):,} of the {len(steps):,} times are shown, evenly spaced.")
             parts = self._at_steps(set(shown))
         if not any(len(part.states) for part in parts):
-            where = _describe(Survey(answer), self.fixed)
+            where = _describe(Selection(answer), self.fixed)
             raise UsageError(f"no state with {where} is reached", hint="fix fewer variables, or start there with --at")
-        return Survey(answer, parts)
+        return Selection(answer, parts)
 
     def _at_steps(self, steps: set[int]) -> list[Rows]:
         """One pass back from the horizon, which keeps only these stages."""
@@ -131,9 +133,13 @@ class View:
                 break
         return [kept[step] for step in sorted(kept)]
 
-    def _telling(self, position: int, rows: Rows) -> int:
-        """A code with many rows, and several actions if possible: the start's, else the middle or earliest."""
-        codes, places = self.survey.levels(position, rows)
+    def _typical_code(self, position: int, rows: Rows) -> int:
+        """The code at which to fix a variable that is not an axis.
+
+        It prefers codes that many rows have, with more than one action among those rows. Of such codes it takes the
+        start's, or else the middle one, or for the time the earliest.
+        """
+        codes, places = self.selection.levels(position, rows)
         counts, one_label = np.bincount(places), np.empty(len(codes), rows.labels.dtype)
         one_label[places] = rows.labels
         suits = 2 * counts >= counts.max()
@@ -144,7 +150,7 @@ class View:
             if at_start in codes[suits]:
                 return int(at_start)
         nearly_fullest = codes[suits & (counts >= 0.9 * counts[suits].max())]
-        return int(nearly_fullest[0 if self.survey.is_time(position) else len(nearly_fullest) // 2])
+        return int(nearly_fullest[0 if self.selection.is_time(position) else len(nearly_fullest) // 2])
 
     def _is_noise(self) -> bool:
         """Whether neighbours along the one axis are unrelated, as states that are only numbered may be."""
@@ -161,33 +167,39 @@ class View:
         first, second = self.axes
         if (first.title, second.title) in MAPS:
             return False
-        if (second.title, first.title) in MAPS or self.survey.is_time(second.position):
+        if (second.title, first.title) in MAPS or self.selection.is_time(second.position):
             return True
         return len(second) > len(first) and (len(first) <= FEW_LEVELS or not first.is_numeric)
 
 
-def _best_axes(survey: Survey) -> list[int]:
-    """Those named as on a map; or the two with most values, and of those the two that say most about the answer."""
-    if len(survey.varying) <= 2:
-        return survey.varying
+def _best_axes(selection: Selection) -> list[int]:
+    """The two variables to draw: those named as on a map, such as `x` and `y`, or else those with most values.
+
+    A tie goes to the variable that best predicts the action and the value.
+    """
+    if len(selection.varying) <= 2:
+        return selection.varying
     for names in MAPS:
-        if len(named := [position for position in survey.varying if survey.variables[position].title in names]) == 2:
+        if (
+            len(named := [position for position in selection.varying if selection.variables[position].title in names])
+            == 2
+        ):
             return named
-    count = len(survey.deciding.states)
-    rows = survey.deciding.take(np.random.default_rng(0).choice(count, min(count, SAMPLE), replace=False))
+    count = len(selection.deciding.states)
+    rows = selection.deciding.take(np.random.default_rng(0).choice(count, min(count, SAMPLE), replace=False))
     actions = np.unique(rows.labels, return_inverse=True)[1]
     ranks = np.unique(rows.values, return_inverse=True)[1].astype(float)
 
     def merit(position: int) -> tuple[int, bool, float]:
-        codes, places = survey.levels(position, rows)
+        codes, places = selection.levels(position, rows)
         groups = places * min(len(codes), 4 * ENOUGH_LEVELS) // len(codes)
         sizes = np.maximum(np.bincount(groups), 1)
         pairs, counts = np.unique(actions * len(sizes) + groups, return_counts=True)
         agreement = (counts**2 / sizes[pairs % len(sizes)]).sum() / len(groups)  # of two rows in one group
         explained = (np.bincount(groups, ranks - ranks.mean()) ** 2 / sizes).sum() / max(ranks.var() * len(ranks), 1)
-        return min(len(codes), ENOUGH_LEVELS), not survey.is_time(position), round(agreement + 0.1 * explained, 3)
+        return min(len(codes), ENOUGH_LEVELS), not selection.is_time(position), round(agreement + 0.1 * explained, 3)
 
-    return sorted(sorted(survey.varying, key=merit, reverse=True)[:2])
+    return sorted(sorted(selection.varying, key=merit, reverse=True)[:2])
 
 
 def _where(answer: Answer, rows: Rows, fixed: Mapping[int, int]) -> Rows:
@@ -196,14 +208,14 @@ def _where(answer: Answer, rows: Rows, fixed: Mapping[int, int]) -> Rows:
     return rows
 
 
-def _describe(survey: Survey, fixed: Mapping[int, int]) -> str:
-    named = [f"{survey.variables[n].title}={survey.word(n, code)}" for n, code in sorted(fixed.items())]
+def _describe(selection: Selection, fixed: Mapping[int, int]) -> str:
+    named = [f"{selection.variables[n].title}={selection.word(n, code)}" for n, code in sorted(fixed.items())]
     more = len(named) - MOST_FIXED_NAMED
     return ", ".join(named[:MOST_FIXED_NAMED]) + f", with {more:,} more fixed" * (more > 0)
 
 
 def _positions(variables: Sequence[Variable], name: str) -> list[int]:
-    """Of a variable, of an element, or of all an array's elements."""
+    """The positions that a name stands for: a variable's, an element's, or those of all an array's elements."""
     if found := [n for n, variable in enumerate(variables) if name in (variable.name, variable.title)]:
         return found
     known = list(dict.fromkeys(variable.name for variable in variables))

@@ -23,15 +23,15 @@ OUTCOMES_IN_DATA = 1000
 
 
 def explanation_blocks(it: Explanation, actions: int | None = None, outcomes: int | None = None) -> list[Block]:
-    board = _Board(it)
+    explainer = _Explainer(it)
     if not it.actions:
-        return [board.summary(), board.why()]
+        return [explainer.summary(), explainer.why()]
     count = actions or (len(it.actions) if len(it.actions) <= ALL_WORKED_UP_TO else BEST_FEW)
-    blocks: list[Block] = [board.summary()]
-    blocks += [board.worked(working, outcomes or OUTCOMES_SHOWN) for working in board.leading(count)]
+    blocks: list[Block] = [explainer.summary()]
+    blocks += [explainer.worked(working, outcomes or OUTCOMES_SHOWN) for working in explainer.leading(count)]
     if len(it.actions) > 1:
-        blocks.append(board.comparison(max(count, ACTIONS_LISTED), count))
-    return [*blocks, board.why()]
+        blocks.append(explainer.comparison(max(count, ACTIONS_LISTED), count))
+    return [*blocks, explainer.why()]
 
 
 def explanation_data(it: Explanation, outcomes: int | None = None) -> dict[str, Any]:
@@ -47,10 +47,10 @@ def explanation_data(it: Explanation, outcomes: int | None = None) -> dict[str, 
     data |= {"discount": objective.discount, "largest_error": it.answer.largest_error}
     optional = {"bias": it.bias, "bias_error": it.answer.result.bias_error, "policy": it.answer.policy}
     data |= {name: value for name, value in optional.items() if value is not None}
-    return plain(data | {"actions": list(map(worked, it.actions.values())), "why": _Board(it).why()})
+    return plain(data | {"actions": list(map(worked, it.actions.values())), "why": _Explainer(it).why()})
 
 
-class _Board:
+class _Explainer:
     def __init__(self, it: Explanation) -> None:
         self.it, self.answer, self.objective = it, it.answer, it.answer.compiled.objective
         self.is_average = self.objective.criterion is Criterion.AVERAGE

@@ -6,8 +6,8 @@ from mdplang.analysis.answer import RANDOM
 from mdplang.analysis.gaps import Gap
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.numbers import bounded, column
+from mdplang.output.text.selection import NO_ACTION
 from mdplang.output.text.spelling import Spelling
-from mdplang.output.text.survey import NO_ACTION
 
 
 def gap_blocks(gap: Gap) -> list[Block]:

@@ -13,7 +13,7 @@ import numpy as np
 from mdplang.arrays import ENDED, show_value
 from mdplang.output.text.blocks import WIDTH, Table
 from mdplang.output.text.numbers import column
-from mdplang.output.text.survey import NO_ACTION, Survey
+from mdplang.output.text.selection import NO_ACTION, Selection
 from mdplang.output.text.text import width_of
 
 MOST_ACTION_ROWS = 32
@@ -33,21 +33,21 @@ Lines = list[list[np.ndarray]]
 class Grid:
     """Rows of the solution, by the one or two variables that vary. `x` runs across, and `y` up or down."""
 
-    def __init__(self, survey: Survey) -> None:
-        self.survey, answer, axes = survey, survey.answer, survey.varying
-        if [survey.variables[position].title for position in axes] == ["x", "y"]:
+    def __init__(self, selection: Selection) -> None:
+        self.selection, answer, axes = selection, selection.answer, selection.varying
+        if [selection.variables[position].title for position in axes] == ["x", "y"]:
             axes = axes[::-1]
-        self.axes, self.rows = axes, survey.deciding
-        self.codes, self.places = map(list, zip(*(survey.levels(axis, self.rows) for axis in axes), strict=True))
-        if len(axes) == 2 and self.rows is not survey.rows:  # also those among them where the run has ended
-            inside = np.ones(len(survey.rows.states), bool)
-            for position, code in survey.fixed.items():
-                inside &= answer.codes(survey.rows, position) == code
+        self.axes, self.rows = axes, selection.deciding
+        self.codes, self.places = map(list, zip(*(selection.levels(axis, self.rows) for axis in axes), strict=True))
+        if len(axes) == 2 and self.rows is not selection.rows:  # also those among them where the run has ended
+            inside = np.ones(len(selection.rows.states), bool)
+            for position, code in selection.fixed.items():
+                inside &= answer.codes(selection.rows, position) == code
             for axis, codes in zip(axes, self.codes, strict=True):
-                taken = answer.codes(survey.rows, axis)
+                taken = answer.codes(selection.rows, axis)
                 inside &= (codes[0] <= taken) & (taken <= codes[-1])
-            self.rows = survey.rows.take(inside)
-            self.codes, self.places = map(list, zip(*(survey.levels(axis, self.rows) for axis in axes), strict=True))
+            self.rows = selection.rows.take(inside)
+            self.codes, self.places = map(list, zip(*(selection.levels(axis, self.rows) for axis in axes), strict=True))
         if len(axes) == 1:
             self.codes.insert(0, np.zeros(1, np.int64))
             self.places.insert(0, np.zeros(len(self.rows.states), np.int8))
@@ -67,13 +67,13 @@ class Grid:
 
     def _spellings(self) -> tuple[str, list[tuple[Spell, str, int]]]:
         """A title, and ever shorter ways to write actions, each with its note and the gap between its columns."""
-        labels, survey, known = self.rows.labels, self.survey, self.survey.answer.compiled.labels
+        labels, selection, known = self.rows.labels, self.selection, self.selection.answer.compiled.labels
         used = np.flatnonzero(np.bincount(labels)).tolist()
         named = [label for label in used if label != ENDED]
-        words, title = {label: survey.action(label) for label in used}, f"Policy{survey.where}"
+        words, title = {label: selection.action(label) for label in used}, f"Policy{selection.where}"
         if len({known[label].name for label in named}) == 1 and all(known[label].arguments for label in named):
-            shortened = survey.spelling.arguments
-            title = f"Policy: {known[named[0]].name}(...){survey.where}"
+            shortened = selection.spelling.arguments
+            title = f"Policy: {known[named[0]].name}(...){selection.where}"
             words |= {label: ",".join(map(show_value, shortened(known[label].arguments))) for label in named}
 
         def spelt(words: dict[int, str]) -> Spell:
@@ -95,7 +95,7 @@ class Grid:
         labels[tuple(self.places)] = self.rows.labels
         down, across = labels[1:] != labels[:-1], (labels[:, 1:] != labels[:, :-1]).T
         whole = [np.arange(size + 1) for size in shape]
-        if is_timed := self.survey.is_time(self.axes[-1]):
+        if is_timed := self.selection.is_time(self.axes[-1]):
             across &= labels.T[:-1] != ABSENT  # a state that could not be reached before changes nothing
         merged = [np.flatnonzero(np.r_[True, changes.any(axis=1), True]) for changes in (down, across)]
         layouts = [[whole[0], merged[1]] if is_timed else whole, merged]
@@ -109,7 +109,7 @@ class Grid:
 
     def _rules_by_row(self) -> Table | None:
         """Some rows in full, if the action changes only a few times along each: a policy of thresholds."""
-        survey, (down, across) = self.survey, self.axes
+        selection, (down, across) = self.selection, self.axes
         places, body = self._spaced(0, MOST_SPACED_ROWS), []
         for place in places:
             rows = np.flatnonzero(self.places[0] == place)
@@ -119,11 +119,13 @@ class Grid:
             edges = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1], True]) if len(rows) else np.zeros(1, int)
             if len(edges) > MOST_RULES_IN_A_ROW + 1:
                 return None
-            rules = [f"{survey.span(across, codes[a:b])}: {survey.action(labels[a])}" for a, b in pairwise(edges)]
-            body.append([survey.word(down, self.codes[0][place]), *rules, *[""] * (MOST_RULES_IN_A_ROW - len(rules))])
-        header = [survey.variables[axis].title for axis in self.axes] + [""] * (MOST_RULES_IN_A_ROW - 1)
+            rules = [f"{selection.span(across, codes[a:b])}: {selection.action(labels[a])}" for a, b in pairwise(edges)]
+            body.append(
+                [selection.word(down, self.codes[0][place]), *rules, *[""] * (MOST_RULES_IN_A_ROW - len(rules))]
+            )
+        header = [selection.variables[axis].title for axis in self.axes] + [""] * (MOST_RULES_IN_A_ROW - 1)
         note, align = self._showing([len(places), len(self.codes[1])]), ">" + "<" * MOST_RULES_IN_A_ROW
-        table = Table(header, body, f"Policy{survey.where}", note, align, gap=3, is_cut=bool(note))
+        table = Table(header, body, f"Policy{selection.where}", note, align, gap=3, is_cut=bool(note))
         return table if width_of(table) <= WIDTH else None
 
     def _thinned(self, spell: Spell, title: str, note: str, most_rows: int, name: str = "") -> Table:
@@ -144,14 +146,14 @@ class Grid:
         if len(codes) <= most:
             return np.arange(len(codes))
         low, high = int(codes[0]), int(codes[-1])
-        if self.survey.variables[self.axes[-side]].values or high - low > 2 * len(codes):
+        if self.selection.variables[self.axes[-side]].values or high - low > 2 * len(codes):
             return np.arange(0, len(codes), next(step for step in _round_numbers() if len(codes) <= step * most))
         step = next(step for step in _round_numbers() if high // step - low // step < most)
         return np.unique(np.searchsorted(codes, [low, *range((low // step + 1) * step, high + 1, step)]))
 
     def _showing(self, counts: list[int]) -> str:
         parts = [
-            f"{count:,} of the {len(codes):,} values of {self.survey.variables[axis].title}"
+            f"{count:,} of the {len(codes):,} values of {self.selection.variables[axis].title}"
             for count, codes, axis in zip(counts, self.codes, (self.axes[0], self.axes[-1]), strict=True)
             if count < len(codes)
         ]
@@ -166,17 +168,17 @@ class Grid:
         rows = np.flatnonzero((line_of[0] >= 0) & (line_of[1] >= 0))
         cells = np.full([len(parts) for parts in lines], "", object)
         cells[line_of[0][rows], line_of[1][rows]] = spell(rows)
-        titles = [self.survey.variables[axis].title for axis in self.axes]
-        header = [" \\ ".join(titles), *(self.survey.span(self.axes[-1], self.codes[1][part]) for part in lines[1])]
-        names = [self.survey.span(self.axes[0], self.codes[0][part]) for part in lines[0]] if titles[1:] else [name]
+        titles = [self.selection.variables[axis].title for axis in self.axes]
+        header = [" \\ ".join(titles), *(self.selection.span(self.axes[-1], self.codes[1][part]) for part in lines[1])]
+        names = [self.selection.span(self.axes[0], self.codes[0][part]) for part in lines[0]] if titles[1:] else [name]
         body = [[name, *row] for name, row in zip(names, cells.tolist(), strict=True)]
         note += f" `{NO_ACTION}` marks a state with no action." * (NO_ACTION in cells)
         return Table(header, body[::-1] if self._runs_upward else body, title, note.strip(), gap=gap)
 
     @cached_property
     def _runs_upward(self) -> bool:
-        titles = [self.survey.variables[axis].title for axis in self.axes]
-        return titles == ["y", "x"] and self.survey.rises_upward(self.axes[0])
+        titles = [self.selection.variables[axis].title for axis in self.axes]
+        return titles == ["y", "x"] and self.selection.rises_upward(self.axes[0])
 
 
 def _round_numbers() -> Iterator[int]:

@@ -46,26 +46,26 @@ def measures_data(answer: Answer, measures: Mapping[str, Measure], shares: Share
     listed = None
     if shares is not None and shares.error < USELESS:
         values = answer.compiled.states.values
-        busiest = _busiest(shares.values, SHARES_IN_DATA)
+        busiest = _most_visited(shares.values, SHARES_IN_DATA)
         listed = [{"state": values(state), "share": shares.values[state]} for state in busiest]
     return plain({"measures": bounded, "shares": listed, "shares_error": shares.error if shares else None})
 
 
-def _busiest(shares: np.ndarray, count: int) -> list[int]:
+def _most_visited(shares: np.ndarray, count: int) -> list[int]:
     visited = np.flatnonzero(shares)
     return visited[np.argsort(-shares[visited].astype(np.float32), kind="stable")[:count]].tolist()
 
 
 def _shares_table(answer: Answer, found: Shares, count: int) -> Table:
     shares, error = found
-    states, start = _busiest(shares, count), answer.compiled.process.start
+    states, start = _most_visited(shares, count), answer.compiled.process.start
     spelling, values = Spelling(answer.compiled), answer.compiled.states.values
     rows = [[spelling.state(values(state)), _percent(shares[state])] for state in states]
     if others := int(np.count_nonzero(shares)) - len(states):
         rows.append([counted(others, "other"), _percent(np.delete(shares, states).sum())])
     if (ended := 1 - shares.sum()) > 1e-9:
         rows.append(["the run has ended", _percent(ended)])
-    note = f"Their errors sum to at most {110 * error:.2g}%."
+    note = f"Their errors sum to at most {110 * error:.2g}%."  # a tenth is added, so that rounding cannot lower it
     if start.probability is None and answer.start is None:
         note += " The starts are taken as equally likely."
     return Table(["state", "share"], rows, "Long-run share of time", note, "<")

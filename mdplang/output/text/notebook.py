@@ -29,15 +29,15 @@ def _block(block: Block) -> str:
 def _row(tags: Sequence[str], cells: Sequence[str], align: str) -> str:
     sides = ["left" if side == "<" else "right" for side in align.ljust(len(cells), ">")]
     shown = (
-        f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>'
+        f'<{tag} style="text-align:{side}">{escaped(cell)}</{tag}>'
         for tag, cell, side in zip(tags, cells, sides, strict=False)
     )
     return f"<tr>{''.join(shown)}</tr>"
 
 
 def _element(tag: str, text: str) -> str:
-    return f"<{tag}>{_escaped(text)}</{tag}>" if text else ""
+    return f"<{tag}>{escaped(text)}</{tag}>" if text else ""
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return html.escape(printable(text))

@@ -38,9 +38,9 @@ def rounded_up(error: float | Decimal, digits: int = 1) -> str:
 
 
 def column(values: Iterable[float], error: float = 0.0, digits: int = TABLE_DIGITS) -> list[str]:
-    """Values that line up, and end at a digit whose unit is more than `error`.
+    """Formats numbers so that they line up, and shows no digit that `error` could change by a whole unit.
 
-    The largest gets at most `digits` digits, and zeros that all would end in are dropped. NaN is left blank.
+    The largest gets at most `digits` digits. Trailing zeros are dropped if every number has them. NaN is left blank.
     """
     numbers = [float(value) for value in values]
     finite = [number for number in numbers if math.isfinite(number)]
@@ -71,7 +71,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def _exponent(number: float) -> int:
-    """The place of the first digit."""
+    """The power of ten of the first digit."""
     return Decimal(number).adjusted() if number else -400
 
 

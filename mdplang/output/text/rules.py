@@ -8,7 +8,7 @@ import numpy as np
 
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.numbers import counted
-from mdplang.output.text.survey import Survey
+from mdplang.output.text.selection import Selection
 
 MOST_RULES = 24
 MOST_RUNS_GROUPED = 100  # more rules than MOST_RULES are grouped by action, if there are few actions
@@ -22,17 +22,17 @@ class Rule(NamedTuple):
     action: str
 
 
-def rules_block(survey: Survey, position: int, codes: np.ndarray, labels: np.ndarray) -> Block:
-    name, title = survey.variables[position].title, f"Policy{survey.where}"
+def rules_block(selection: Selection, position: int, codes: np.ndarray, labels: np.ndarray) -> Block:
+    name, title = selection.variables[position].title, f"Policy{selection.where}"
     starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
     edges = np.append(starts, len(labels))[: MOST_RUNS_READ + 1].tolist()
-    rules = _rules(survey, position, codes, labels, edges)
-    if rest := [survey.variables[other].name for other in survey.varying if other != position]:
-        rest = [f"other {word}" if word == survey.variables[position].name else word for word in dict.fromkeys(rest)]
+    rules = _rules(selection, position, codes, labels, edges)
+    if rest := [selection.variables[other].name for other in selection.varying if other != position]:
+        rest = [f"other {word}" if word == selection.variables[position].name else word for word in dict.fromkeys(rest)]
         title += f", for any {' and '.join(rest)}" if len(rest) <= 3 else ", whatever the rest of the state"
 
     def span(rule: Rule) -> str:
-        return survey.span(position, codes[rule.first : rule.end])
+        return selection.span(position, codes[rule.first : rule.end])
 
     actions = dict.fromkeys(rule.action for rule in rules)
     if MOST_RULES < len(rules) <= MOST_RUNS_GROUPED and len(actions) <= MOST_RULES // 3 and edges[-1] == len(codes):
@@ -50,16 +50,16 @@ def count_rules(labels: np.ndarray) -> int:
     return 1 + int(np.count_nonzero(labels[1:] != labels[:-1]))
 
 
-def _rules(survey: Survey, position: int, codes: np.ndarray, labels: np.ndarray, edges: list[int]) -> list[Rule]:
+def _rules(selection: Selection, position: int, codes: np.ndarray, labels: np.ndarray, edges: list[int]) -> list[Rule]:
     """A rule for each run of one action, or of actions whose argument follows the variable: `order(9 - stock)`."""
-    variable, all_labels = survey.variables[position], survey.answer.compiled.labels
+    variable, all_labels = selection.variables[position], selection.answer.compiled.labels
 
     def formulas(run: int) -> set[str]:
         name, arguments = all_labels[labels[edges[run]]]
         if variable.values or edges[run + 1] - edges[run] > 1 or [type(argument) for argument in arguments] != [int]:
             return set()
         value, argument, title = int(codes[edges[run]]), arguments[0], variable.title
-        rising = title if argument == value else f"{title} {'+-'[argument < value]} {abs(argument - value)}"
+        rising = title if argument == value else f"{title} {'-' if argument < value else '+'} {abs(argument - value)}"
         return {f"{name}({rising})", f"{name}({argument + value} - {title})"}
 
     rules: list[Rule] = []
@@ -69,7 +69,7 @@ def _rules(survey: Survey, position: int, codes: np.ndarray, labels: np.ndarray,
         while end < runs and (still := shared & formulas(end)):
             shared, end = still, end + 1
         if end - run < SHORTEST_FORMULA:
-            shared, end = {survey.action(labels[edges[run]])}, run + 1
+            shared, end = {selection.action(labels[edges[run]])}, run + 1
         rules.append(Rule(edges[run], edges[end], shared.pop()))
         run = end
     return rules

@@ -15,7 +15,7 @@ from mdplang.output.text.listings import heading
 from mdplang.output.text.numbers import between, bounded, column, counted, rounded_up
 from mdplang.output.text.policy import policy_blocks
 from mdplang.output.text.rows import q_blocks, rows_block
-from mdplang.output.text.survey import Survey
+from mdplang.output.text.selection import Selection
 from mdplang.output.text.trace import trace_blocks
 
 MORE = "`--rows N` lists N states, and `--output FILE.csv` writes them all."
@@ -28,16 +28,16 @@ def solution_blocks(
     wants_policy = not shortfall(answer) and not answer.compiled.objective.threshold and rows != 0
     if not (wants_policy or answer.settings.trace or rows or q):
         return blocks
-    survey = Survey(answer)
+    selection = Selection(answer)
     if answer.settings.trace:
-        blocks += trace_blocks(survey)
-    if wants_policy and (survey.has_all_times or len(survey.rows.states) > 1):
-        blocks += policy_blocks(survey, with_values=not (q or rows))
+        blocks += trace_blocks(selection)
+    if wants_policy and (selection.has_all_times or len(selection.rows.states) > 1):
+        blocks += policy_blocks(selection, with_values=not (q or rows))
     if q and not answer.result.shortfall:
-        blocks += q_blocks(survey, rows)
+        blocks += q_blocks(selection, rows)
     elif rows:
-        blocks.append(rows_block(survey, rows))
-    if not survey.has_all_times:
+        blocks.append(rows_block(selection, rows))
+    if not selection.has_all_times:
         return [*blocks, "Later times are not shown. `--output FILE.csv` writes them all."]
     is_cut = any(isinstance(block, Table) and block.is_cut for block in blocks)
     return blocks + [MORE] * is_cut

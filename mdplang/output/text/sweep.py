@@ -17,13 +17,17 @@ ERRORS_SHOWN = 10
 
 def sweep_blocks(sweep: Sweep) -> list[Block]:
     points, failed = sweep.points, sweep.failed
-    tally = [f"{len(points):,}", *[f"{sweep.resumed:,} from an earlier run"] * bool(sweep.resumed)]
+    counts = f"{len(points):,}"
+    if sweep.resumed:
+        counts += f", {sweep.resumed:,} from an earlier run"
+    if failed:
+        counts += f", {len(failed):,} failed"
     facts = [("model", sweep.name), ("value", f"the {sweep.quantity}, at the start")]
     facts += [("policy", sweep.policy)] if sweep.policy else []
-    facts.append(("points", ", ".join(tally + [f"{len(failed):,} failed"] * bool(failed))))
+    facts.append(("points", counts))
     blocks: list[Block] = [Facts(facts + [("note", note) for note in sweep.notes]), _table(sweep)]
     if failed:
-        pairs = [(_place(point), _gist(point.error or "")) for point in failed[:ERRORS_SHOWN]]
+        pairs = [(_place(point), _first_line(point.error or "")) for point in failed[:ERRORS_SHOWN]]
         more = f"... and {len(failed) - len(pairs):,} more." * (len(failed) > len(pairs))
         blocks.append(Facts(pairs, "Failed", more))
     return blocks
@@ -50,13 +54,13 @@ def tidy_columns(sweep: Sweep) -> dict[str, list[Any]]:
     has_verdicts = any(point.verdict is not None for point in points)
     for name in ("value", "lower", "upper", *["verdict"] * has_verdicts, "action", "states"):
         add(name, [getattr(point, name) for point in points])
-    for name in _measure_names(sweep):
+    for name in measure_names(sweep):
         add(name, [point.measures.get(name) for point in points])
-    for name in _measure_names(sweep):
+    for name in measure_names(sweep):
         for side, word in enumerate(("lower", "upper")):
             add(f"{name}_{word}", [_bounds(point, name)[side] for point in points])
     add("policy_changed", [" ".join(point.changes) or None for point in points])
-    add("error", [point.error and _gist(point.error) for point in points])
+    add("error", [point.error and _first_line(point.error) for point in points])
     return columns
 
 
@@ -70,7 +74,7 @@ def _table(sweep: Sweep) -> Table:
     if any(point.action for point in points):
         columns.append(("action", "<", [point.action or "" for point in points]))
     columns.append(("states", ">", ["failed" if point.error else f"{point.states:,}" for point in points]))
-    for name in _measure_names(sweep):
+    for name in measure_names(sweep):
         error = _error(_bounds(point, name) for point in points)
         columns.append((name, ">", column((_number(point.measures.get(name)) for point in points), error, DIGITS - 2)))
     note = "No change of policy was found between neighbouring points." * (len(points) - len(sweep.failed) > 1)
@@ -111,7 +115,10 @@ def _number(number: float | None) -> float:
 
 
 def _changes(point: Point, is_named: bool) -> str:
-    """Of several, only the last parameter's is spelt out, which is the one against the row above."""
+    """The text for a point's changes of policy.
+
+    Only the change along the last parameter is given in full, because that one is against the row above.
+    """
     if not point.changes:
         return ""
     *others, last = point.changes
@@ -125,7 +132,7 @@ def _change(change: Change) -> str:
     return f"{change.before} -> {change.after} at {change.state}{more}"
 
 
-def _measure_names(sweep: Sweep) -> list[str]:
+def measure_names(sweep: Sweep) -> list[str]:
     return list(dict.fromkeys(name for point in sweep.points for name in point.measures))
 
 
@@ -133,5 +140,5 @@ def _place(point: Point) -> str:
     return ", ".join(f"{name}={show_value(value)}" for name, value in point.parameters.items())
 
 
-def _gist(error: str) -> str:
+def _first_line(error: str) -> str:
     return error.partition("\n")[0].replace("error: ", "", 1)

@@ -6,12 +6,12 @@ import numpy as np
 
 from mdplang.output.text.blocks import WIDTH, Block, Table
 from mdplang.output.text.numbers import column, counted
-from mdplang.output.text.survey import Survey
+from mdplang.output.text.selection import Selection
 from mdplang.output.text.text import width_of
 
 
-def trace_blocks(survey: Survey) -> list[Block]:
-    answer, result = survey.answer, survey.answer.result
+def trace_blocks(selection: Selection) -> list[Block]:
+    answer, result = selection.answer, selection.answer.result
     if not result.sweeps:
         return ["There is no trace: only a named --method on a discounted model without a horizon leaves one."]
     header = ["sweep", "change", "bound"]
@@ -21,15 +21,16 @@ def trace_blocks(survey: Survey) -> list[Block]:
         note += f"; the a-priori count is N = {result.sweep_limit:,}"
     note += ". Every value is within `bound` of the optimum."
     iterates = [sweep.values for sweep in result.sweeps if sweep.values is not None]
-    if not iterates or len(iterates[0]) < answer.size(0) or not survey.varying:
+    if not iterates or len(iterates[0]) < answer.size(0) or not selection.varying:
         return [Table(header, rows, "Trace", note)]
-    codes = [answer.codes(survey.deciding, position) for position in survey.varying]
+    codes = [answer.codes(selection.deciding, position) for position in selection.varying]
     order = np.lexsort(codes[::-1])
     names = [
-        ",".join(survey.word(n, code[row]) for n, code in zip(survey.varying, codes, strict=True)) for row in order
+        ",".join(selection.word(n, code[row]) for n, code in zip(selection.varying, codes, strict=True))
+        for row in order
     ]
-    cells = np.reshape(column(np.array(iterates)[:, survey.deciding.states[order]].flat, digits=4), (len(rows), -1))
-    by = ",".join(survey.variables[position].title for position in survey.varying)
+    cells = np.reshape(column(np.array(iterates)[:, selection.deciding.states[order]].flat, digits=4), (len(rows), -1))
+    by = ",".join(selection.variables[position].title for position in selection.varying)
     wide = [row + values for row, values in zip(rows, cells.tolist(), strict=True)]
     if width_of(table := Table(header + names, wide, f"Trace, with the values by {by}", note)) <= 1.2 * WIDTH:
         return [table]

@@ -108,9 +108,11 @@ def random_maze(*, width: int = 10, height: int = 10, loops: float = 0.1, slip: 
     `width` and `height` count rooms. `loops` is the share of the inner walls that are opened once every room is joined.
     """
     width, height = whole("width", width, 2, 250), whole("height", height, 2, 250)
-    loops, chance = real("loops", loops, 0, 1), random.Random(seed_of(seed))
+    loops = real("loops", loops, 0, 1)
+    chance = random.Random(seed_of(seed))
     cells = [["#"] * (2 * width - 1) for _ in range(2 * height - 1)]
-    cells[0][0], path = "S", [(0, 0)]
+    cells[0][0] = "S"
+    path = [(0, 0)]
     while path:  # a depth-first walk joins all the rooms, which are at the even places
         x, y = path[-1]
         near = [(x + 2, y), (x - 2, y), (x, y + 2), (x, y - 2)]
@@ -136,7 +138,8 @@ def random_maze(*, width: int = 10, height: int = 10, loops: float = 0.1, slip: 
 
 def random_snakes(*, squares: int = 100, snakes: int = 8, ladders: int = 8, seed: int = 0) -> str:
     """A random board of snakes and ladders, with a choice of dice, to be finished in as few rolls as possible."""
-    squares, chance = whole("squares", squares, 10, 10_000), random.Random(seed_of(seed))
+    squares = whole("squares", squares, 10, 10_000)
+    chance = random.Random(seed_of(seed))
     free = [square for square in range(2, squares) if square % LARGEST_DIE]  # so no run of snakes bars the way
     snakes = whole("snakes", snakes, 0, len(free))
     starts = chance.sample(free, snakes + whole("ladders", ladders, 0, len(free) - snakes))

@@ -13,17 +13,18 @@ from mdplang.output.text.spelling import Spelling, shortened
 
 MOST_ROWS = 2_000_000  # of all times together; past this or MOST_STEPS, only the first time is looked at
 MOST_STEPS = 5_000
-SAMPLE = 2_000  # rows that refute most guesses cheaply
+SAMPLE = 2_000  # rows on which a guess is tried first, as most guesses fail
 NO_ACTION = "-"
 HEADINGS = {"up": 1, "north": 1, "down": -1, "south": -1}
 
 
-class Survey:
-    """A variable is known by its position in `answer.variables`."""
+class Selection:
+    """Some rows of a solution, with helpers to describe them. A variable is given by its position in `variables`."""
 
     def __init__(self, answer: Answer, parts: list[Rows] | None = None) -> None:
         """`parts` are the rows to look at, in order of time, in place of the usual ones."""
-        self.answer, self.variables, self.spelling = answer, answer.variables, Spelling(answer.compiled)
+        self.answer, self.variables = answer, answer.variables
+        self.spelling = Spelling(answer.compiled)
         steps = len(answer.steps)
         self.has_all_times = steps == 1 or (steps <= MOST_STEPS and answer.row_count <= MOST_ROWS)
         parts = parts or [answer.rows(answer.stage(step)) for step in (answer.steps if self.has_all_times else [0])]
@@ -32,7 +33,7 @@ class Survey:
         going = compiled.label[compiled.process.graph.first_row[: compiled.process.states]] != ENDED
         going &= compiled.objective.horizon != 0
         self.deciding = self.rows if going.all() else self.rows.take(going[self.rows.states])
-        """The rows where the run has not ended; of those, only the ones with a choice if that leaves a grid."""
+        """The rows where the run has not ended. Rows with one action are left out too, if that leaves a grid."""
         self.varying = self._varying(self.deciding)
         """The variables that take several values in the deciding rows."""
         if len(self.varying) > 2:
@@ -53,7 +54,7 @@ class Survey:
 
     @cached_property
     def fixed(self) -> dict[int, int]:
-        """The code of each other variable."""
+        """The code of each variable that does not vary, by its position."""
         first = self.deciding.take(slice(1))
         others = [position for position in range(len(self.variables)) if position not in self.varying]
         return {position: int(code) for position in others for code in self.answer.codes(first, position)}
