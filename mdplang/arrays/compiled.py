@@ -11,10 +11,12 @@ import numpy as np
 
 from mdplang.arrays.keys import KeyTable, count_distinct
 from mdplang.arrays.objective import Objective
+from mdplang.arrays.policy import NO_CHOICE
 from mdplang.arrays.process import Process, Start
-from mdplang.arrays.runs import runs
+from mdplang.arrays.runs import places, runs
 from mdplang.arrays.states import StateSpace, show_value
 from mdplang.support.diagnostics import Span
+from mdplang.support.native import kernel
 
 ENDED = 0
 """The label number of the one choice of a state where the run ends. It is no action, and its name is empty."""
@@ -91,6 +93,18 @@ class CompiledModel:
         labels[choices < 0] = ENDED
         return labels
 
+    def choices_of(self, states: np.ndarray, steps: Steps = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The choices of one state after another, in the order declared, and how many each state has."""
+        counts = self.choice_counts(states, steps).astype(np.int64)
+        return places(counts).astype(np.int32), counts
+
+    def choices_labelled(self, states: np.ndarray, labels: np.ndarray, steps: Steps, alike: np.ndarray) -> np.ndarray:
+        """The choice with one label in each state, or `NO_CHOICE`. The label numbered n counts as `alike[n]`."""
+        choices = np.full(len(states), NO_CHOICE, np.int32)
+        nodes = np.ascontiguousarray(self.nodes(states, steps), np.int64)
+        _find_labels(self.process.graph.first_row, self.label, alike, nodes, labels.astype(np.int32), choices)
+        return choices
+
     def nodes(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
         """Where the graph holds each state at its step. `Process.located` is the inverse."""
         if self.process.copy_of is None:
@@ -132,3 +146,15 @@ class CompiledModel:
         time, keys = self.states.fields[-1], self.states.keys.copy()
         keys[:, time.word] -= (self.states.codes(-1) - time.low) << time.shift
         return count_distinct(keys)
+
+
+@kernel
+def _find_labels(
+    first_row: np.ndarray, label: np.ndarray, alike: np.ndarray, states: np.ndarray, wanted: np.ndarray, out: np.ndarray
+) -> None:
+    for place in range(len(states)):
+        first = int(first_row[states[place]])
+        for row in range(first, int(first_row[states[place] + 1])):
+            if alike[label[row]] == wanted[place]:
+                out[place] = row - first
+                break

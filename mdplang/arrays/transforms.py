@@ -6,20 +6,65 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdplang.arrays.policy import NO_CHOICE, Policy
 from mdplang.arrays.process import Graph, Process
+from mdplang.arrays.runs import bounds_of
 from mdplang.support.native import kernel, require_memory
+
+LEAST_PROBABILITY = 5e-324  # a product of probabilities must not round to 0, which would change the graph
+
+
+def derandomised(process: Process, policy: Policy) -> tuple[Process, Policy]:
+    """A process in which each of the policy's lotteries is a choice, and the deterministic policy that makes those.
+
+    A state keeps only the choices that the policy makes, so a stationary policy leaves a chain.
+    """
+    if not policy.is_random:
+        return process, policy
+    if not policy.is_stationary:  # so that a lottery takes an entry for each action, and not for each outcome
+        process = _through_chance_nodes(process)
+    steps = len(policy.choice)
+    states, times = np.repeat(np.arange(process.states), steps), np.tile(np.arange(steps), process.states)
+    positions, choices, probabilities = policy.distribution(states, times)
+    rows = process.graph.first_row[states[positions]] + np.maximum(choices, 0).astype(np.int64)
+    first_row = bounds_of(np.bincount(positions))
+    spread = rewired(process, rows, first_row[::steps], process.reward[rows])
+    mixed = _mixed(spread, first_row, probabilities, np.arange(process.states + 1) * steps)
+    return mixed, Policy.deterministic(np.where(policy.choice == NO_CHOICE, NO_CHOICE, np.arange(steps)[:, None]))
 
 
 def averaged(process: Process) -> Process:
     """The chain in which a state's choices become one, all equally likely."""
-    graph, states = process.graph, process.states
-    first_choice = graph.first_row[: states + 1]
-    first_entry = np.concatenate([graph.first_entry[first_choice], graph.first_entry[process.choices + 1 :]])
-    require_memory(16 * process.entries, "averaging the actions")
+    first_choice = process.graph.first_row[: process.states + 1]
+    counts = np.diff(first_choice)
+    chain = _mixed(process, first_choice, np.repeat(1 / counts, counts), np.arange(process.states + 1))
+    return replace(chain, reward=average_choices(process, process.reward))
+
+
+def _mixed(process: Process, bounds: np.ndarray, weights: np.ndarray, first_choice: np.ndarray) -> Process:
+    """Makes one choice of each run of choices within `bounds`, which takes each of them with its weight."""
+    graph = process.graph
+    require_memory(16 * process.entries, "mixing the actions")
     probability = graph.probability.copy()
-    probability[: first_entry[states]] /= np.repeat(np.diff(first_choice), np.diff(first_entry[: states + 1]))
-    chain = Graph(_first_rows(process, np.arange(states + 1)), first_entry, graph.target, probability)
-    return replace(process, graph=chain, reward=average_choices(process, process.reward))
+    of_choices = probability[: graph.first_entry[process.choices]]
+    of_choices *= np.repeat(weights, np.diff(graph.first_entry[: process.choices + 1]))
+    np.maximum(of_choices, LEAST_PROBABILITY, out=of_choices)
+    first_entry = np.concatenate([graph.first_entry[bounds], graph.first_entry[process.choices + 1 :]])
+    with np.errstate(invalid="ignore"):
+        reward = np.add.reduceat(weights * process.reward, bounds[:-1])
+    mixed = Graph(_first_rows(process, first_choice), first_entry, graph.target, probability)
+    return replace(process, graph=mixed, reward=reward)
+
+
+def _through_chance_nodes(process: Process) -> Process:
+    """The same process, but that each choice leads to a new chance node, which holds its outcomes."""
+    graph, choices = process.graph, np.arange(process.choices)
+    rows = len(graph.first_entry) - 1
+    old_chance_rows = np.arange(process.choices, rows)
+    copy = _copied(graph, np.concatenate([jump(process.nodes + choices), old_chance_rows, choices]))
+    first_row = np.concatenate([graph.first_row, rows + 1 + choices]).astype(np.uint32)
+    layers = (*process.layers, process.nodes + process.choices)
+    return replace(process, graph=copy._replace(first_row=first_row), layers=layers)
 
 
 def average_choices(process: Process, amounts: np.ndarray) -> np.ndarray:
@@ -43,14 +88,19 @@ def jump(node: np.ndarray | int) -> np.ndarray:
 
 def rewired(process: Process, rows: np.ndarray, first_choice: np.ndarray, reward: np.ndarray) -> Process:
     """The process in which state s has the choices `rows[first_choice[s]:first_choice[s + 1]]`: old rows, or jumps."""
-    graph = process.graph
-    rows = np.concatenate([rows, np.arange(process.choices, len(graph.first_entry) - 1)], dtype=np.int64)
+    chance_rows = np.arange(process.choices, len(process.graph.first_entry) - 1)
+    copy = _copied(process.graph, np.concatenate([rows, chance_rows], dtype=np.int64))
+    return replace(process, graph=copy._replace(first_row=_first_rows(process, first_choice)), reward=reward)
+
+
+def _copied(graph: Graph, rows: np.ndarray) -> Graph:
+    """A graph of these rows and jumps. The caller sets its `first_row`."""
     first_entry = np.empty(len(rows) + 1, np.uint32)
     entries = _measure(graph, rows, first_entry)
     require_memory(12 * entries, "a reduced copy of the model")
-    copy = Graph(_first_rows(process, first_choice), first_entry, np.empty(entries, np.uint32), np.empty(entries))
+    copy = Graph(graph.first_row, first_entry, np.empty(entries, np.uint32), np.empty(entries))
     _copy(graph, rows, copy)
-    return replace(process, graph=copy, reward=reward)
+    return copy
 
 
 def _first_rows(process: Process, first_choice: np.ndarray) -> np.ndarray:

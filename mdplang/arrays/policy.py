@@ -1,0 +1,135 @@
+"""A policy: what to choose in each state. It may depend on the time, and it may choose at random."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from mdplang.arrays.runs import bounds_of, places
+from mdplang.support.diagnostics import Error
+
+NO_CHOICE = -1
+
+
+class Lotteries(NamedTuple):
+    """Where a policy chooses at random: a row for each choice that it may make there, sorted by cell and choice.
+
+    A cell is a position in the flattened `Policy.choice`. Its probabilities are positive and sum to 1.
+    """
+
+    cells: np.ndarray = np.zeros(0, np.int64)
+    choices: np.ndarray = np.zeros(0, np.int32)
+    probabilities: np.ndarray = np.zeros(0)
+
+    @property
+    def first(self) -> np.ndarray:
+        """The first row of each lottery."""
+        return _first_of_runs(self.cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """`choice` has a column for each state, and a row for each step, or one row if time does not matter.
+
+    It holds the likeliest choice, or `NO_CHOICE` where the policy has no available action. That is an error only if
+    the policy gets there, and then `fault(state, step)` words it.
+    """
+
+    choice: np.ndarray  # int32
+    lotteries: Lotteries = field(default_factory=Lotteries)
+    name: str | None = None  # None for an optimal policy
+    notes: tuple[str, ...] = ()
+    fault: Callable[[int, int], Error] | None = None
+
+    @classmethod
+    def deterministic(cls, choice: np.ndarray | Sequence[int]) -> Policy:
+        """From a choice for each state, or for each step and state."""
+        return cls(np.atleast_2d(np.asarray(choice, np.int32)))
+
+    @classmethod
+    def randomised(cls, usual: np.ndarray, cells: np.ndarray, choices: np.ndarray, weights: np.ndarray) -> Policy:
+        """In these cells, each choice in proportion to its weight; in the others, the `usual` choice.
+
+        The rows may be in any order, and repeated ones add up. A cell that may draw `NO_CHOICE` has no choice.
+        """
+        choice = np.array(usual, np.int32, ndmin=2)
+        failed = cells[(weights > 0) & (choices == NO_CHOICE)]
+        choice.flat[failed] = NO_CHOICE
+        rows = np.flatnonzero((weights > 0) & ~np.isin(cells, failed))
+        rows = rows[np.lexsort((choices[rows], cells[rows]))]
+
+        distinct = _first_of_runs(cells[rows], choices[rows])
+        weights = np.add.reduceat(weights[rows], distinct)
+        cells, choices = cells[rows[distinct]], choices[rows[distinct]]
+
+        first = _first_of_runs(cells)
+        sizes = np.diff(first, append=len(cells))
+        greatest = np.flatnonzero(weights == np.repeat(np.maximum.reduceat(weights, first), sizes))
+        likeliest = greatest[_first_of_runs(cells[greatest])]
+        choice.flat[cells[likeliest]] = choices[likeliest]
+
+        probabilities = weights / np.repeat(np.add.reduceat(weights, first), sizes)
+        is_random = np.repeat(sizes > 1, sizes)
+        return cls(choice, Lotteries(cells[is_random], choices[is_random], probabilities[is_random]))
+
+    @classmethod
+    def over_time(cls, policies: Sequence[Policy]) -> Policy:
+        """Follows one stationary policy at each step."""
+        parts = [
+            policy.lotteries._replace(cells=policy.lotteries.cells + step * policy.choice.size)
+            for step, policy in enumerate(policies)
+        ]
+        lotteries = Lotteries(*map(np.concatenate, zip(*parts, strict=True)))
+        return cls(np.concatenate([policy.choice for policy in policies]), lotteries)
+
+    @property
+    def is_random(self) -> bool:
+        return len(self.lotteries.cells) > 0
+
+    @property
+    def is_stationary(self) -> bool:
+        return len(self.choice) == 1
+
+    def at(self, step: int) -> np.ndarray:
+        """The likeliest choice in each state, `step` decisions after the start."""
+        return self.choice[0 if self.is_stationary else step]
+
+    def cells(self, states: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
+        return states.astype(np.int64) + (0 if self.is_stationary else steps * self.choice.shape[1])
+
+    def distribution(self, states: np.ndarray, steps: np.ndarray | int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A row for each choice that may be made: its state's position in `states`, the choice and its probability."""
+        cells = self.cells(states, steps)
+        first, sizes = self._lottery_rows(cells)
+        positions = np.repeat(np.arange(len(cells)), np.maximum(sizes, 1))
+        choices, probabilities = self.choice.flat[cells[positions]], np.ones(len(positions))
+        is_random, rows = sizes[positions] > 0, np.repeat(first, sizes) + places(sizes)
+        choices[is_random], probabilities[is_random] = self.lotteries.choices[rows], self.lotteries.probabilities[rows]
+        return positions, choices, probabilities
+
+    def draw(self, states: np.ndarray, step: int, random: np.random.Generator) -> np.ndarray:
+        """A choice for each of the states, by its probability."""
+        positions, choices, probabilities = self.distribution(states, step)
+        return choices[draw_rows(np.bincount(positions), probabilities, random)]
+
+    def _lottery_rows(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first row of each cell's lottery, and how many it has: none if the choice is certain."""
+        first = np.searchsorted(self.lotteries.cells, cells)
+        return first, np.searchsorted(self.lotteries.cells, cells, "right") - first
+
+
+def draw_rows(sizes: np.ndarray, probabilities: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """One row from each run of rows, whose probabilities are positive and sum to 1."""
+    bounds, below = bounds_of(sizes), np.append(0.0, np.cumsum(probabilities))
+    drawn = np.searchsorted(below, below[bounds[:-1]] + random.random(len(sizes)), "right") - 1
+    return np.minimum(drawn, bounds[1:] - 1)  # rounding may leave a sum just short of 1
+
+
+def _first_of_runs(*columns: np.ndarray) -> np.ndarray:
+    """The rows that differ from the one before."""
+    is_first = np.ones(len(columns[0]), bool)
+    is_first[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    return np.flatnonzero(is_first)
