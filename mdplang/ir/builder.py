@@ -1,7 +1,7 @@
 """Records a step's effects while a front end walks its source: checks, draws, rewards and `stop`.
 
-Each effect is recorded under `path`, the condition for the walk to have got here. So a fault on a branch that is not
-taken is no fault, although the branch's expressions are computed all the same.
+Each effect is recorded under `path`, the condition under which the code being walked runs. So a fault on a branch
+that is not taken does not count, although the branch's expressions are computed all the same.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ class Builder:
         self.drawn: list[Drawn] = []
         self.rewards: list[Expr] = []
         self.tracks: list[tuple[str, Expr]] = []
-        self._depth = 0  # the most draws that any way here has made
+        self._depth = 0  # the most draws on any path to this point
 
     @property
     def path(self) -> Expr:
@@ -81,7 +81,7 @@ class Builder:
                 self.checks.append(replace(check, fails=fails))
 
     def raise_certain_fault(self) -> None:
-        """For constants, whose faults need no state to show."""
+        """Raises the first fault that happens whatever the state is. It is for expressions that must be constant."""
         for check in self.checks:
             if check.fails is TRUE and not any(value.expr.symbols for value in scalars(check.values)):
                 raise check.error({})
@@ -98,9 +98,10 @@ class Builder:
         if self._depth == len(self.draws):
             unused = Draw(symbol(f"draw#{self._depth}", 0, MOST_OUTCOMES - 1), convert(1), convert(1.0), span)
             self.draws.append(unused)
-        other = self.draws[self._depth]
+        other = self.draws[self._depth]  # what other branches draw at this depth
         index = apply("min", other.index, count.high - 1)
-        count, chance = select(self.path, count, other.count), select(self.path, weight(index), other.weight)
+        count = select(self.path, count, other.count)
+        chance = select(self.path, weight(index), other.weight)
         self.draws[self._depth] = replace(other, count=count, weight=chance)
         self._depth += 1
         return index
@@ -133,11 +134,10 @@ class Builder:
 
     def reward(self, amount: Expr, span: Span | None, is_cost: bool = False) -> None:
         """Each term is kept apart, so that it can be earned as soon as its own inputs are known."""
+        message = "this gives a cost of {0}" if is_cost else "this gives a reward of {0}"
+        hint = "a reward is a finite number or -inf, and a cost is a finite number or inf"
         for term in _terms(amount):
-            hint = "a reward is a finite number or -inf, and a cost is a finite number or inf"
-            gain, message = (
-                (term * -1.0, "this gives a cost of {0}") if is_cost else (term, "this gives a reward of {0}")
-            )
+            gain = term * -1.0 if is_cost else term
             self.check(apply("not", apply("lt", gain, math.inf)), span, message, term, hint=hint)
             self.rewards.append(select(self.path, gain, 0.0))
 
@@ -235,6 +235,7 @@ def _draws_in(expr: Expr) -> bool:
 
 
 def _parts(expr: Expr) -> list[tuple[Expr, float]] | None:
+    """Splits a sum, a difference or a constant multiple into its parts, each with its factor."""
     a, b = (*expr.args, expr, expr)[:2]
     if expr.op in ("add", "sub"):
         return [(a, 1.0), (b, 1.0 if expr.op == "add" else -1.0)]

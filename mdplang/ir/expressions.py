@@ -70,7 +70,7 @@ class Expr:
     type: Type
     low: Any
     high: Any
-    symbols: frozenset[Expr]  # the free ones; a set has no order, so never let it decide one
+    symbols: frozenset[Expr]  # the free ones; the set's order varies between runs, so no result may depend on it
 
     @property
     def is_constant(self) -> bool:
@@ -88,6 +88,7 @@ class Expr:
 
 
 def _make(op: str, args: tuple[Expr, ...], data: Any, kind: Type, bounds: Range | None, key: Any = None) -> Expr:
+    """The one expression with these parts. `key` identifies it in place of `data`, so that 0.0 and -0.0 differ."""
     identity = (op, args, kind, data if key is None else key)
     if (expr := _made.get(identity)) is None:
         low, high = _within(kind, bounds)
@@ -105,12 +106,15 @@ def _make(op: str, args: tuple[Expr, ...], data: Any, kind: Type, bounds: Range 
 
 
 def _within(kind: Type, bounds: Range | None) -> Range:
-    low, high = EVERYTHING[kind]
-    if bounds is None or not (
-        low < bounds[0] <= bounds[1] < high if kind is REAL else low <= bounds[0] <= bounds[1] <= high
-    ):
-        return low, high
-    return (int(bounds[0]), int(bounds[1])) if kind is BOOL else bounds
+    """The bounds, if they fit the type. Otherwise the value may have overflowed or be NaN, so it can be anything."""
+    least, greatest = EVERYTHING[kind]
+    if bounds is None:
+        return least, greatest
+    low, high = bounds
+    fits = least < low <= high < greatest if kind is REAL else least <= low <= high <= greatest
+    if not fits:
+        return least, greatest
+    return (int(low), int(high)) if kind is BOOL else bounds
 
 
 def _type_of(value: Any) -> Type:
@@ -191,18 +195,29 @@ def _opposed(a: Expr, b: Expr) -> bool:
 
 
 def _simplified(op: str, a: Expr, b: Expr | None = None) -> Expr | None:
+    """A simpler expression with the same value, or None. A real whose `low` is -inf may be NaN, so few rules apply."""
     if b is None:
         if op == "int" and a.op == "eq" and _is(a.args[1], 1) and (a.args[0].type, *_range(a.args[0])) == (INT, 0, 1):
             return a.args[0]
-        return a.args[0] if op == "not" == a.op else a if op == "abs" and a.low >= 0 else None
+        if op == "not" and a.op == "not":
+            return a.args[0]
+        return a if op == "abs" and a.low >= 0 else None
     match op:
         case "and" | "or":
             neutral, deciding = (TRUE, FALSE) if op == "and" else (FALSE, TRUE)
-            return a if b is neutral or a is b else b if a is neutral else deciding if _opposed(a, b) else None
+            if b is neutral or a is b:
+                return a
+            if a is neutral:
+                return b
+            return deciding if _opposed(a, b) else None
         case "add" | "sub" if a.type is INT and b.is_constant and a.op in ("add", "sub") and a.args[1].is_constant:
             return apply(a.op, a.args[0], apply("add" if a.op == op else "sub", a.args[1], b))
-        case "add":
-            return a if _is(b, 0) else b if _is(a, 0) else apply(op, b, a) if a.is_constant else None
+        case "add" if _is(b, 0):
+            return a
+        case "add" if _is(a, 0):
+            return b
+        case "add" if a.is_constant:  # constants go last, where the rule above finds them
+            return apply(op, b, a)
         case "sub" if a.type is INT and a.op in ("add", "sub") and a.args[0] is b:
             return apply(a.op, 0, a.args[1])
         case "sub":
@@ -226,6 +241,7 @@ def _simplified(op: str, a: Expr, b: Expr | None = None) -> Expr | None:
 
 
 def _tabulated(fold: Callable[..., Any], args: Sequence[Expr]) -> Expr | None:
+    """The operation as one look-up, if its arguments are constants and look-ups with the same index."""
     index = None
     for arg in args:
         if arg.op == "lookup" and index in (None, arg.args[0]) and len(arg.data.values) <= LARGEST_TABULATED:
@@ -251,9 +267,9 @@ def select(condition: Expr, yes: Expr | bool | int | float, no: Expr | bool | in
         return b
     if a.type is BOOL and (a.is_constant or b.is_constant):
         return any_of([all_of([condition, a]), all_of([apply("not", condition), b])])
-    return _tabulated(lambda c, x, y: x if c else y, (condition, a, b)) or _make(
-        "select", (condition, a, b), None, a.type, (min(a.low, b.low), max(a.high, b.high))
-    )
+    if folded := _tabulated(lambda c, x, y: x if c else y, (condition, a, b)):
+        return folded
+    return _make("select", (condition, a, b), None, a.type, (min(a.low, b.low), max(a.high, b.high)))
 
 
 def clamp(value: Expr, low: int, high: int) -> Expr:

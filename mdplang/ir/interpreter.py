@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mdplang.ir.expressions import Expr
 
 MOST_EVALUATED = 15_000_000  # operations, in one call of `evaluate`
-ARRAY_SPEED = 10  # so many items of a whole-array operation count as one
+ARRAY_SPEED = 10  # this many items of a NumPy operation cost as much as one in Python
 
 DTYPES = {BOOL: np.bool_, INT: np.int64, REAL: np.float64}
 _EXACT: list[tuple[list[Type], dict[str, Any]]] = [  # the ufuncs that give exactly what `OPERATIONS` does
