@@ -73,7 +73,7 @@ class Headings:
         """Claims the one column that has this role, if there is one."""
         found = self.candidates(role)
         if len(found) > 1:
-            hint = "rename or remove one of them" + f", or give --columns {role}=HEADING" * (role in SPELLINGS)
+            hint = "rename or remove one of them" + (f", or give --columns {role}=HEADING" if role in SPELLINGS else "")
             raise self.table.error(f"two columns could be `{role}`", None, found[1], hint)
         self.claim(*found)
         return found[0] if found else None

@@ -52,7 +52,7 @@ class _Columns:
 
     def __init__(self, answer: Answer, spell: Callable[[Any], Any]) -> None:
         self.answer = answer
-        extras = ["action", "value"] + ["bias"] * (answer.result.bias is not None)
+        extras = ["action", "value"] + (["bias"] if answer.result.bias is not None else [])
         self.names = [variable.title for variable in answer.variables]
         self.names += [own_name(word, answer.variables) for word in extras]
         self.listed = [_listed(variable, spell) for variable in answer.variables]

@@ -154,7 +154,7 @@ class Declarations:
         """Each value of `--at`, as a line whose one part it is."""
         if not (given := self.overrides.at):
             return None
-        self._refuse_unknown(given, "state", "state variable", also=[TIME] * (TIME in given))
+        self._refuse_unknown(given, "state", "state variable", also=[TIME] if TIME in given else [])
         values = {name: options.syntax_of(name, value, self._constants) for name, value in given.items()}
         lines = {name: Node("at", node.span, (node,)) for name, node in values.items()}
         check_names(self.names, lines.values())

@@ -57,7 +57,7 @@ class _Walk:
         if name.value in local or name.value in self.names.declared:
             hint = "choose another name"
             if what == "a local":
-                prime = "'" * (self.names.kind(name.value) == "state")
+                prime = "'" if self.names.kind(name.value) == "state" else ""
                 changeable = prime or local.get(name.value)
                 hint = f"to change it, write `{name.value}{prime} = ...`" if changeable else hint
             rest = " already" if (role := self.role(name, local)) == what else f", so it cannot be {what} too"

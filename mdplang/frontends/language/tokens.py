@@ -33,7 +33,7 @@ def tokens_of(lark: Lark, source: Source) -> list[Token]:
         tokens.append(token)
         new_line = False
     end = tokens[-1].end_pos if tokens else 0
-    closing = ["_NEWLINE"] * (not new_line) + ["_DEDENT"] * (len(margins) - 1) + ["$END"]
+    closing = ([] if new_line else ["_NEWLINE"]) + ["_DEDENT"] * (len(margins) - 1) + ["$END"]
     return tokens + [_marker(kind, end) for kind in closing]
 
 
@@ -66,7 +66,7 @@ def _outside_brackets(lark: Lark, source: Source) -> Iterator[Token]:
                 message = f"the model is longer than the limit of {MOST_TOKENS:,} words and signs"
                 raise LimitError(message, span_of(token, source), "keep data in CSV files, and read it with `csv`")
             if token.type in ("NAME", "PRIMED") and not token.removesuffix("'").isidentifier():
-                flaw = next(at for at, letter in enumerate(token) if not ("_" * (at > 0) + letter).isidentifier())
+                flaw = next(at for at in range(len(token)) if not token[: at + 1].isidentifier())
                 raise stray_character(source, (token.start_pos or 0) + flaw)
             if token in CLOSERS:
                 opened.append(token)

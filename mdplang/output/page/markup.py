@@ -29,7 +29,7 @@ def element(tag: str, text: str, kind: str = "") -> str:
 def prose(text: str) -> str:
     """A docstring's paragraphs. One with indented lines or a list keeps its line breaks."""
     first, _, rest = text.strip().partition("\n")
-    text = f"{first}\n{textwrap.dedent(rest)}"[:LONGEST_PROSE] + " …" * (len(text) > LONGEST_PROSE)
+    text = f"{first}\n{textwrap.dedent(rest)}"[:LONGEST_PROSE] + (" …" if len(text) > LONGEST_PROSE else "")
     paragraphs = [paragraph.strip("\n") for paragraph in re.split(r"\n[^\S\n]*\n", text) if paragraph.strip()]
     return "".join(
         f'<p class="lines">{_with_code(html.escape(_printable_lines(paragraph)))}</p>'

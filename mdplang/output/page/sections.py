@@ -122,9 +122,9 @@ class Page:
 
     def _parameters(self) -> str:
         pairs = [(name, show_value(value)) for name, value in list(self.contents.parameters.items())[:MOST_PARAMETERS]]
-        pairs = [(name, text[:LONGEST_VALUE] + " …" * (len(text) > LONGEST_VALUE)) for name, text in pairs]
+        pairs = [(name, text[:LONGEST_VALUE] + (" …" if len(text) > LONGEST_VALUE else "")) for name, text in pairs]
         more = len(self.contents.parameters) - len(pairs)
-        return as_html([Facts(pairs, note=f"... and {more:,} more." * bool(more))]) if pairs else ""
+        return as_html([Facts(pairs, note=f"... and {more:,} more." if more else "")]) if pairs else ""
 
 
 def _key(objective: Objective) -> str:

@@ -48,7 +48,7 @@ def convergence_picture(answer: Answer, title: str | None) -> Picture:
     limit = f"; the a-priori count is {result.sweep_limit:,}" if result.sweep_limit else ""
     notes = [f"At discount {discount:.15g}, {stopped}{limit}."]
     return picture.finish(
-        title, notes + ["The last change was 0, which the scale cannot show."] * bool(changes[-1] == 0)
+        title, notes + (["The last change was 0, which the scale cannot show."] if changes[-1] == 0 else [])
     )
 
 

@@ -53,7 +53,7 @@ def draw_curve(view: View, shown: list[Quantity], schemes: list[Scheme]) -> tupl
             picture.add_to_legend(text, Patch(facecolor=schemes[0].colours[label]))
     elif schemes and schemes[0].legend:
         _regions(picture, panels, axis, view.rows.labels, schemes[0], colours is not None and len(x) <= MOST_MARKERS)
-        notes = ["Each band shows the action of one of the states that it covers."] * (len(axis) > MOST_POINTS)
+        notes = ["Each band shows the action of one of the states that it covers."] if len(axis) > MOST_POINTS else []
     share_axis(panels, axis)
     return picture, notes
 

@@ -43,7 +43,7 @@ class Cells:
         self.scales, self.size = scales, size
         widths = [math.ceil(len(scale) / MOST_CELLS) for scale in scales]
         self.across, self.up = (scale.edges(width) for scale, width in zip(scales, widths, strict=True))
-        self.notes = ["Each cell shows one of the several that it covers."] * (max(widths) > 1)
+        self.notes = ["Each cell shows one of the several that it covers."] if max(widths) > 1 else []
         grid = np.full((len(self.up) - 1, len(self.across) - 1), ABSENT)
         grid[places[1] // widths[1], places[0] // widths[0]] = np.arange(len(places[0]))
         self.shape, self.present = grid.shape, grid != ABSENT

@@ -21,7 +21,7 @@ class Quantity(NamedTuple):
 
 
 def unit_of(objective: Objective) -> str:
-    return "expected " * (objective.criterion in (Criterion.SUM, Criterion.UNTIL)) + objective.quantity
+    return ("expected " if objective.criterion in (Criterion.SUM, Criterion.UNTIL) else "") + objective.quantity
 
 
 def quantities(view: View) -> tuple[list[Quantity], list[str]]:

@@ -30,7 +30,7 @@ def solution_picture(view: View, title: str | None) -> Picture:
     else:
         picture, more = draw_maps(view, shown, schemes, ways)
     whose = f"Policy: {answer.policy}. " if answer.policy else ""
-    short = ["The solver stopped short of the accuracy asked for."] * bool(answer.result.shortfall)
+    short = ["The solver stopped short of the accuracy asked for."] if answer.result.shortfall else []
     return picture.finish(
         title, [f"{whose}Objective: {answer.compiled.objective}.", *short, *view.notes, *notes, *more]
     )

@@ -43,13 +43,13 @@ def sweep_picture(sweep: Sweep, title: str | None) -> Picture:
     shown, notes = _quantities(sweep, across.title)
     if len(layers) > 1:
         shown = [shown[0]._replace(title=_setting(sweep.points[layer[0, 0]], others)) for layer in layers[:MOST_PANELS]]
-        notes += [f"{MOST_PANELS} of the {len(layers):,} panels are shown."] * (len(layers) > MOST_PANELS)
+        notes += [f"{MOST_PANELS} of the {len(layers):,} panels are shown."] if len(layers) > MOST_PANELS else []
     elif others:
         notes.append(f"Shown where {_setting(sweep.points[0], others)}.")
     grids = list(layers[:MOST_PANELS]) if len(layers) > 1 else [layers[0]] * len(shown)
     picture = (_curves if len(second) <= MOST_CURVES else _maps)(sweep.points, shown, grids, across, second)
     whose = f"The policy {sweep.policy}" if sweep.policy else "The optimum"
-    failed = f"; {len(sweep.failed):,} failed" * bool(sweep.failed)
+    failed = f"; {len(sweep.failed):,} failed" if sweep.failed else ""
     return picture.finish(title, [f"{whose} at {counted(len(sweep.points), 'point')}{failed}.", *notes])
 
 
@@ -63,7 +63,7 @@ def _quantities(sweep: Sweep, across: str) -> tuple[list[Quantity], list[str]]:
     names = measure_names(sweep)
     for name in names[:MOST_MEASURES]:
         shown.append(Quantity("Measure", name, as_numbers(point.measures.get(name) for point in points), 0.0))
-    return shown, [f"{MOST_MEASURES} of the {len(names)} measures are shown."] * (len(names) > MOST_MEASURES)
+    return shown, [f"{MOST_MEASURES} of the {len(names)} measures are shown."] if len(names) > MOST_MEASURES else []
 
 
 def _curves(

@@ -211,7 +211,7 @@ def _where(answer: Answer, rows: Rows, fixed: Mapping[int, int]) -> Rows:
 def _describe(selection: Selection, fixed: Mapping[int, int]) -> str:
     named = [f"{selection.variables[n].title}={selection.word(n, code)}" for n, code in sorted(fixed.items())]
     more = len(named) - MOST_FIXED_NAMED
-    return ", ".join(named[:MOST_FIXED_NAMED]) + f", with {more:,} more fixed" * (more > 0)
+    return ", ".join(named[:MOST_FIXED_NAMED]) + (f", with {more:,} more fixed" if more > 0 else "")
 
 
 def _positions(variables: Sequence[Variable], name: str) -> list[int]:

@@ -118,14 +118,14 @@ class _Explainer:
             column([*parts, working.later], self.error, DIGITS),
         ]
         terms = self.sum(self.number(working.reward, True), self.number(working.gain or 0), self.number(working.later))
-        title = f"{self.name(working)}: Q = {terms}" + f" = {self.number(working.q)}" * self.has_rewards
+        title = f"{self.name(working)}: Q = {terms}" + (f" = {self.number(working.q)}" if self.has_rewards else "")
         header = ["next state", "probability", self.worth, "product"]
         return Table(header, list(zip(*columns, strict=True)), title, align="<")
 
     def place(self, outcome: Outcome) -> str:
         if outcome.state is None:
             return "the run stops"
-        return self.spelling.state(outcome.state) + " (ends)" * outcome.ends
+        return self.spelling.state(outcome.state) + (" (ends)" if outcome.ends else "")
 
     def comparison(self, count: int, worked: int) -> Table:
         listed = self.leading(count)
@@ -136,10 +136,10 @@ class _Explainer:
                 columns["gain"] = column((working.gain or 0 for working in listed), self.answer.largest_error, DIGITS)
             columns[f"mean {self.worth}"] = column((working.later for working in listed), self.error, DIGITS)
         columns["Q"] = column((working.q for working in listed), self.error, DIGITS)
-        marks = [["best"] * working.best + ["taken"] * (working.action == self.it.action) for working in listed]
-        columns[""] = [", ".join(mark) for mark in marks]
-        note = f"These are the best {count} of {len(self.it.actions):,}. " * (len(listed) < len(self.it.actions))
-        note += "`--actions N` works out the best N." * (worked < len(self.it.actions))
+        marks = [{"best": working.best, "taken": working.action == self.it.action} for working in listed]
+        columns[""] = [", ".join(word for word, holds in mark.items() if holds) for mark in marks]
+        note = f"These are the best {count} of {len(self.it.actions):,}. " if len(listed) < len(self.it.actions) else ""
+        note += "`--actions N` works out the best N." if worked < len(self.it.actions) else ""
         align = "<" + ">" * (len(columns) - 2) + "<"
         return Table(list(columns), list(zip(*columns.values(), strict=True)), "Side by side", note, align)
 
@@ -165,7 +165,7 @@ class _Explainer:
         if goal is not None and goal[self.it.number]:
             cause = "The goal is reached here"
         else:
-            cause = "The run ends here" + " without reaching the goal" * (goal is not None)
+            cause = "The run ends here" + (" without reaching the goal" if goal is not None else "")
         return f"{cause}, so there is no action to choose, and the value is {self.number(self.it.value)}."
 
     def verdict(self) -> str:
@@ -174,7 +174,7 @@ class _Explainer:
             return f"{self.name(winner)} is the only action."
         if not (tied := [self.name(working) for working in others if working.best]):
             return self.margin(winner, others[0])
-        names = ", ".join(tied[:5]) + f" and {len(tied) - 5:,} more" * (len(tied) > 5)
+        names = ", ".join(tied[:5]) + (f" and {len(tied) - 5:,} more" if len(tied) > 5 else "")
         sentence = f"{self.name(winner)} ties with {names}, as far as the bounds can tell."
         if self.answer.policy or not self.it.action:
             return sentence
@@ -204,7 +204,7 @@ class _Explainer:
             for amount, doubt in ((now, 1e-12 * abs(winner.reward)), (later, 2 * self.error + 1e-12 * abs(winner.q)))
         ]
         verb = "costs" if self.objective.unit == "cost" else "earns"
-        discounted = ", after discounting" * (self.objective.discount < 1)
+        discounted = ", after discounting" if self.objective.discount < 1 else ""
         joint = "but" if now * later < 0 and "the same" not in parts else "and"
         return f"{lead}: it {verb} {parts[0]} now, {joint} {parts[1]} later{discounted}."
 

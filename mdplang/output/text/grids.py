@@ -172,7 +172,7 @@ class Grid:
         header = [" \\ ".join(titles), *(self.selection.span(self.axes[-1], self.codes[1][part]) for part in lines[1])]
         names = [self.selection.span(self.axes[0], self.codes[0][part]) for part in lines[0]] if titles[1:] else [name]
         body = [[name, *row] for name, row in zip(names, cells.tolist(), strict=True)]
-        note += f" `{NO_ACTION}` marks a state with no action." * (NO_ACTION in cells)
+        note += f" `{NO_ACTION}` marks a state with no action." if NO_ACTION in cells else ""
         return Table(header, body[::-1] if self._runs_upward else body, title, note.strip(), gap=gap)
 
     @cached_property

@@ -85,5 +85,5 @@ def _value_grids(grid: Grid) -> list[Block]:
     if missing := bias_note(answer):
         return [*gains, missing]
     title = f"Bias: the total {answer.compiled.objective.unit} beyond the gain{where}"
-    note = "The gain is the same in all these states." * is_level
+    note = "The gain is the same in all these states." if is_level else ""
     return [*gains, grid.values(bias[grid.rows.states], answer.result.bias_error or 0.0, title, "bias", note)]

@@ -60,7 +60,7 @@ def q_blocks(selection: Selection, count: int | None) -> list[Block]:
     header, cells = state_columns(selection, rows, selection.varying or None)
     header += [f"{selection.spelling.action(action)} " for action in actions]
     cells += [[found.get(action, "") for found in by_action] for action in actions]
-    if any(ties := ["tie" * (sum(option.best for option in offered) > 1) for offered in options]):
+    if any(ties := ["tie" if sum(option.best for option in offered) > 1 else "" for offered in options]):
         header, cells = [*header, ""], [*cells, ties]
     title += selection.where if selection.varying else ""
     return [
@@ -109,7 +109,7 @@ def _listed(selection: Selection, options: list[Option], title: str) -> Table:
     shown = [option for option in options if option in kept]
     ties, hidden = sum(option.best for option in options), len(options) - len(shown)
     note = "`*` marks the best" + (f": a tie of {ties:,}." if ties > 1 else ".")
-    note += f" {counted(hidden, 'other action')} not shown." * bool(hidden)
+    note += f" {counted(hidden, 'other action')} not shown." if hidden else ""
     rows = list(
         zip((selection.spelling.action(option.action) for option in shown), _marked(answer, shown), strict=True)
     )

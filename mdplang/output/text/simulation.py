@@ -40,7 +40,7 @@ def run_blocks(run: Run) -> list[Block]:
     for name in steps[0].measures if steps else ():
         columns.append((name, column((step.measures[name] for step in steps), digits=DIGITS)))
     header, cells = zip(*columns, strict=True)
-    table = [Table(header, list(zip(*cells, strict=True)), align=align)] * bool(steps)
+    table = [Table(header, list(zip(*cells, strict=True)), align=align)] if steps else []
     facts = [*_opening(run), ("seed", str(run.seed)), *(("note", note) for note in run.notes)]
     return [Facts(facts), *table, _closing(run)]
 

@@ -40,7 +40,7 @@ def solution_blocks(
     if not selection.has_all_times:
         return [*blocks, "Later times are not shown. `--output FILE.csv` writes them all."]
     is_cut = any(isinstance(block, Table) and block.is_cut for block in blocks)
-    return blocks + [MORE] * is_cut
+    return blocks + ([MORE] if is_cut else [])
 
 
 def summary(answer: Answer, seconds: float) -> Facts:
@@ -70,7 +70,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
 
 
 def value_text(answer: Answer) -> str:
-    unit = " per step" * (answer.compiled.objective.criterion is Criterion.AVERAGE)
+    unit = " per step" if answer.compiled.objective.criterion is Criterion.AVERAGE else ""
     if answer.headline is None:
         error, values = answer.largest_error, answer.result.values[answer.opening]
         if math.isinf(error):
@@ -80,5 +80,5 @@ def value_text(answer: Answer) -> str:
             return f"{between(np.fmin.reduce(lower), np.fmax.reduce(upper))}{unit}, each within {rounded_up(error)}"
         least, most = column([np.fmin.reduce(values), np.fmax.reduce(values)], error, digits=7)
         spread = f"{least}{unit} in every state" if least == most else f"from {least} to {most}{unit}, by state"
-        return spread + f" (rounded; each is known to {rounded_up(error)})" * bool(error)
+        return spread + (f" (rounded; each is known to {rounded_up(error)})" if error else "")
     return (between(*answer.headline[1:]) if answer.result.shortfall else bounded(*answer.headline)) + unit

@@ -28,7 +28,7 @@ def sweep_blocks(sweep: Sweep) -> list[Block]:
     blocks: list[Block] = [Facts(facts + [("note", note) for note in sweep.notes]), _table(sweep)]
     if failed:
         pairs = [(_place(point), _first_line(point.error or "")) for point in failed[:ERRORS_SHOWN]]
-        more = f"... and {len(failed) - len(pairs):,} more." * (len(failed) > len(pairs))
+        more = f"... and {len(failed) - len(pairs):,} more." if len(failed) > len(pairs) else ""
         blocks.append(Facts(pairs, "Failed", more))
     return blocks
 
@@ -77,7 +77,7 @@ def _table(sweep: Sweep) -> Table:
     for name in measure_names(sweep):
         error = _error(_bounds(point, name) for point in points)
         columns.append((name, ">", column((_number(point.measures.get(name)) for point in points), error, DIGITS - 2)))
-    note = "No change of policy was found between neighbouring points." * (len(points) - len(sweep.failed) > 1)
+    note = "No change of policy was found between neighbouring points." if len(points) - len(sweep.failed) > 1 else ""
     if any(point.changes for point in points):
         is_named = sum(len(values) > 1 for values in sweep.varied.values()) > 1
         columns.append(("policy changes", "<", [_changes(point, is_named) for point in points]))
@@ -122,13 +122,14 @@ def _changes(point: Point, is_named: bool) -> str:
     if not point.changes:
         return ""
     *others, last = point.changes
-    return f"with {last}: " * is_named + _change(point.changes[last]) + "".join(f"; with {name}" for name in others)
+    lead = f"with {last}: " if is_named else ""
+    return lead + _change(point.changes[last]) + "".join(f"; with {name}" for name in others)
 
 
 def _change(change: Change) -> str:
     if change.states is None:
         return "far from the start"
-    more = f", and {counted(change.states - 1, 'other')}" * (change.states > 1)
+    more = f", and {counted(change.states - 1, 'other')}" if change.states > 1 else ""
     return f"{change.before} -> {change.after} at {change.state}{more}"
 
 
