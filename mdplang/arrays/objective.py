@@ -33,6 +33,7 @@ class Objective:
     goal: str | None = None  # as the user wrote it
     threshold: Threshold | None = None
     over_starts: Literal["min", "max"] | None = None  # makes one headline value of several start states
+    track: str | None = None  # what is added up in place of the model's rewards; `unit` tells how it counts
 
     @property
     def sign(self) -> float:
@@ -50,20 +51,25 @@ class Objective:
         return -math.inf * self.reward_sign
 
     @property
+    def amount(self) -> str:
+        """The name of what is added up."""
+        return self.track or self.unit
+
+    @property
     def quantity(self) -> str:
         """What a value is, in words."""
         if self.criterion is Criterion.PROBABILITY:
             return "probability"
         if self.criterion is Criterion.AVERAGE:
-            return f"average {self.unit} per step"
-        return f"{'discounted' if self.discount < 1 else 'total'} {self.unit}"
+            return f"average {self.amount} per step"
+        return f"{'discounted' if self.discount < 1 else 'total'} {self.amount}"
 
     def __str__(self) -> str:
         what = {
-            Criterion.SUM: self.unit,
-            Criterion.UNTIL: f"{self.unit} until {self.goal or 'the goal'}",
+            Criterion.SUM: self.amount,
+            Criterion.UNTIL: f"{self.amount} until {self.goal or 'the goal'}",
             Criterion.PROBABILITY: f"probability of {self.goal or 'the goal'}",
-            Criterion.AVERAGE: f"average {self.unit}",
+            Criterion.AVERAGE: f"average {self.amount}",
         }[self.criterion]
         discount = f", discount {self.discount:.15g}" if self.discount < 1 else ""
         horizon = f", horizon {self.horizon}" if self.horizon is not None else ""

@@ -8,13 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from mdplang.arrays import ENDED, CompiledModel, Criterion, Graph, Label, Objective, Process, Start, StateSpace
+from mdplang.arrays import ENDED, CompiledModel, Criterion, Graph, Label, Process, Start, StateSpace
 from mdplang.arrays.flatten import flatten
 from mdplang.arrays.runs import bounds_of, owners
 from mdplang.formats.outcomes import transition_rewards
-from mdplang.formats.questions import check_options, goal_states, parse_objective, start_at
+from mdplang.formats.questions import check_options, goal_states, start_at
 from mdplang.formats.rounding import allowance, precision_of, rescaling_notes
 from mdplang.formats.rows import Rows, gather
+from mdplang.ir.objectives import Parsed, parse_objective
 from mdplang.ir.overrides import Overrides
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.support.tables.cells import number_in
@@ -54,11 +55,12 @@ class Listing:
 def assemble(listing: Listing, overrides: Overrides) -> CompiledModel:
     """Without an objective in `overrides`, costs are minimized, and anything else is maximized."""
     usual = "minimize cost" if list(listing.amounts) == ["cost"] else "maximize reward"
-    objective, name = parse_objective(overrides.objective or usual)
+    asked = parse_objective(overrides.objective or usual)
+    objective = asked.objective
     check_options(overrides, objective.criterion)
     count = len(listing.states)
-    goal = None if objective.goal is None else goal_states(objective.goal, listing.states, listing.sets)
-    name, sign, notes = _chosen_amount(listing.amounts, objective, name)
+    goal = None if asked.goal is None else goal_states(asked.goal, listing.states, listing.sets)
+    name, sign, notes = _chosen_amount(listing.amounts, asked)
     reward = np.zeros(len(listing.label)) if name is None else sign * np.asarray(listing.amounts[name], np.float64)
     by_transition = () if name is None else listing.by_transition.get(name, ())
     marks_absence = UNNAMED in listing.amounts or objective.reward_sign > 0  # otherwise -inf is a best value
@@ -95,17 +97,16 @@ def assemble(listing: Listing, overrides: Overrides) -> CompiledModel:
     return overridden(compiled, replace(overrides, objective=None))
 
 
-def _chosen_amount(
-    amounts: Collection[str], objective: Objective, name: str | None
-) -> tuple[str | None, float, list[str]]:
+def _chosen_amount(amounts: Collection[str], asked: Parsed) -> tuple[str | None, float, list[str]]:
     """The amount that the objective adds up; the sign that makes it a reward, a cost being negative; and notes."""
-    sign = -1.0 if objective.unit == "cost" else 1.0
+    name = asked.name
+    sign = -1.0 if asked.objective.unit == "cost" else 1.0
     notes: list[str] = []
     if name is not None and name not in amounts:
         if name not in ("reward", "cost") or len(amounts) != 1:
             known = ", ".join(f"`{one}`" for one in amounts if one)
             hint = f"name one of {known} in the objective" if known else "a table needs a column `reward` or `cost`"
-            raise UsageError(f"the model has no `{name}` to add up", hint=did_you_mean(name, amounts) or hint)
+            raise UsageError(f"the model has no `{name}` to add up", asked.amount, did_you_mean(name, amounts) or hint)
         (only,) = amounts
         if only in ("reward", "cost"):
             notes, sign = [f"the model gives a {only}, so the {name} is its negative"], -sign
@@ -184,7 +185,7 @@ def overridden(compiled: CompiledModel, overrides: Overrides) -> CompiledModel:
 
 def _with_objective(compiled: CompiledModel, overrides: Overrides) -> CompiledModel:
     process, old = compiled.process, compiled.objective
-    new = parse_objective(overrides.objective or "")[0]
+    new = parse_objective(overrides.objective or "").objective
     if (new.criterion, new.maximize, new.unit) == (old.criterion, old.maximize, old.unit) and new.goal == old.goal:
         return overridden(compiled, replace(overrides, objective=None))
     if old.goal is not None or process.goal is not None or old.horizon is not None:

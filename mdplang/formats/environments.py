@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.arrays import ENDED, CompiledModel, Criterion, Start, StateSpace
+from mdplang.arrays import ENDED, CompiledModel, Start, StateSpace
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
 from mdplang.formats.finals import final_among, with_final
 from mdplang.formats.functions import END, Recorder
 from mdplang.formats.layouts import STATE_FIRST, transposing
 from mdplang.formats.matrices import numbered_labels, real_array, state_first
-from mdplang.formats.questions import goal_states, parse_objective
+from mdplang.formats.questions import goal_states
 from mdplang.formats.stepping import Steppable, Stepper
 from mdplang.formats.wrappers import unwrap
+from mdplang.ir.objectives import parse_objective, takes
 from mdplang.ir.overrides import Overrides
-from mdplang.support.diagnostics import ModelError
+from mdplang.support.diagnostics import ModelError, Span
 from mdplang.support.extras import import_extra
 
 TABULAR = "tabular environments, such as FrozenLake, Taxi and CliffWalking, list their transitions in `P`"
@@ -56,16 +57,16 @@ def snapshot_of(env: Any) -> Snapshot:
 def from_gymnasium(snapshot: Snapshot, overrides: Overrides) -> CompiledModel:
     """With neither a discount nor a horizon, the time limit is the horizon, if the objective can have one."""
     final, overrides = final_among(overrides)
-    objective, notes = parse_objective(overrides.objective or "maximize reward")[0], [*snapshot.notes]
+    asked, notes = parse_objective(overrides.objective or "maximize reward"), [*snapshot.notes]
     if (limit := snapshot.time_limit) not in (None, overrides.horizon):
         is_open = overrides.discount is None and overrides.horizon is None
-        if is_open and objective.criterion in (Criterion.SUM, Criterion.PROBABILITY):
+        if is_open and takes(asked.objective.criterion, "horizon"):
             overrides = replace(overrides, horizon=limit)
             notes.append(f"the horizon is the environment's time limit of {limit} steps")
         else:
             notes.append(f"the environment ends a run after {limit} steps, but that time limit is not in this model")
     if isinstance(snapshot.transitions, dict):
-        listing = _listing(snapshot.transitions, objective.goal)
+        listing = _listing(snapshot.transitions, asked.goal)
     else:
         listing = state_first(*snapshot.transitions, "P")
         rewards, by_transition = listing.amounts[UNNAMED], listing.by_transition[UNNAMED]
@@ -128,7 +129,7 @@ def _number(value: Any) -> int:
     return number
 
 
-def _listing(table: Table, named_goal: str | None) -> Listing:
+def _listing(table: Table, named_goal: Span | None) -> Listing:
     """A state may lack actions if every transition into it terminates."""
     every = [one for actions in table.values() for outcomes in actions.values() for one in outcomes if one[0]]
     count = 1 + max([*table, *(target for _, target, _, _ in every)], default=0)

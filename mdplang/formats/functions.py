@@ -14,8 +14,8 @@ from mdplang.arrays.runs import bounds_of
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
 from mdplang.formats.exporting import distinct_words
 from mdplang.formats.finals import final_among, with_final
-from mdplang.formats.questions import parse_objective
 from mdplang.formats.rows import Rows, expected
+from mdplang.ir.objectives import parse_objective
 from mdplang.ir.overrides import Overrides
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, ModelError, UsageError
@@ -80,7 +80,7 @@ def from_functions(
     final, overrides = final_among(overrides)
     if final is not None and not callable(final):
         raise UsageError("`final` must be a function from a state to its value at the horizon")
-    wants_goal = parse_objective(overrides.objective or "maximize reward")[0].goal is not None
+    wants_goal = parse_objective(overrides.objective or "maximize reward").goal is not None
     if goal is not None and not wants_goal:
         raise UsageError("`goal` needs an objective that has one", hint='such as "minimize cost until goal"')
     starts = list(start) if isinstance(start, list | Mapping | set) else [start]

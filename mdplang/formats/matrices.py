@@ -13,9 +13,9 @@ from mdplang.arrays.runs import bounds_of, owners
 from mdplang.formats.assembly import UNNAMED, Listing, assemble
 from mdplang.formats.finals import final_among, with_final
 from mdplang.formats.layouts import STATE_FIRST, UNAVAILABLE, transposing, transposing_each
-from mdplang.formats.questions import parse_objective
 from mdplang.formats.rounding import SINGLE, precision_of
 from mdplang.formats.rows import Rows, expected, require_size
+from mdplang.ir.objectives import parse_objective
 from mdplang.ir.overrides import Overrides
 from mdplang.support.diagnostics import ModelError, UsageError
 
@@ -72,7 +72,7 @@ def from_quantecon(R: Any, Q: Any, overrides: Overrides, s_indices: Any = None, 
     of `R`, a `DiscreteDP`."""
     notes = []
     if Q is None and hasattr(R, "beta"):
-        criterion = parse_objective(overrides.objective or "maximize reward")[0].criterion
+        criterion = parse_objective(overrides.objective or "maximize reward").objective.criterion
         if criterion is not Criterion.SUM:
             notes = [f"an objective with `{criterion.value}` has no discount, so beta = {R.beta:g} is not used"]
         elif overrides.discount is None:

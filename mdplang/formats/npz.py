@@ -40,8 +40,10 @@ def write_npz(compiled: CompiledModel, path: Path) -> None:
     compiled = flat(compiled)
     process = compiled.process
     used, label = np.unique(np.append(np.uint32(0), compiled.label), return_inverse=True)
+    objective = asdict(compiled.objective) | {"criterion": compiled.objective.criterion.value}
+    del objective["track"]  # the file has one reward, which has no name
     description = {
-        "objective": asdict(compiled.objective) | {"criterion": compiled.objective.criterion.value},
+        "objective": objective,
         "variables": [
             vars(one) | {"values": None if one.values is None else [_plain(value) for value in one.values]}
             for one in compiled.states.variables

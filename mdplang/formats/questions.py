@@ -1,47 +1,21 @@
-"""What the user asks of a model that comes without it: the objective, the goal and the start."""
+"""What the user asks of a model that comes without it: the options, the goal and the start."""
 
 from __future__ import annotations
 
-import numbers
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from mdplang.analysis.lookup import Domain, unquoted
-from mdplang.arrays import Criterion, Objective, Start, StateSpace, Variable, show_value
+from mdplang.arrays import Criterion, Start, StateSpace, Variable, show_value
+from mdplang.ir.objectives import FORMS, check_settings
 from mdplang.ir.overrides import Overrides
-from mdplang.support.diagnostics import UsageError, did_you_mean
-
-OBJECTIVES = (
-    "write `maximize` or `minimize`, and then `reward`, `cost`, `cost until GOAL`, `probability of GOAL` "
-    "or `average reward`"
-)
-_OBJECTIVE = re.compile(
-    r"(?P<way>max|min)imi[sz]e\s+(?:probability\s+of\s+(?P<reach>.+)"
-    r'|average\s+(?P<averaged>"[^"]+"|\S+)|(?P<summed>"[^"]+"|\S+)(?:\s+until\s+(?P<until>.+))?)',
-    re.IGNORECASE | re.DOTALL,
-)
-
-
-def parse_objective(text: str) -> tuple[Objective, str | None]:
-    """The objective, and the name of what it adds up. A name other than `reward` and `cost` is one from the file."""
-    found = _OBJECTIVE.fullmatch(str(text).strip())
-    if not found or found["summed"] in ("probability", "average"):
-        raise UsageError(f"`{text}` is not an objective", hint=OBJECTIVES)
-    maximize = found["way"].lower() == "max"
-    if found["reach"]:
-        return Objective(Criterion.PROBABILITY, maximize, "probability", goal=found["reach"]), None
-    name = unquoted(found["averaged"] or found["summed"])
-    criterion = Criterion.AVERAGE if found["averaged"] else Criterion.UNTIL if found["until"] else Criterion.SUM
-    is_reward = name == "reward" or (name != "cost" and maximize and not found["until"])
-    return Objective(criterion, maximize, "reward" if is_reward else "cost", goal=found["until"]), name
+from mdplang.support.diagnostics import Span, UsageError, did_you_mean
 
 
 def check_options(overrides: Overrides, criterion: Criterion) -> None:
     """Refuses what makes no sense for a model that is a list of transitions, or for its objective."""
-    discount, horizon = overrides.discount, overrides.horizon
     if overrides.parameters:
         raise UsageError(f"this model has no parameters, so `{next(iter(overrides.parameters))}` cannot be set")
     if overrides.columns is not None:
@@ -49,35 +23,55 @@ def check_options(overrides: Overrides, criterion: Criterion) -> None:
     if overrides.format is not None:
         raise UsageError("--format is for a model that is read from a file")
     if overrides.property or overrides.properties:
-        raise UsageError("properties are for PRISM models", hint=f"give an objective: {OBJECTIVES}")
-    if discount is not None and not (isinstance(discount, numbers.Real) and 0 <= float(discount) <= 1):
-        raise UsageError(f"the discount must be a number from 0 to 1, not {discount!r}")
-    if horizon is not None and not (isinstance(horizon, numbers.Integral) and horizon >= 0):
-        raise UsageError(f"the horizon must be a whole number of decisions, 0 or more, not {horizon!r}")
-    if discount not in (None, 1) and criterion is not Criterion.SUM:
-        raise UsageError(f"an objective with `{criterion.value}` takes no discount")
-    if horizon is not None and criterion in (Criterion.UNTIL, Criterion.AVERAGE):
-        raise UsageError(f"an objective with `{criterion.value}` takes no horizon")
+        raise UsageError("properties are for PRISM models", hint=f"give an objective: {FORMS}")
+    check_settings(overrides.discount, overrides.horizon, criterion)
 
 
-def goal_states(goal: str, states: StateSpace, sets: Mapping[str, np.ndarray]) -> np.ndarray:
-    """The states that a goal names: sets, states and `variable == value`, joined by `or`, `and` and `not`."""
-    name = unquoted(goal.strip())
+def goal_states(goal: Span, states: StateSpace, sets: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The states that a goal names: labels, states and `variable == value`, joined by `or`, `and` and `not`.
+
+    A state's name may hold any character, so the whole text is tried as a name before it is taken apart.
+    """
+    name = unquoted(goal.text)
     if name in sets:
         return sets[name]
     only = states.variables[0] if len(states.variables) == 1 else None
     if only and (code := _code(only, name)) is not None and (named := states.codes(0) == code).any():
         return named
-    for pattern, join in (r"\s+or\s+|[|,]", np.logical_or), (r"\s+and\s+|&", np.logical_and):
-        if len(parts := re.split(pattern, goal)) > 1:
+    for signs, join in ((" or ", "|", ","), np.logical_or), ((" and ", "&"), np.logical_and):
+        if len(parts := _split(goal, signs)) > 1:
             return join.reduce([goal_states(part, states, sets) for part in parts])
-    if negated := re.fullmatch(r"\s*(?:not\s|!)(.+)", goal):
-        return ~goal_states(negated[1], states, sets)
-    if equation := re.fullmatch(r"\s*(.+?)\s*==?\s*(.+?)\s*", goal):
-        return _having(states, equation[1], equation[2])
+    for sign in "not ", "!":
+        if goal.text.startswith(sign):
+            return ~goal_states(_part(goal, len(sign)), states, sets)
+    if len(sides := _split(goal, ("==", "="))) == 2:
+        try:
+            return _having(states, sides[0].text, sides[1].text)
+        except UsageError as wrong:
+            raise UsageError(wrong.message, goal, wrong.hint) from None
     known = [*sets, *(map(show_value, only.values[:10_000]) if only and only.values else ())]
     listed = f"the labels are {', '.join(f'`{label}`' for label in sets)}" if sets else None
-    raise UsageError(f"the goal `{name}` names no state and no label", hint=did_you_mean(name, known) or listed)
+    raise UsageError(f"the goal `{name}` names no state and no label", goal, did_you_mean(name, known) or listed)
+
+
+def _split(whole: Span, signs: Sequence[str]) -> list[Span]:
+    """The parts between the signs."""
+    text = "".join(" " if character.isspace() else character for character in whole.text)
+    for sign in signs:
+        text = text.replace(sign, "\n" * len(sign))  # of the same length, so that positions hold
+    parts, start = [], 0
+    for piece in text.split("\n"):
+        if piece:
+            parts.append(_part(whole, start, start + len(piece)))
+        start += len(piece) + 1
+    return parts
+
+
+def _part(whole: Span, start: int, end: int | None = None) -> Span:
+    """`whole.text[start:end]`, without the spaces around it."""
+    text = whole.text[start:end]
+    first = whole.start + start + len(text) - len(text.lstrip())
+    return Span(whole.source, first, first + len(text.strip()))
 
 
 def start_at(at: Mapping[str, Any], states: StateSpace, usual: Start) -> Start:

@@ -21,8 +21,9 @@ from mdplang.arrays.runs import bounds_of
 from mdplang.formats.assembly import Listing, assemble
 from mdplang.formats.headings import Headings
 from mdplang.formats.naming import EMPTY, lookalikes, named_states, states_in
-from mdplang.formats.questions import goal_states, parse_objective
+from mdplang.formats.questions import goal_states
 from mdplang.formats.rows import Rows, expected
+from mdplang.ir.objectives import parse_objective
 from mdplang.ir.overrides import Overrides
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.support.tables import Table, Text
@@ -88,12 +89,13 @@ def _find_columns(headings: Headings) -> _Columns:
 
 def _listing(headings: Headings, columns: _Columns, asked: str | None) -> Listing:
     table = headings.table
-    objective, summed = parse_objective(asked) if asked else (None, "")
+    parsed = parse_objective(asked) if asked else None
+    summed = parsed.name if parsed else ""
     done_columns = headings.candidates("done")  # even if the objective counts them
     amount_columns, goal_column = _amount_columns(headings, summed), headings.take("goal")
     headings.claim(*done_columns)
-    goal_text = objective and objective.goal
-    if goal_column is not None and not goal_text:
+    goal = parsed and parsed.goal
+    if goal_column is not None and not goal:
         message = "the table marks a goal, but the objective has none"
         hint = 'give one such as --objective "minimize cost until goal" or "maximize probability of goal"'
         raise table.error(message, None, goal_column, hint)
@@ -124,7 +126,7 @@ def _listing(headings: Headings, columns: _Columns, asked: str | None) -> Listin
     implied = np.empty(0, np.int64)  # states that need no row, because every transition into them is `done`
     if done_columns:
         done = np.logical_or.reduce([table.flags(column) for column in done_columns])[row] & (target != EMPTY)
-        goes_on = acting & ~goal_states(goal_text, states, sets) if goal_text else acting
+        goes_on = acting & ~goal_states(goal, states, sets) if goal else acting
         following[done & goes_on[target]] = len(states)
         implied = np.setdiff1d(target[done], np.append(state, target[~done]))
     pair = np.multiply(state, len(labels), dtype=np.int64) + label

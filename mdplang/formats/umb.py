@@ -12,10 +12,10 @@ import numpy as np
 from mdplang.arrays import CompiledModel, Label, Start, StateSpace
 from mdplang.arrays.runs import owners
 from mdplang.formats.assembly import Listing, assemble
-from mdplang.formats.questions import parse_objective
 from mdplang.formats.rows import Rows, expected, require_bounds
 from mdplang.formats.validation import untrusted
 from mdplang.formats.valuations import read_valuations
+from mdplang.ir.objectives import parse_objective
 from mdplang.ir.overrides import Overrides
 from mdplang.support.diagnostics import ModelError, UsageError
 from mdplang.support.native import require_memory
@@ -27,7 +27,7 @@ START = "annotations/mdplang/start/states/values.bin"  # the probabilities of a 
 
 
 def read_umb(path: Path, overrides: Overrides) -> CompiledModel:
-    added = None if overrides.objective is None else parse_objective(overrides.objective)[1]
+    added = None if overrides.objective is None else parse_objective(overrides.objective).name
     with untrusted(path, "a UMB file"):
         listing = _listing(Archive(path), added)
     if overrides.objective is None:

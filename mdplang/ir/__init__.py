@@ -6,5 +6,6 @@
 - `program`: actions, steps, draws and checks over those expressions.
 - `builder`: how a front end records a step's effects, faults included.
 - `overrides`: what a user changes in a model from outside it.
+- `objectives`: the one reader and checker of objectives.
 - `printing`: a program as text.
 """

@@ -19,7 +19,7 @@ class Overrides:
     at: Mapping[str, Any] | None = None  # likewise; `time` may be named
     discount: float | None = None
     horizon: int | None = None
-    objective: str | None = None  # for files that hold none: "maximize reward", "minimize cost until done"
+    objective: str | None = None  # "maximize reward", "minimize cost until done"
     property: str | None = None  # for PRISM models: a property's text, or its name in `properties`
     properties: str | None = None  # a path
     columns: Mapping[str, str] | None = None  # for a table of transitions: the heading that has each role

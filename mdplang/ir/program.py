@@ -6,8 +6,8 @@ is a choice: its step runs, then the `transition`.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mdplang.arrays import Objective, Variable, show_value
@@ -200,3 +200,18 @@ class Program:
     description: str = ""
     data_files: tuple[str, ...] = ()  # those that `csv()` read, as the model names them
     unasked: Error | None = None  # if no objective was given: the model can be explored, and solving raises this
+
+    def steps(self) -> Iterator[Step]:
+        """Those that can earn something."""
+        yield from (part.step for part in self.actions)
+        yield from filter(None, [self.transition, *(ending.step for ending in self.endings), self.final])
+
+    def with_steps(self, change: Callable[[Step], Step]) -> Program:
+        """The program with a change to each of its `steps`."""
+        return replace(
+            self,
+            actions=tuple(replace(action, step=change(action.step)) for action in self.actions),
+            transition=self.transition and change(self.transition),
+            endings=tuple(replace(ending, step=change(ending.step)) for ending in self.endings),
+            final=self.final and change(self.final),
+        )

@@ -1,72 +1,105 @@
-"""The objective line with its discount and horizon, from the model or from the options that replace them."""
+"""A model's objective with its discount and horizon, from its own lines or from the options that replace them."""
 
 from __future__ import annotations
 
 import math
-from numbers import Integral, Real
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from mdplang.arrays import Criterion, Objective, show_value
 from mdplang.frontends.language.declarations import Declarations
-from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.options import Option
+from mdplang.frontends.language.parser import parse_expression
+from mdplang.frontends.language.syntax import OBJECTIVES, Node
+from mdplang.ir.expressions import apply
+from mdplang.ir.objectives import Parsed, checked_discount, checked_horizon, parse_objective, takes
 from mdplang.ir.overrides import Overrides
-from mdplang.support.diagnostics import ModelError, Span, UsageError
-
-LONGEST_HORIZON = 2**31 - 3
-
-
-def criterion_of(line: Node) -> tuple[Criterion, Node | None]:
-    """With the goal, if there is one."""
-    goal = None if line.kind == "average" else line.args[-1]
-    until = Criterion.UNTIL if goal else Criterion.SUM
-    return {"total": until, "average": Criterion.AVERAGE, "probability": Criterion.PROBABILITY}[line.kind], goal
+from mdplang.ir.program import Check, Program, Scalar, Step
+from mdplang.support.diagnostics import ModelError, Span, UsageError, did_you_mean
 
 
-def objective_of(line: Node, discount: float, horizon: int | None) -> Objective:
-    criterion, goal = criterion_of(line)
-    unit: Any = "probability" if criterion is Criterion.PROBABILITY else line.args[1].value
-    text = None
-    if goal:  # from the keyword on, so as to keep the goal's outer brackets
-        after = line.span.text
-        text = " ".join(after.split("of" if line.kind == "probability" else "until", 1)[1].split())
-    return Objective(criterion, line.args[0].value == "maximize", unit, discount, horizon, text)
-
-
-def checked_discount(value: Any, line: Node, span: Span | None) -> float:
-    """`span` is None for an option."""
-    wrong = ModelError if span else UsageError
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        hint = "it lies between 0 and 1; for an interest rate r, write `1 / (1 + r)`"
-        raise wrong(f"the discount cannot be {show_value(value)}", span, hint)
-    if value != 1 and criterion_of(line)[0] is not Criterion.SUM:
-        raise wrong(f"{_wording(line)} takes no discount", span, "remove the discount, or optimise plain `reward`")
-    return float(value)
-
-
-def checked_horizon(value: Any, line: Node, span: Span | None) -> int | None:
-    wrong = ModelError if span else UsageError
-    if value == math.inf:
-        return None
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 <= int(value) <= LONGEST_HORIZON:
-        hint = f"it is a whole number of decisions, from 0 to {LONGEST_HORIZON:,}"
-        raise wrong(f"the horizon cannot be {show_value(value)}", span, hint)
-    if criterion_of(line)[0] in (Criterion.UNTIL, Criterion.AVERAGE):
-        raise wrong(f"{_wording(line)} takes no horizon", span, "remove the horizon, or optimise plain `reward`")
-    return int(value)
-
-
-def _wording(line: Node) -> str:
-    return {"total": "an `until` objective", "average": "an average", "probability": "a probability"}[line.kind]
-
-
-def refuse_other_options(overrides: Overrides) -> None:
-    if overrides.objective is not None:
-        raise UsageError("a .mdp model states its own objective", hint="change its `maximize` or `minimize` line")
+def with_question(lines: Sequence[Node], overrides: Overrides) -> Sequence[Node]:
+    """The model's declarations, with the objective of the options in place of its own."""
     if overrides.property is not None or overrides.properties is not None:
-        raise UsageError("properties are for PRISM models", hint="a .mdp model has a `maximize` or `minimize` line")
+        raise UsageError("properties are for PRISM models", hint='give an objective, as in --objective "minimize cost"')
+    if overrides.objective is None:
+        return lines
+    source = Option("--objective", str(overrides.objective))
+    whole = Span(source, 0, len(source.text))
+    goal = parse_objective(whole).goal
+    line = Node("total", whole, (goal and parse_expression(source, goal.start),))
+    return [*(node for node in lines if node.kind not in OBJECTIVES), line]
 
 
-def refuse_replacing(line: Node, model: Declarations) -> None:
+def question_of(model: Declarations, tree: Node) -> tuple[Parsed, Node | None]:
+    """The objective, still without a discount or a horizon, and the expression of its goal."""
+    line = model.one(*OBJECTIVES)
+    if line is None:
+        end = len(tree.span.source.text.rstrip())
+        hint = "add a line such as `maximize reward`, `minimize cost until done` or `maximize probability of won`"
+        raise ModelError("the model has no objective", Span(tree.span.source, end, end), hint)
+    asked = parse_objective(line.span)
+    if asked.name not in (None, "reward", "cost"):
+        _check_track(model, asked)
+        asked = asked._replace(objective=replace(asked.objective, track=asked.name))
+    return asked, line.args[-1] if asked.goal else None
+
+
+def _check_track(model: Declarations, asked: Parsed) -> None:
+    tracks = dict.fromkeys(node.args[0].value for line in model.nodes for node in line.walk() if node.kind == "track")
+    if (name := str(asked.name)) in tracks:
+        return
+    known = ["reward", "cost", *tracks]
+    hint = did_you_mean(name, known) or f"name one of {', '.join(known[:30])}"
+    if model.names.kind(name) in ("state", "definition"):
+        hint = f"add the line `track {name} = {name}` to the model"
+    raise ModelError(f"the model has no track `{name}` to add up", asked.amount, hint)
+
+
+def discount_of(model: Declarations, asked: Parsed) -> float:
+    value, span = _setting(model, asked, "discount")
+    return 1.0 if value is None else checked_discount(value, asked.objective.criterion, span)
+
+
+def horizon_of(model: Declarations, asked: Parsed) -> int | None:
+    value, span = _setting(model, asked, "horizon")
+    return None if value is None or value == math.inf else checked_horizon(value, asked.objective.criterion, span)
+
+
+def is_set_aside(model: Declarations, asked: Parsed, setting: str) -> bool:
+    """The model's `discount` and `horizon` belong to its own objective. Another keeps only those that it can take."""
+    return model.overrides.objective is not None and not takes(asked.objective.criterion, setting)
+
+
+def _setting(model: Declarations, asked: Parsed, setting: str) -> tuple[Any, Span | None]:
+    """The value of the option, or else that of the line with its place."""
+    line, given = model.one(setting), getattr(model.overrides, setting)
+    if line and given is not None:
+        _refuse_replacing(line, model)
+    elif line and not is_set_aside(model, asked, setting):
+        return model.constant(line), line.args[0].span
+    return given, None
+
+
+def optimising_track(program: Program, span: Span | None) -> Program:
+    """The program whose rewards are the amounts of its objective's track."""
+    track, unit = program.objective.track, program.objective.unit
+    message = f"`{track}` would be {{0}}"
+    hint = f"here it counts as a {unit}, which is a finite number or {'inf' if unit == 'cost' else '-inf'}"
+
+    def change(step: Step) -> Step:
+        amounts = [amount for name, amount in step.tracks if name == track]
+        rewards = tuple(amount * -1.0 if unit == "cost" else amount for amount in amounts)
+        checks = [
+            Check(~apply("lt", reward, math.inf), span, message, (Scalar(amount),), hint)
+            for reward, amount in zip(rewards, amounts, strict=True)
+        ]
+        return replace(step, rewards=rewards, checks=(*step.checks, *(check for check in checks if check.fails.high)))
+
+    return program.with_steps(change)
+
+
+def _refuse_replacing(line: Node, model: Declarations) -> None:
     """An option may replace the `discount` or `horizon` line, unless a constant that it reads counts elsewhere too."""
     names, elsewhere = model.names, model.needed_without(line)
     for name in names.needed_by([line]):

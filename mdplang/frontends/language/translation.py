@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,36 +18,34 @@ from mdplang.frontends.language.evaluation import Scope, located
 from mdplang.frontends.language.limits import MOST_PARAMETERS
 from mdplang.frontends.language.names import TIME
 from mdplang.frontends.language.starts import start_of
-from mdplang.frontends.language.syntax import OBJECTIVES, Node
+from mdplang.frontends.language.syntax import Node
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, TRUE, Expr, symbol
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import STOPPED, Action, Check, Condition, Ending, Parameter, Program, Rule, Step, after_action
-from mdplang.support.diagnostics import LimitError, ModelError, Span
+from mdplang.support.diagnostics import LimitError, ModelError
 
 SHOWN_ITEMS = 20  # of a list that a guard reads
 
 
 def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> Program:
-    objectives.refuse_other_options(overrides)
-    model = Declarations(tree.args[1:], overrides, functions, folder)
+    model = Declarations(objectives.with_question(tree.args[1:], overrides), overrides, functions, folder)
     model.check_parameters()
-    line = model.one(*OBJECTIVES) or _no_objective(tree)
-    discount = _setting(model, line, "discount", 1.0, objectives.checked_discount)
-    horizon = _setting(model, line, "horizon", None, objectives.checked_horizon)
+    asked, goal = objectives.question_of(model, tree)
+    discount, horizon = objectives.discount_of(model, asked), objectives.horizon_of(model, asked)
     at = model.at()
     time = model.start_clock(horizon, at.pop(TIME, None) if at and TIME not in model.names.declared else None)
     model.settle_all()
     requirements = [node for node in model.all("require") if model.names.reads_state(node)]
-    return Program(
+    program = Program(
         variables=tuple(part for held in model.variables.values() for part in held.variable.parts),
         start=start_of(model, requirements, at),
         actions=tuple(_action(model, node) for node in model.all("action")),
-        objective=objectives.objective_of(line, discount, time.high - time.low if time else None),
+        objective=replace(asked.objective, discount=discount, horizon=time.high - time.low if time else None),
         transition=_transition(model, tree),
         checks=_invariants(model, requirements),
-        endings=_endings(model, objectives.criterion_of(line)[1]),
-        final=_final(model, has_horizon=time is not None),
+        endings=_endings(model, goal),
+        final=None if objectives.is_set_aside(model, asked, "horizon") else _final(model, has_horizon=time is not None),
         time=time,
         policies=_policies(model),
         random_start=model.one("start") is not None and at is None,
@@ -55,21 +53,7 @@ def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], f
         description=inspect.cleandoc(tree.args[0].value) if tree.args[0] else "",
         data_files=tuple(model.evaluator.data.read),
     )
-
-
-def _no_objective(tree: Node) -> Node:
-    end = len(tree.span.source.text.rstrip())
-    hint = "add a line such as `maximize reward`, `minimize cost until done` or `maximize probability of won`"
-    raise ModelError("the model has no objective", Span(tree.span.source, end, end), hint)
-
-
-def _setting(model: Declarations, objective: Node, kind: str, default: Any, checked: Callable[..., Any]) -> Any:
-    line, given = model.one(kind), getattr(model.overrides, kind)
-    if given is None:
-        return checked(model.constant(line), objective, line.args[0].span) if line else default
-    if line:
-        objectives.refuse_replacing(line, model)
-    return checked(given, objective, None)
+    return objectives.optimising_track(program, asked.amount) if asked.objective.track else program
 
 
 def _action(model: Declarations, node: Node) -> Action:

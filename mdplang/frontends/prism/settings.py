@@ -15,6 +15,7 @@ from mdplang.frontends.prism.parser import parse_expression
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.syntax import Constant
 from mdplang.ir.expressions import constant
+from mdplang.ir.objectives import check_settings
 from mdplang.ir.operations import LARGEST
 from mdplang.ir.overrides import Overrides, Written
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
@@ -24,13 +25,11 @@ _WANTED = {"int": "an integer", "double": "a number", "bool": "true or false"}
 
 
 def check_options(overrides: Overrides) -> None:
-    discount, horizon = overrides.discount, overrides.horizon
     if overrides.objective is not None:
         raise UsageError("--objective does not apply to a PRISM model", hint="ask the question with --property")
-    if discount is not None and not (isinstance(discount, Real) and 0 <= discount <= 1):
-        raise UsageError(f"the discount must lie between 0 and 1, not {discount!r}")
-    if horizon is not None and not (isinstance(horizon, Integral) and 0 <= int(horizon) <= MOST_STEPS):
-        raise UsageError(f"the horizon must be a whole number from 0 to {MOST_STEPS:,}, not {horizon!r}")
+    check_settings(overrides.discount, overrides.horizon)
+    if (overrides.horizon or 0) > MOST_STEPS:
+        raise UsageError(f"the horizon must be a whole number from 0 to {MOST_STEPS:,}, not {overrides.horizon!r}")
 
 
 def fill_constants(scope: Scope, parameters: Mapping[str, Any]) -> dict[str, Any]:
