@@ -6,15 +6,28 @@ import bisect
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from mdplang.ir.operations import BOOL, INT, OPERATIONS, REAL, Type
 from mdplang.support.diagnostics import LimitError
 
-if TYPE_CHECKING:
-    from mdplang.ir.expressions import Expr
+
+class Node(Protocol):
+    """What is read here of an `expressions.Expr`. That module imports this one, to fold constants."""
+
+    op: str
+    args: Any
+    data: Any
+    type: Type
+    symbols: Any
+
+    @property
+    def is_constant(self) -> bool: ...
+
+
+Expr = TypeVar("Expr", bound=Node)
 
 MOST_EVALUATED = 15_000_000  # operations, in one call of `evaluate`
 ARRAY_SPEED = 10  # this many items of a NumPy operation cost as much as one in Python

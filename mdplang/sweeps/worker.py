@@ -1,38 +1,38 @@
-"""A local process of a sweep. It reads a job and then points, as pickles, and writes outcomes as lines of JSON."""
+"""What a local process of a sweep runs. It imports little, so that `begin` runs soon after the process starts."""
 
 from __future__ import annotations
 
-import json
 import os
 import pickle
-import queue
-import sys
+import signal
 import threading
-import traceback
+import time
+from contextlib import suppress
 from typing import Any
 
+import psutil
 
-def main() -> None:
-    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever a plugin prints must not be taken for a reply
-    threading.Thread(target=_listen, args=(messages,), daemon=True).start()
-    job = messages.get()
-    while True:
-        print(json.dumps(job.outcome(messages.get())), file=replies, flush=True)
+SECONDS_BETWEEN_CHECKS = 0.1
+
+_job: Any = None
 
 
-def _listen(messages: queue.SimpleQueue[Any]) -> None:
-    """The input closes when the sweep ends, however it ends, and this process must not outlive it."""
-    try:
-        while True:
-            messages.put(pickle.load(sys.stdin.buffer))
-    except (EOFError, pickle.UnpicklingError):
-        os._exit(0)
-    except Exception:
-        traceback.print_exc()
-        os._exit(1)
+def begin(job: bytes, parent: int) -> None:
+    global _job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the sweep, which then ends its workers
+    os.dup2(2, 1)  # what a plugin prints must not end up in `--json`
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    _job = pickle.loads(job)
 
 
-if __name__ == "__main__":
-    main()
+def work(values: Any) -> Any:
+    return _job.outcome(values)
+
+
+def _end_with(parent: int) -> None:
+    """A sweep that is killed cannot stop its workers, so they watch it."""
+    with suppress(psutil.NoSuchProcess):
+        sweep = psutil.Process(parent)
+        while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(SECONDS_BETWEEN_CHECKS)
+    os._exit(0)

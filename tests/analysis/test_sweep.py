@@ -1,4 +1,6 @@
 import csv
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -263,15 +265,16 @@ def is_alive(process):
         return False
 
 
-def start_long_sweep(folder, count):
+def start_long_sweep(folder, count, **options):
     """Returns the process and its two workers, once some rows are saved."""
     (folder / "m.mdp").write_text(SELL)
     command = f"-m mdplang sweep m.mdp --at x=0 --vary price=1..{count} -o s.csv --workers 2".split()
-    process = subprocess.Popen([sys.executable, *command], cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, "-P", *command], cwd=folder, stdout=subprocess.DEVNULL, **options)
     while not (folder / "s.csv").exists() or len(rows(folder / "s.csv")) < 3:
         assert process.poll() is None
         time.sleep(0.01)
-    return process, psutil.Process(process.pid).children()
+    children = psutil.Process(process.pid).children()
+    return process, [child for child in children if "resource_tracker" not in " ".join(child.cmdline())]
 
 
 def test_a_lost_worker_costs_one_point(tmp_path):
@@ -292,3 +295,12 @@ def test_workers_end_with_a_sweep_that_is_killed(tmp_path):
             return
         time.sleep(0.01)
     pytest.fail("a worker outlived its sweep")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals a process group")
+def test_ctrl_c_ends_a_sweep_quietly_and_no_module_beside_the_model_runs(tmp_path):
+    for name in "random", "signal", "loky":
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
+    process, _ = start_long_sweep(tmp_path, 5000, stderr=subprocess.PIPE, start_new_session=True)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.communicate(timeout=100)[1] == b"" and process.returncode == 130
