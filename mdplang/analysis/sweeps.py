@@ -32,7 +32,7 @@ class Point:
 
 
 @dataclass(repr=False)
-class Sweep:
+class SweepData:
     name: str  # of the model
     quantity: str  # what `value` is, for an axis: "discounted reward", "average cost per step"
     varied: Mapping[str, Sequence[Any]]  # each parameter's values, in the order given

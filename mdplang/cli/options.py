@@ -27,7 +27,8 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of text")
 
 
-def add_set(parser: argparse._ActionsContainer) -> None:
+def add_set(parser: Any) -> None:
+    """To a parser, or to one of its groups."""
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="replace a parameter")
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mdplang.api.solution import Solution
 
 
-def add_view(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+def add_view(parser: argparse.ArgumentParser) -> Any:
     """Adds the options that `view_options` reads."""
     group = parser.add_argument_group("the picture")
     group.add_argument("--axes", default=(), metavar="X[,Y]", help="the variables across and up")

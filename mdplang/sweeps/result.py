@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdplang.analysis import sweeps
+from mdplang.analysis.sweeps import SweepData
 from mdplang.arrays import show_value
 from mdplang.formats.solutions import check_suffix
 from mdplang.output.pictures import require_matplotlib
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from mdplang.output.pictures.canvas import Picture
 
 
-class Sweep(sweeps.Sweep, Reported):
+class Sweep(SweepData, Reported):
     """The `points` of a sweep, in the order of the values given. Those that `failed` have an `error`."""
 
     def blocks(self) -> list[Block]:

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from mdplang.analysis.sweeps import Change, Point, Sweep
+from mdplang.analysis.sweeps import Change, Point, SweepData
 
 sweep_picture = pytest.importorskip("mdplang.output.pictures.sweeps").sweep_picture
 pytestmark = pytest.mark.filterwarnings("error")
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def drawn(point, **varied):
     """`point` gives the fields of a point from its parameters."""
     settings = [dict(zip(varied, values, strict=True)) for values in itertools.product(*varied.values())]
-    picture = sweep_picture(Sweep("m", "total reward", varied, [Point(s, **point(**s)) for s in settings]), "m")
+    picture = sweep_picture(SweepData("m", "total reward", varied, [Point(s, **point(**s)) for s in settings]), "m")
     picture.render("svg")
     return picture
 

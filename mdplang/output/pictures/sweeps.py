@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from mdplang.analysis.sweeps import Change, Point, Sweep
+from mdplang.analysis.sweeps import Change, Point, SweepData
 from mdplang.arrays import show_value
 from mdplang.output.pictures.axis import Scale, as_numbers
 from mdplang.output.pictures.canvas import INK, Picture
@@ -28,7 +28,7 @@ MOST_PANELS = 6
 FAILED = "#D55E00"
 
 
-def sweep_picture(sweep: Sweep, title: str | None) -> Picture:
+def sweep_picture(sweep: SweepData, title: str | None) -> Picture:
     """Draws a sweep. The parameter with most values runs across.
 
     The parameter with next most gives a curve for each of its values, or a heat map if it has many. Any others give
@@ -53,7 +53,7 @@ def sweep_picture(sweep: Sweep, title: str | None) -> Picture:
     return picture.finish(title, [f"{whose} at {counted(len(sweep.points), 'point')}{failed}.", *notes])
 
 
-def _quantities(sweep: Sweep, across: str) -> tuple[list[Quantity], list[str]]:
+def _quantities(sweep: SweepData, across: str) -> tuple[list[Quantity], list[str]]:
     points = sweep.points
     if all(point.value is None for point in points) and len(sweep.failed) < len(points):
         changes = [None if point.error else point.changes.get(across, Change(0)).states for point in points]

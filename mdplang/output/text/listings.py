@@ -1,14 +1,13 @@
-"""A model's sizes, the problems, and the plugins."""
+"""A model's sizes, and the problems."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mdplang.arrays import CompiledModel, show_value
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.numbers import counted
-from mdplang.plugins.registry import Plugin
 from mdplang.support.diagnostics import Span
 
 MOST_SIZES = 12
@@ -86,17 +85,6 @@ def problems_blocks(problems: Sequence[Problem]) -> list[Block]:
     return [
         *blocks,
         "`mdplang solve NAME --set PARAMETER=VALUE` solves one. `mdplang generate NAME` prints its source.",
-    ]
-
-
-def plugins_blocks(plugins: Iterable[Plugin]) -> list[Block]:
-    return [
-        Facts(
-            [(kind, ", ".join(names)) for kind, names in plugin.offers.items() if names]
-            + [("fault", fault) for fault in plugin.faults],
-            f"{plugin.name} ({plugin.package})",
-        )
-        for plugin in plugins
     ]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mdplang.analysis.sweeps import Change, Point, Sweep
+from mdplang.analysis.sweeps import Change, Point, SweepData
 from mdplang.arrays import show_value
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.data import plain
@@ -15,7 +15,7 @@ DIGITS = 7
 ERRORS_SHOWN = 10
 
 
-def sweep_blocks(sweep: Sweep) -> list[Block]:
+def sweep_blocks(sweep: SweepData) -> list[Block]:
     points, failed = sweep.points, sweep.failed
     counts = f"{len(points):,}"
     if sweep.resumed:
@@ -33,7 +33,7 @@ def sweep_blocks(sweep: Sweep) -> list[Block]:
     return blocks
 
 
-def sweep_data(sweep: Sweep) -> dict[str, Any]:
+def sweep_data(sweep: SweepData) -> dict[str, Any]:
     points = [
         vars(point) | {"changes": {name: change._asdict() for name, change in point.changes.items()}}
         for point in sweep.points
@@ -41,7 +41,7 @@ def sweep_data(sweep: Sweep) -> dict[str, Any]:
     return plain(vars(sweep) | {"points": points, "failed": len(sweep.failed)})
 
 
-def tidy_columns(sweep: Sweep) -> dict[str, list[Any]]:
+def tidy_columns(sweep: SweepData) -> dict[str, list[Any]]:
     """A row for each point. A column's name is in brackets if a parameter or a measure has taken it."""
     points = sweep.points
     columns = {name: [point.parameters[name] for point in points] for name in sweep.varied}
@@ -64,7 +64,7 @@ def tidy_columns(sweep: Sweep) -> dict[str, list[Any]]:
     return columns
 
 
-def _table(sweep: Sweep) -> Table:
+def _table(sweep: SweepData) -> Table:
     points = sweep.points
     columns = [(name, ">", [show_value(point.parameters[name]) for point in points]) for name in sweep.varied]
     if any(point.verdict is not None for point in points):
@@ -133,7 +133,7 @@ def _change(change: Change) -> str:
     return f"{change.before} -> {change.after} at {change.state}{more}"
 
 
-def measure_names(sweep: Sweep) -> list[str]:
+def measure_names(sweep: SweepData) -> list[str]:
     return list(dict.fromkeys(name for point in sweep.points for name in point.measures))
 
 
