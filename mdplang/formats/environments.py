@@ -17,7 +17,7 @@ from mdplang.formats.layouts import STATE_FIRST, transposing
 from mdplang.formats.matrices import numbered_labels, real_array, state_first
 from mdplang.formats.questions import goal_states
 from mdplang.formats.stepping import Steppable, Stepper
-from mdplang.formats.wrappers import unwrap
+from mdplang.formats.wrappers import UNKNOWN_LIMIT, unwrap
 from mdplang.ir.objectives import parse_objective, takes
 from mdplang.ir.overrides import Overrides
 from mdplang.support.diagnostics import ModelError, Span
@@ -61,10 +61,13 @@ def from_gymnasium(snapshot: Snapshot, overrides: Overrides) -> CompiledModel:
     if (limit := snapshot.time_limit) not in (None, overrides.horizon):
         is_open = overrides.discount is None and overrides.horizon is None
         if is_open and takes(asked.objective.criterion, "horizon"):
+            if limit == UNKNOWN_LIMIT:
+                raise ModelError("the environment has a time limit, but does not say what it is", hint="give `horizon`")
             overrides = replace(overrides, horizon=limit)
             notes.append(f"the horizon is the environment's time limit of {limit} steps")
         else:
-            notes.append(f"the environment ends a run after {limit} steps, but that time limit is not in this model")
+            steps = "a number of" if limit == UNKNOWN_LIMIT else limit
+            notes.append(f"the environment ends a run after {steps} steps, but that time limit is not in this model")
     if isinstance(snapshot.transitions, dict):
         listing = _listing(snapshot.transitions, asked.goal)
     else:

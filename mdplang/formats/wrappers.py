@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from copy import copy
+from types import SimpleNamespace
 from typing import Any
 
 from mdplang.support.diagnostics import ModelError
 
+UNKNOWN_LIMIT = 0  # below every real limit, so that it wins their minimum
 PACKAGES = ("gymnasium", "gym", "stable_baselines3")
 PASSIVE_WRAPPERS = {
     *("Wrapper", "OrderEnforcing", "PassiveEnvChecker", "Autoreset", "TimeLimit", "ObservationWrapper"),
@@ -30,8 +33,7 @@ def unwrap(env: Any) -> tuple[Any, int | None, list[str]]:
             )
         if "ObservationWrapper" in kinds:
             notes.append(f"the policy sees the states of `P`, not the observations that {name} makes of them")
-    # A `TimeLimit` has no public attribute for its limit, unless the environment is a registered one.
-    limits = [limit for layer in layers if (limit := getattr(layer, "__dict__", {}).get("_max_episode_steps"))]
+    limits = [_limit_of(layer) for layer in layers if any(kind.__name__ == "TimeLimit" for kind in type(layer).__mro__)]
     return layers[-1] if inner is None else inner, min(limits, default=None), notes
 
 
@@ -39,3 +41,11 @@ def _defining_class(wrapper: Any, method: str) -> str | None:
     """The name of the class that a method comes from, if that class is a known package's."""
     kind = next((kind for kind in type(wrapper).__mro__ if method in vars(kind)), None)
     return kind.__name__ if kind and kind.__module__.partition(".")[0] in PACKAGES else None
+
+
+def _limit_of(wrapper: Any) -> int:
+    """A `TimeLimit` tells its limit only by adding it to the `spec` of what it wraps, and not everything has one."""
+    if wrapper.spec is None:
+        wrapper = copy(wrapper)
+        wrapper.env = SimpleNamespace(spec=SimpleNamespace())
+    return getattr(wrapper.spec, "max_episode_steps", None) or UNKNOWN_LIMIT

@@ -119,6 +119,16 @@ def test_the_time_limit_is_the_horizon_unless_another_question_is_asked():
     )
 
 
+def test_a_time_limit_that_is_not_told_is_asked_for():
+    class Silent(gymnasium.wrappers.TimeLimit):
+        spec = None
+
+    env = Silent(Tabular([[[(1, 0, 2, False)]]]), 7)
+    with pytest.raises(ModelError, match="give `horizon`"):
+        Model.from_gymnasium(env)
+    assert Model.from_gymnasium(env, horizon=7).solve().values == pytest.approx([14])
+
+
 class Shaped(gymnasium.Wrapper):
     def step(self, action):
         observation, reward, *rest = self.env.step(action)
