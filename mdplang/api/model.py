@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mdplang.api.solution import PolicyLike, Solution, unwrapped
-from mdplang.arrays import CompiledModel
 from mdplang.ir.overrides import Overrides
 from mdplang.pipeline.base import BaseModel
-from mdplang.pipeline.origins import Data, Explored, Text, origin_of
+from mdplang.pipeline.origins import Text, origin_of
 from mdplang.pipeline.protection import copied
 from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import UsageError
 from mdplang.support.files import source_of
-from mdplang.support.native import require_memory
 
 if TYPE_CHECKING:
     from mdplang.api.simulation import Run, Simulation
@@ -133,25 +129,30 @@ class Model(BaseModel):
         In this and the other `from_` methods the options are `discount`, `horizon`, `objective` and `at`; and
         `final`, the states' values at the horizon.
         """
+        from mdplang.api.importing import of_data
         from mdplang.formats.matrices import from_arrays
 
-        return cls._built("arrays", from_arrays, (P, R), options)
+        return cls(*of_data("arrays", from_arrays, (P, R), options))
 
     @classmethod
     def from_quantecon(
         cls, R: Any, Q: Any = None, *, s_indices: Any = None, a_indices: Any = None, **options: Any
     ) -> Model:
         """From a `DiscreteDP`; from `R` as S x A and `Q` as S x A x S; or from state-action pairs with indices."""
+        from mdplang.api.importing import of_data
         from mdplang.formats.matrices import from_quantecon
 
-        return cls._built("arrays", from_quantecon, (R, Q), options, s_indices=s_indices, a_indices=a_indices)
+        return cls(*of_data("arrays", from_quantecon, (R, Q), options, s_indices=s_indices, a_indices=a_indices))
 
     @classmethod
     def from_gymnasium(cls, env: Any, **options: Any) -> Model:
         """From a tabular Gymnasium environment, or its id. By default its time limit is the horizon."""
+        from mdplang.api.importing import of_data
         from mdplang.formats.environments import from_gymnasium, snapshot_of
 
-        return cls._built(env if isinstance(env, str) else "environment", from_gymnasium, (snapshot_of(env),), options)
+        return cls(
+            *of_data(env if isinstance(env, str) else "environment", from_gymnasium, (snapshot_of(env),), options)
+        )
 
     @classmethod
     def from_functions(
@@ -169,31 +170,10 @@ class Model(BaseModel):
 
         `start` is a state, a list of states, or a dict of their probabilities.
         """
-        from mdplang.formats.finals import KEYWORDS
-        from mdplang.formats.functions import from_functions
+        from mdplang.api.importing import of_functions
 
-        build = partial(
-            from_functions,
-            start.copy() if isinstance(start, list | dict | set) else start,
-            actions,
-            transitions,
-            terminal=terminal,
-            goal=goal,
-            max_states=max_states,
-        )
-        final = {name: options.pop(name) for name in KEYWORDS if name in options}  # a function too, so kept with these
-
-        def explore(overrides: Overrides) -> CompiledModel:
-            return build(replace(overrides, parameters={**final, **overrides.parameters}))
-
-        return cls(Explored(explore), Overrides(copied(options)))
-
-    @classmethod
-    def _built(
-        cls, name: str, build: Callable[..., CompiledModel], data: tuple[Any, ...], options: dict[str, Any], **more: Any
-    ) -> Model:
-        require_memory(sum(getattr(part, "nbytes", 0) for part in data), "a copy of the arrays")
-        return cls(Data(name, build, tuple(map(copied, data)), copied(more)), Overrides(copied(options)))
+        limits = {"terminal": terminal, "goal": goal, "max_states": max_states}
+        return cls(*of_functions(start, actions, transitions, limits, options))
 
     def to_arrays(self, layout: str = "pymdptoolbox", sparse: bool = True) -> Any:
         """`(P, R)`, or with `layout="quantecon"` the arguments of `DiscreteDP`."""
