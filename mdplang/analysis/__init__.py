@@ -4,9 +4,9 @@
 - `solving`: calls the solvers, and words their failures in the model's names.
 - `thresholds`: decides a yes-or-no objective from the bounds.
 - `lookup`: from the names that people use to state numbers, and back.
-- `policies`: a policy from a rule, a function or rows of actions.
+- `policies`: a policy from a rule, a function or rows of actions. `lotteries`: names for its random choices.
 - `gaps`: what a policy loses against the optimum.
 - `explaining`: the Bellman equation at one state. `measures`: each `track`, and the time in each state.
-- `simulation`: runs made by `players`, added up in `tallies`, and summed up in `estimates`.
+- `simulation`: runs made by `samplers`, added up in `returns`, and summarised in `estimates`.
 - `sweeps`: the record of a sweep. `changes`: where its policies differ.
 """

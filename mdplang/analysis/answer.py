@@ -15,7 +15,8 @@ import numpy as np
 
 from mdplang import solvers
 from mdplang.analysis.lookup import Action, coordinates, is_staged
-from mdplang.arrays import ENDED, CompiledModel, Variable
+from mdplang.analysis.lotteries import LotteryLabels
+from mdplang.arrays import ENDED, CompiledModel, Label, Policy, Variable
 from mdplang.solvers.result import Choices, Result, Settings, Stage
 from mdplang.support.native import require_memory
 
@@ -24,7 +25,6 @@ MOST_ROWS_KEPT = 1 << 25  # of all stages together; more are streamed, from the 
 BLOCKS = 32  # of states whose Q-values are computed together, as each computation has a cost in all the states
 SMALLEST_BLOCK = 1 << 12
 MOST_Q_VALUES_KEPT = 1 << 25
-RANDOM = "random"
 
 
 class Rows(NamedTuple):
@@ -32,7 +32,7 @@ class Rows(NamedTuple):
 
     states: np.ndarray
     steps: np.ndarray
-    labels: np.ndarray  # label numbers; ENDED wherever there is no action
+    labels: np.ndarray  # of actions or of lotteries, as `Answer.label` names them; ENDED where there is no action
     values: np.ndarray
 
     def take(self, chosen: np.ndarray | slice) -> Rows:
@@ -68,7 +68,6 @@ class Answer:
     compiled: CompiledModel
     result: Result
     settings: Settings
-    policy: str | None = None  # the name of the policy that was evaluated; None for the optimum
     verdict: bool | None = None  # of a threshold, if the bounds decide it
     notes: tuple[str, ...] = ()
     solve_again: Callable[[], Result] | None = field(default=None, repr=False)
@@ -86,12 +85,39 @@ class Answer:
         for name, value in vars(result).items():
             if callable(value) and name != "find_bias":
                 setattr(result, name, partial(again, name))
-        return Answer, (self.compiled, result, self.settings, self.policy, self.verdict, self.notes, self.solve_again)
+        return Answer, (self.compiled, result, self.settings, self.verdict, self.notes, self.solve_again)
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
         """The state variables and, last, the time if there is a horizon."""
         return coordinates(self.compiled)
+
+    @cached_property
+    def policy(self) -> Policy:
+        """For every time at once. The solver keeps only the first time of an optimal one."""
+        if self.result.policy is not None:
+            return self.result.policy
+        if self.result.stages is None:
+            return Policy.deterministic(self.result.choice)
+        steps, states = len(self.steps), self.compiled.process.states
+        require_memory(4 * steps * states, "the policy for every time")
+        choice = np.zeros((steps, states), np.int32)
+        for stage in self.backward():
+            choice[stage.time, : len(stage.choice)] = stage.choice
+        return Policy(choice)
+
+    @property
+    def policy_name(self) -> str | None:
+        """That of the policy which was evaluated; None for the optimum."""
+        return self.result.policy.name if self.result.policy else None
+
+    @property
+    def is_random(self) -> bool:
+        return self.result.policy is not None and self.result.policy.is_random
+
+    @cached_property
+    def lotteries(self) -> LotteryLabels:
+        return LotteryLabels(self.compiled, self.policy)
 
     @property
     def start(self) -> int | None:
@@ -166,15 +192,41 @@ class Answer:
         return self._after[1]
 
     def action(self, state: int, step: int = 0) -> Action | None:
-        """None where the run has ended, where no policy attains the value, and under the random policy."""
+        """The likeliest. None where the run has ended, and where no policy attains the value."""
         choice = int(self.stage(step).choice[state])
-        if choice < 0 or self.policy == RANDOM or step == self.compiled.objective.horizon:
+        if choice < 0 or step == self.compiled.objective.horizon:
             return None
         return self.named(int(self.compiled.label[int(self.compiled.process.graph.first_row[state]) + choice]))
 
+    def decision(self, state: int, step: int = 0) -> Action | None:
+        """The action as a report shows it: where the policy chooses at random, that is the whole lottery."""
+        action = self.action(state, step)
+        if action is None or not self.is_random:
+            return action
+        label = int(self.lotteries.relabel(np.array([ENDED]), np.array([state]), step)[0])
+        return self.named(label) or action
+
+    def probabilities(self, state: int, step: int = 0) -> dict[Action, float]:
+        """Of each action that the policy may take, in the order declared."""
+        action = self.action(state, step)
+        if action is None or not self.is_random:
+            return {action: 1.0} if action else {}
+        _, labels, probabilities = self.distribution(np.array([state]), np.array([step]))
+        return dict(zip(map(Action.of, map(self.label, labels)), probabilities.tolist(), strict=True))
+
+    def distribution(self, states: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A row for each action that may be taken: its state's position, its label number and its probability."""
+        positions, choices, probabilities = self.policy.distribution(self.compiled.nodes(states, steps), steps)
+        assert probabilities is not None
+        return positions, self.compiled.labels_of(states[positions], choices, steps[positions]), probabilities
+
+    def label(self, number: int) -> Label:
+        """An action of the model or, numbered after those, a lottery of the policy."""
+        return self.compiled.labels[number] if number < len(self.compiled.labels) else self.lotteries.label(number)
+
     def named(self, label: int) -> Action | None:
         if label != ENDED and label not in self._actions:
-            self._actions[label] = Action.of(self.compiled.labels[label])
+            self._actions[label] = Action.of(self.label(label))
         return self._actions.get(label)
 
     def options(self, state: int, step: int = 0) -> list[Option]:
@@ -211,21 +263,23 @@ class Answer:
         """The label numbers of the actions in some states; ENDED wherever there is no action."""
         choice = stage.choice[states]
         labels = self.compiled.label[self.compiled.process.graph.first_row[states] + np.maximum(choice, 0)]
-        labels[(choice < 0) | (self.policy == RANDOM or stage.time == self.compiled.objective.horizon)] = ENDED
+        labels[(choice < 0) | (stage.time == self.compiled.objective.horizon)] = ENDED
         return labels
 
     def rows(self, stage: Stage, first: int = 0, count: int | None = None) -> Rows:
         """A run of a stage's rows. Those that a partial policy leaves without a value are dropped."""
         rows = self.all_rows(stage, first, count)
-        return rows.take(~np.isnan(rows.values)) if self.policy and np.isnan(rows.values).any() else rows
+        return rows.take(~np.isnan(rows.values)) if self.policy_name and np.isnan(rows.values).any() else rows
 
     def all_rows(self, stage: Stage, first: int = 0, count: int | None = None) -> Rows:
         size = self.size(stage.time)
         return self.run_of(stage, slice(first, size if count is None else min(first + count, size)))
 
     def run_of(self, stage: Stage, run: slice) -> Rows:
-        labels = self.labels(stage, run)
-        return Rows(np.arange(run.start, run.stop), np.full(len(labels), stage.time), labels, stage.values[run])
+        states, labels = np.arange(run.start, run.stop), self.labels(stage, run)
+        if self.is_random:
+            labels = self.lotteries.relabel(labels, states, stage.time)
+        return Rows(states, np.full(len(labels), stage.time), labels, stage.values[run])
 
     def batches(self) -> Iterator[Rows]:
         """Every row. Times ascend, unless there are too many rows to keep: then they descend, as they are computed."""

@@ -149,7 +149,7 @@ def _ties(answer: Answer, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     bias, which costs more than the solve.
     """
     compiled, graph, settings = answer.compiled, answer.compiled.process.graph, answer.settings
-    if is_staged(compiled) or answer.result.find_bias or answer.policy or not len(rows.states):
+    if is_staged(compiled) or answer.result.find_bias or answer.policy_name or answer.is_random or not len(rows.states):
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
     sizes = graph.first_entry[graph.first_row[rows.states + 1]] - graph.first_entry[graph.first_row[rows.states]]
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // ENTRIES_AT_ONCE)) + 1

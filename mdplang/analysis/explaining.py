@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.analysis import solving
-from mdplang.analysis.answer import RANDOM, Answer
+from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, State, is_staged, state_at
-from mdplang.analysis.policies import at_random
 from mdplang.arrays import Criterion
 from mdplang.arrays.flatten import outcomes
 
@@ -70,8 +69,13 @@ class Explanation:
 
     @property
     def action(self) -> Action | None:
-        """The one that the policy takes."""
+        """The one that the policy is likeliest to take."""
         return self.answer.action(self.number, self.step)
+
+    @cached_property
+    def probabilities(self) -> dict[Action, float]:
+        """Of each action that the policy may take."""
+        return self.answer.probabilities(self.number, self.step)
 
     @cached_property
     def ranked(self) -> list[Working]:
@@ -126,9 +130,9 @@ class Explanation:
 def with_numbers(answer: Answer) -> Answer:
     """A threshold may be decided by the graph alone, which leaves no values to show and no policy to follow."""
     compiled = answer.compiled
-    if compiled.objective.threshold is None or answer.policy not in (None, RANDOM):
+    if compiled.objective.threshold is None:
         return answer
     compiled = replace(compiled, objective=replace(compiled.objective, threshold=None))
-    if answer.policy == RANDOM:
-        return solving.following(compiled, at_random(), answer.settings)
+    if answer.policy_name:
+        return solving.following(compiled, answer.policy, answer.settings)
     return solving.optimum(compiled, answer.settings)

@@ -11,15 +11,14 @@ from functools import partial
 import numpy as np
 
 from mdplang import solvers
-from mdplang.analysis.answer import RANDOM, Answer
-from mdplang.analysis.lookup import is_staged, state_at
-from mdplang.arrays import CompiledModel, Criterion, Objective
+from mdplang.analysis.answer import Answer
+from mdplang.analysis.lookup import state_at
+from mdplang.arrays import CompiledModel, Criterion, Objective, Policy
 from mdplang.arrays.runs import runs
 from mdplang.ir.program import Program
 from mdplang.solvers import Shares, long_run_shares
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, ModelError
-from mdplang.support.native import require_memory
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +49,7 @@ def is_tracking(program: Program | None) -> bool:
 
 def measures_of(answer: Answer, measured: CompiledModel) -> dict[str, Measure]:
     """`measured` is the answer's model, compiled with its measures."""
-    policy, (states, choices) = _choices(answer), _same_places(answer.compiled, measured)
+    policy, (states, choices) = answer.policy, _same_places(answer.compiled, measured)
     finals = {name: amounts[states] for name, amounts in measured.final_measures.items()}
     return {
         name: _measure(answer, policy, name, amounts[choices], finals.get(name))
@@ -64,7 +63,7 @@ def shares_of(answer: Answer) -> Shares | None:
         return None
     progress.report("finding the long-run shares")
     try:
-        return long_run_shares(answer.compiled.process, _choices(answer), answer.settings.threads)
+        return long_run_shares(answer.compiled.process, answer.policy, answer.settings.threads)
     except solvers.NoChoice:
         return None
 
@@ -85,9 +84,7 @@ def unattained(answer: Answer, state: int, step: int = 0) -> ModelError:
     return ModelError(message, hint="name a policy with --policy", notes=filter(None, [answer.why_infinite()]))
 
 
-def _measure(
-    answer: Answer, policy: np.ndarray | None, name: str, amounts: np.ndarray, final: np.ndarray | None
-) -> Measure:
+def _measure(answer: Answer, policy: Policy, name: str, amounts: np.ndarray, final: np.ndarray | None) -> Measure:
     progress.report(f"measuring {name}")
     process, asked = answer.compiled.process, answer.compiled.objective
     # A goal only ends the run: what was tracked counts whether or not the run gets there.
@@ -106,23 +103,8 @@ def _measure(
     if result.shortfall:
         raise LimitError(f"the measure `{name}` has no bound as tight as was asked: {result.shortfall}")
     compiled = replace(answer.compiled, process=process, objective=objective)
-    own = Answer(compiled, result, settings, answer.policy, solve_again=evaluate)
+    own = Answer(compiled, result, settings, solve_again=evaluate)
     return Measure(own, *(own.headline or (None, None, None)))
-
-
-def _choices(answer: Answer) -> np.ndarray | None:
-    """The answer's policy, as `solvers.evaluate` takes it."""
-    compiled = answer.compiled
-    if answer.policy == RANDOM:
-        return None
-    if not is_staged(compiled):
-        return answer.result.choice
-    horizon, states = compiled.objective.horizon or 0, compiled.process.states
-    require_memory(4 * horizon * states, "the policy for every time")
-    table = np.zeros((horizon, states), np.int32)
-    for stage in answer.backward() if horizon else ():
-        table[stage.time, : len(stage.choice)] = stage.choice
-    return table
 
 
 def _same_places(compiled: CompiledModel, measured: CompiledModel) -> tuple[np.ndarray | slice, np.ndarray | slice]:

@@ -1,39 +1,29 @@
-"""A policy as the solvers want it, from a rule, a function, or actions given by name."""
+"""Makes a `Policy` from a rule, a function, another solution, or actions given by name."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from mdplang.analysis.answer import RANDOM, Answer
-from mdplang.analysis.lookup import Domain, State, coordinates, is_staged, state_at
-from mdplang.arrays import ENDED, CompiledModel, Label, Variable
+from mdplang.analysis.answer import Answer
+from mdplang.analysis.lookup import Domain, State, coordinates, state_at
+from mdplang.analysis.lotteries import RANDOM
+from mdplang.arrays import ENDED, CompiledModel, Label, Policy, Variable
+from mdplang.arrays.policy import Picks
 from mdplang.arrays.states import named_values
 from mdplang.ir.program import Program
-from mdplang.support.diagnostics import Error, ModelError, UsageError, did_you_mean
-from mdplang.support.native import require_memory
+from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.support.tables.cells import number_in
 
 UNSAID = -1  # in place of a label number: no action was given
 UNKNOWN = -2  # the action given is none of the model's
-
-
-@dataclass(frozen=True)
-class Policy:
-    """`choices` is int32 `[states]` or `[horizon, states]`, or None for uniformly random.
-
-    It holds -1 where the policy has no available action. That matters only if the policy gets there, and then
-    `fault(state, step)` is the error.
-    """
-
-    name: str
-    choices: np.ndarray | None
-    fault: Callable[[int, int], Error] = lambda state, step: ModelError("the policy has no action in some state")
-    notes: tuple[str, ...] = ()
+ROUNDING = 1e-6  # how far from 1 the probabilities from a function may sum; enough for single precision
 
 
 class Actions:
@@ -61,103 +51,129 @@ class Actions:
             self._numbers[text] = self._spellings.get(_spelling(text), UNKNOWN)
         return self._numbers[text]
 
-    def choices(self, wanted: np.ndarray) -> np.ndarray:
-        """The choices with these label numbers, or -1. A state with a single choice needs no action to be given."""
-        first_row = self.compiled.process.graph.first_row[: self.compiled.process.states + 1].astype(np.int64)
-        counts, offered = np.diff(first_row), self._alike[self.compiled.label]
-        choices = np.where(self.compiled.ended | ((counts == 1) & (wanted == UNSAID)), np.int32(0), np.int32(-1))
-        owner = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-        for stage, chosen in zip(np.atleast_2d(wanted), np.atleast_2d(choices), strict=True):
-            rows = np.flatnonzero(np.repeat(stage, counts) == offered)
-            states = owner[rows]
-            chosen[states] = rows - first_row[states]
-        return choices
+    def picks(
+        self,
+        states: np.ndarray,
+        step: int,
+        positions: np.ndarray,
+        labels: np.ndarray,
+        probabilities: np.ndarray | None = None,
+    ) -> Picks:
+        """The choices with these label numbers, in the states at these positions. Rows with no action are dropped."""
+        said = labels != UNSAID
+        choices = self.compiled.choices_labelled(states[positions[said]], labels[said], step, self._alike)
+        return Picks(positions[said], choices, None if probabilities is None else probabilities[said])
 
-    def hint(self, state: int, action: Any = None) -> str:
-        choices = self.compiled.process.choices_of(state)
-        available = [self.texts[number] for number in self.compiled.label[choices.start : choices.stop]]
+    def available(self, state: int, step: int) -> list[str]:
+        return [self.texts[number] for number in self.compiled.offered(np.array([state]), step)[0]]
+
+    def is_available(self, action: Any, state: int, step: int) -> bool:
+        return self.number(action) in map(self.number, self.available(state, step))
+
+    def hint(self, state: int, step: int = 0, action: Any = None) -> str:
+        available = self.available(state, step)
         guess = did_you_mean(str(action), available) if self.number(action) == UNKNOWN else None
         return guess or f"the actions there are {', '.join(available[:12])}{', ...' * (len(available) > 12)}"
 
 
-def blank(compiled: CompiledModel, by_time: bool) -> np.ndarray:
-    """Room for a label number in each state, and at each step if `by_time` and there are stages."""
-    states = compiled.process.states
-    if not (by_time and is_staged(compiled) and compiled.objective.horizon):
-        return np.full(states, UNSAID, np.int32)
-    require_memory(12 * compiled.objective.horizon * states, "a policy for every time")
-    return np.full((compiled.objective.horizon, states), UNSAID, np.int32)
+def at_random(compiled: CompiledModel) -> Policy:
+    """Each available action is equally likely."""
 
+    def decide(states: np.ndarray, step: int) -> Picks:
+        choices, counts = compiled.choices_of(states, step)
+        return Picks(np.repeat(np.arange(len(states)), counts), choices, np.repeat(1 / counts, counts))
 
-def at_random() -> Policy:
-    return Policy(RANDOM, None)
+    return replace(compiled.tabulate(decide, by_time=False), name=RANDOM)
 
 
 def from_rule(program: Program, compiled: CompiledModel, name: str) -> Policy:
-    from mdplang.compiler import rule_choices, rule_error
+    from mdplang.compiler import rule_policy
 
-    choices = rule_choices(program, compiled, name)
-    shown = f"{name} (of the model)" if name == RANDOM else name
-    return Policy(shown, choices, lambda state, step: rule_error(program, compiled, name, state, step))
+    policy = rule_policy(program, compiled, name)
+    return replace(policy, name=f"{name} (of the model)") if name == RANDOM else policy
 
 
 def from_function(compiled: CompiledModel, function: Callable[[State], Any]) -> Policy:
     """The function is asked once in each state where the run has not ended, and at each time."""
-    process, actions, wanted = compiled.process, Actions(compiled), blank(compiled, by_time=True)
-    variables = coordinates(compiled)
-    deciding = np.flatnonzero(~compiled.ended)
-    for step, stage in enumerate(np.atleast_2d(wanted)):
-        states = deciding[deciding < process.states_at(step)] if is_staged(compiled) else deciding
+    actions, variables = Actions(compiled), coordinates(compiled)
+
+    def decide(states: np.ndarray, step: int) -> Picks:
         columns = [compiled.states.codes(position, states).tolist() for position in range(len(compiled.states.fields))]
-        rows = zip(*columns, [compiled.first_time + step] * len(states), strict=True)
-        stage[states] = [
-            actions.number(function(State(named_values(variables, codes[: len(variables)])))) for codes in rows
-        ]
+        columns.append([compiled.first_time + step] * len(states))
+        positions, labels, probabilities = [], [], []
+        for position, codes in enumerate(zip(*columns, strict=True)):
+            state = State(named_values(variables, codes[: len(variables)]))
+            for action, probability in _distribution(function(state), state):
+                positions.append(position)
+                labels.append(actions.number(action))
+                probabilities.append(probability)
+        weights = np.array(probabilities) if len(positions) > len(states) else None
+        return actions.picks(states, step, np.array(positions), np.array(labels), weights)
 
     def fault(state: int, step: int) -> ModelError:
-        action = function(place := state_at(compiled, state, step))
+        place = state_at(compiled, state, step)
+        given = (action for action, _ in _distribution(function(place), place))
+        action = next((action for action in given if not actions.is_available(action, state, step)), None)
         what = "gives no action" if action is None else f"picks `{action}`, which is not available,"
-        return ModelError(f"the policy {what} in the state {place}", hint=actions.hint(state, action))
+        return ModelError(f"the policy {what} in the state {place}", hint=actions.hint(state, step, action))
 
     name = getattr(function, "__name__", "")
-    return Policy(f"{name if name.isidentifier() else 'function'}()", actions.choices(wanted), fault)
+    name = name if name.isidentifier() else "function"
+    return replace(compiled.tabulate(decide, by_time=True), name=f"{name}()", fault=fault)
+
+
+def _distribution(given: Any, state: State) -> list[tuple[Any, float]]:
+    """What a function returned, as the actions that have a positive probability."""
+    if isinstance(given, str | tuple) or not isinstance(given, Mapping):
+        return [(given, 1.0)]
+    if not given:  # as `Solution.probabilities` is where there is no action
+        return [(None, 1.0)]
+    for action, probability in given.items():
+        if not (isinstance(probability, Real) and 0 <= float(probability) <= 1 + ROUNDING):
+            message = f"the policy gives `{action}` the probability {probability!r} in the state {state}"
+            raise ModelError(message, hint="a probability is a number from 0 to 1")
+        if probability and action in (None, ""):
+            raise ModelError(f"the policy gives a probability to no action in the state {state}", hint="name one")
+    if abs((total := math.fsum(given.values())) - 1) > ROUNDING:
+        message = f"the policy's probabilities sum to {total:.12g} in the state {state}"
+        raise ModelError(message, hint="they must sum to 1")
+    return [(action, float(probability)) for action, probability in given.items() if probability > 0]
 
 
 def from_answer(compiled: CompiledModel, answer: Answer) -> Policy:
     """The policy of another solution, perhaps of the model with other parameters. States are matched by name."""
-    if answer.policy == RANDOM:
-        return at_random()
+    if answer.policy_name == RANDOM:
+        return at_random(compiled)
     own = coordinates(compiled)
-    positions = {variable.title: position for position, variable in enumerate(own)}
+    position_of = {variable.title: position for position, variable in enumerate(own)}
     for variable in answer.variables:
-        if variable.title not in positions:
+        if variable.title not in position_of:
             raise UsageError(f"the solution's policy depends on `{variable.title}`, which this model does not have")
     actions, other = Actions(compiled), answer.compiled
-    numbers = np.array([actions.number(answer.named(label)) for label in range(len(other.labels))], np.int32)
-    wanted = blank(compiled, by_time=other.objective.horizon is not None)
-    everyone = np.arange(compiled.process.states)
+    own_label = np.array([actions.number(answer.named(label)) for label in range(len(other.labels))], np.int32)
+    has_horizon = other.objective.horizon is not None
 
-    def column(variable: Variable, step: int) -> np.ndarray:
-        """Its code in the other model, for each state of this one."""
-        position = positions[variable.title]
-        if position == len(compiled.states.variables):
-            return np.full(len(everyone), compiled.first_time + step)
-        return _translated(compiled.states.codes(position), own[position], variable)
+    def decide(states: np.ndarray, step: int) -> Picks:
+        def column(variable: Variable) -> np.ndarray:
+            """The states' codes for a variable of the other model."""
+            position = position_of[variable.title]
+            if position == len(compiled.states.variables):
+                return np.full(len(states), compiled.first_time + step)
+            return _translated(compiled.states.codes(position, states), own[position], variable)
 
-    for step, stage in enumerate(np.atleast_2d(wanted)):
-        if step == 0 or other.process.timed:
-            columns = [column(variable, step) for variable in other.states.variables]
-            found = other.states.find(columns) if columns else np.zeros_like(everyone)
-        steps = column(answer.variables[-1], step) - other.first_time if is_staged(other) else np.zeros_like(found)
-        for other_step in range(max(int(steps.min()), 0), min(int(steps.max()) + 1, len(answer.steps))):
-            states = np.flatnonzero((steps == other_step) & (found >= 0) & (found < answer.size(other_step)))
-            stage[states] = numbers[answer.labels(answer.stage(other_step), found[states])]
+        columns = [column(variable) for variable in other.states.variables]
+        found = other.states.find(columns) if columns else np.zeros_like(states)
+        steps = column(answer.variables[-1]) - other.first_time if has_horizon else np.zeros_like(found)
+        shared = np.flatnonzero((found >= 0) & (steps >= 0) & (steps < (other.objective.horizon or 1)))
+        shared = shared[other.exist(found[shared], steps[shared])]
+        rows, labels, probabilities = answer.distribution(found[shared], steps[shared])
+        return actions.picks(states, step, shared[rows], own_label[labels], probabilities if answer.is_random else None)
 
     def fault(state: int, step: int) -> ModelError:
         message = f"the solution has no available action for the state {state_at(compiled, state, step)}"
-        return ModelError(message, hint=actions.hint(state))
+        return ModelError(message, hint=actions.hint(state, step))
 
-    return Policy("a solution's", actions.choices(wanted), fault)
+    return replace(compiled.tabulate(decide, by_time=has_horizon), name="a solution's", fault=fault)
 
 
 def _translated(codes: np.ndarray, source: Variable, target: Variable) -> np.ndarray:

@@ -12,9 +12,9 @@ import numpy as np
 
 from mdplang.analysis.estimates import Estimate
 from mdplang.analysis.lookup import Action, State
-from mdplang.analysis.players import Player
+from mdplang.analysis.returns import CUT_OFF, HOPELESS, NEGLIGIBLE_WEIGHT, AverageReturns, Returns, stream
+from mdplang.analysis.samplers import Sampler
 from mdplang.analysis.solving import check_count
-from mdplang.analysis.tallies import CUT_OFF, HOPELESS, NEGLIGIBLE_WEIGHT, Averages, Sums, stream
 from mdplang.arrays import Criterion, Objective
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED
 from mdplang.support.diagnostics import UsageError
@@ -92,14 +92,14 @@ def check_options(runs: Any = 1, seed: Any = 0, steps: Any = None, confidence: A
         raise UsageError(f"the confidence must lie between 0 and 1, not {confidence!r}", hint="write 95% as 0.95")
 
 
-def run_once(name: str, player: Player, seed: int, steps: int | None) -> Run:
-    objective, random = player.objective, stream(seed, 0)
-    limit, places = _step_limit(objective, steps or STEPS_OF_ONE_RUN), player.start(1, random)
+def run_once(name: str, sampler: Sampler, seed: int, steps: int | None) -> Run:
+    objective, random = sampler.objective, stream(seed, 0)
+    limit, places = _step_limit(objective, steps or STEPS_OF_ONE_RUN), sampler.start(1, random)
     made: list[Step] = []
     total = 0.0
     for step in range(limit + 1):
-        state, hopeless = player.state(places[0], step), player.hopeless(places)
-        move = player.move(places, step, random)
+        state, hopeless = sampler.state(places[0], step), sampler.hopeless(places)
+        move = sampler.move(places, step, random)
         outcome, (reward, *tracked) = int(move.outcome[0]), move.amounts[0].tolist()
         if outcome not in (ENDED_HERE, GOAL_HERE) and (step == limit or (hopeless is not None and hopeless[0])):
             outcome = CUT_OFF if step == limit else HOPELESS
@@ -109,40 +109,40 @@ def run_once(name: str, player: Player, seed: int, steps: int | None) -> Run:
             total = total + reward if math.isinf(total) else total + (reward - total) / (step + 1)
         elif weight:
             total += weight * reward
-        made.append(Step(state, *player.last_move(), reward, total, dict(zip(player.measures, tracked, strict=True))))
+        made.append(Step(state, *sampler.last_move(), reward, total, dict(zip(sampler.measures, tracked, strict=True))))
         if outcome != GOES_ON:
             break
         places = move.keys
     if objective.criterion is Criterion.UNTIL and outcome in (STOPPED, ENDED_HERE):
         total = objective.sign * objective.missed_goal
     last = None if outcome == STOPPED else state
-    return Run(name, objective, player.policy, seed, made, ENDINGS[outcome], last, total, list(_caveats(player)))
+    return Run(name, objective, sampler.policy, seed, made, ENDINGS[outcome], last, total, list(_caveats(sampler)))
 
 
 def simulate(
-    name: str, player: Player, runs: int, seed: int, steps: int | None, confidence: float, threads: int | None
+    name: str, sampler: Sampler, runs: int, seed: int, steps: int | None, confidence: float, threads: int | None
 ) -> Simulation:
-    objective, limit = player.objective, _step_limit(player.objective, steps)
-    require_memory(runs * (30 + 8 * len(player.measures)), f"keeping {runs:,} runs", "ask for fewer")
-    tally = (Averages if objective.criterion is Criterion.AVERAGE else Sums)(player, runs, seed, limit)
-    tally.play(threads or default_threads())
-    value, *measures = tally.estimates(confidence)
-    biased = tally.is_biased()
+    objective, limit = sampler.objective, _step_limit(sampler.objective, steps)
+    require_memory(runs * (30 + 8 * len(sampler.measures)), f"keeping {runs:,} runs", "ask for fewer")
+    returns = (AverageReturns if objective.criterion is Criterion.AVERAGE else Returns)(sampler, runs, seed, limit)
+    returns.collect(threads or default_threads())
+    value, *measures = returns.estimates(confidence)
+    biased = returns.is_biased()
     return Simulation(
         name=name,
         objective=objective,
-        policy=player.policy,
+        policy=sampler.policy,
         seed=seed,
         confidence=confidence,
         step_limit=limit,
-        totals=tally.totals[0],
-        lengths=tally.lengths,
+        totals=returns.totals[0],
+        lengths=returns.lengths,
         **value._asdict(),
-        measures=dict(zip(player.measures, measures, strict=True)),
-        cut_off=tally.cut_off,
+        measures=dict(zip(sampler.measures, measures, strict=True)),
+        cut_off=returns.cut_off,
         biased=biased,
-        exact=_exact(player),
-        notes=[*tally.notes(biased), *_caveats(player)],
+        exact=_exact(sampler),
+        notes=[*returns.notes(biased), *_caveats(sampler)],
     )
 
 
@@ -155,20 +155,20 @@ def _step_limit(objective: Objective, asked: int | None) -> int:
     return min(math.floor(fading) + 1, MOST_DISCOUNTED_STEPS)
 
 
-def _exact(player: Player) -> float | None:
-    if player.answer is None or player.answer.compiled.objective.threshold:
+def _exact(sampler: Sampler) -> float | None:
+    if sampler.answer is None or sampler.answer.compiled.objective.threshold:
         return None
-    if player.answer.headline is not None:
-        return player.answer.headline[0]
-    starts = player.answer.compiled.process.start.states
+    if sampler.answer.headline is not None:
+        return sampler.answer.headline[0]
+    starts = sampler.answer.compiled.process.start.states
     with np.errstate(invalid="ignore"):
-        return float(player.answer.result.values[starts].mean()) + 0.0
+        return float(sampler.answer.result.values[starts].mean()) + 0.0
 
 
-def _caveats(player: Player) -> Iterator[str]:
-    if player.has_many_starts and player.decisive_start is not None:
-        yield f"Runs begin at the start whose value is the {player.objective.over_starts}imum over all starts."
-    elif player.has_many_starts:
+def _caveats(sampler: Sampler) -> Iterator[str]:
+    if sampler.has_many_starts and sampler.decisive_start is not None:
+        yield f"Runs begin at the start whose value is the {sampler.objective.over_starts}imum over all starts."
+    elif sampler.has_many_starts:
         yield "The model has several starts, which are taken as equally likely. --at chooses one."
-    if not player.draws_rewards and player.objective.criterion is not Criterion.PROBABILITY:
+    if not sampler.draws_rewards and sampler.objective.criterion is not Criterion.PROBABILITY:
         yield "This model has one reward for each action. If that is an expected reward, the true spread is wider."

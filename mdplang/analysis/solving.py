@@ -9,11 +9,12 @@ from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from mdplang import solvers
 from mdplang.analysis.answer import Answer
-from mdplang.analysis.policies import Policy
 from mdplang.analysis.thresholds import decide
-from mdplang.arrays import CompiledModel, Criterion
+from mdplang.arrays import CompiledModel, Criterion, Policy
 from mdplang.solvers.result import METHODS, Result, Settings
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 
@@ -25,12 +26,14 @@ def optimum(compiled: CompiledModel, settings: Settings) -> Answer:
 
 
 def following(compiled: CompiledModel, policy: Policy, settings: Settings) -> Answer:
-    evaluate = partial(solvers.evaluate, compiled.process, compiled.objective, policy.choices)
+    picklable = replace(policy, fault=None)
     try:
-        answer = _answer(compiled, settings, evaluate)
+        answer = _answer(compiled, settings, partial(solvers.evaluate, compiled.process, compiled.objective, picklable))
     except solvers.NoChoice as missing:
-        raise policy.fault(missing.state, missing.time or 0) from None
-    return replace(answer, policy=policy.name, notes=policy.notes)
+        assert policy.fault is not None
+        states, steps = compiled.process.located(np.array([missing.state]), missing.time)
+        raise policy.fault(int(states[0]), 0 if compiled.objective.horizon is None else int(steps[0])) from None
+    return replace(answer, notes=policy.notes)
 
 
 def shortfall(answer: Answer) -> str | None:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from mdplang.analysis import simulation
-from mdplang.analysis.answer import RANDOM
 from mdplang.analysis.explaining import with_numbers
-from mdplang.analysis.players import ArrayPlayer, Player, ProgramPlayer
+from mdplang.analysis.lotteries import RANDOM
+from mdplang.analysis.samplers import ArraySampler, ProgramSampler, Sampler
 from mdplang.analysis.solving import check_count
 from mdplang.api.solution import PolicyLike, Solution
 from mdplang.output.text.blocks import Block
@@ -51,25 +51,25 @@ def simulate(
     simulation.check_options(runs, seed, steps, confidence)
     threads = options.get("threads")
     check_count("the number of threads", threads)
-    player = _player(model, policy, options)
-    return Simulation(**vars(simulation.simulate(model.name, player, int(runs), seed, steps, confidence, threads)))
+    sampler = _sampler(model, policy, options)
+    return Simulation(**vars(simulation.simulate(model.name, sampler, int(runs), seed, steps, confidence, threads)))
 
 
 def run_once(
     model: BaseModel, policy: PolicyLike | None, seed: int, steps: int | None, options: Mapping[str, Any]
 ) -> Run:
     simulation.check_options(seed=seed, steps=steps)
-    return Run(**vars(simulation.run_once(model.name, _player(model, policy, options), seed, steps)))
+    return Run(**vars(simulation.run_once(model.name, _sampler(model, policy, options), seed, steps)))
 
 
-def _player(model: BaseModel, policy: PolicyLike | None, options: Mapping[str, Any]) -> Player:
+def _sampler(model: BaseModel, policy: PolicyLike | None, options: Mapping[str, Any]) -> Sampler:
     """A program is explored only if the policy is a table of its states."""
     program = model.program
     if program and program.unasked:
         raise program.unasked
     if program and isinstance(policy, str) and policy in (*model.policies, RANDOM):
-        return ProgramPlayer(program, policy)
+        return ProgramSampler(program, policy)
     if not (isinstance(policy, Solution) and policy.model is model):
         policy = Solution.of(model, policy, **options)
     answer = with_numbers(policy.answer)
-    return ProgramPlayer(program, answer) if program else ArrayPlayer(answer)
+    return ProgramSampler(program, answer) if program else ArraySampler(answer)

@@ -103,8 +103,12 @@ class Solution(Generic[AnyModel]):
         return self.answer.result.iterations
 
     def action(self, state: Any = None, /, **variables: Any) -> Action | None:
-        """None where the run has ended, and where no policy attains the value."""
+        """The likeliest one. None where the run has ended, and where no policy attains the value."""
         return self.answer.action(*self._find(state, variables))
+
+    def probabilities(self, state: Any = None, /, **variables: Any) -> dict[Action, float]:
+        """Each action that the policy may take, with its probability. It is empty where `action` is None."""
+        return self.answer.probabilities(*self._find(state, variables))
 
     def q(self, state: Any = None, /, **variables: Any) -> dict[Action, float]:
         """The value of taking each action once, and following the policy from then on."""

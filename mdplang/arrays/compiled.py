@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,12 +11,12 @@ import numpy as np
 
 from mdplang.arrays.keys import KeyTable, count_distinct
 from mdplang.arrays.objective import Objective
-from mdplang.arrays.policy import NO_CHOICE
+from mdplang.arrays.policy import NO_CHOICE, Picks, Policy
 from mdplang.arrays.process import Process, Start
 from mdplang.arrays.runs import places, runs
 from mdplang.arrays.states import StateSpace, show_value
 from mdplang.support.diagnostics import Span
-from mdplang.support.native import kernel
+from mdplang.support.native import kernel, require_memory
 
 ENDED = 0
 """The label number of the one choice of a state where the run ends. It is no action, and its name is empty."""
@@ -104,6 +104,31 @@ class CompiledModel:
         nodes = np.ascontiguousarray(self.nodes(states, steps), np.int64)
         _find_labels(self.process.graph.first_row, self.label, alike, nodes, labels.astype(np.int32), choices)
         return choices
+
+    def tabulate(self, decide: Callable[[np.ndarray, int], Picks], by_time: bool) -> Policy:
+        """The policy that `decide(states, step)` gives. It may leave out a state that has just one choice.
+
+        Unless the policy goes `by_time`, it is asked as few times as the graph allows.
+        """
+        process, horizon = self.process, self.objective.horizon
+        steps = range(1 if horizon is None else horizon)
+        times = max(len(steps), 1) if by_time and not process.timed else 1
+        require_memory(4 * times * process.states, "a policy for every time")
+        has_one = np.diff(process.graph.first_row[: process.states + 1]) == 1
+        choice = np.tile(np.where(has_one, np.int32(0), np.int32(NO_CHOICE)), (times, 1))
+        drawn = []
+        for step in steps if by_time or process.timed else steps[-1:]:  # the last step has all the states
+            states = self.states_at(step)
+            states = states[~self.ends(states, step)]
+            if not len(states):
+                continue
+            positions, choices, probabilities = decide(states, step)
+            cells = self.nodes(states, step).astype(np.int64)[positions] + (step * process.states if times > 1 else 0)
+            if probabilities is None:
+                choice.flat[cells] = choices
+            else:
+                drawn.append((cells, choices, probabilities))
+        return Policy.randomised(choice, *map(np.concatenate, zip(*drawn, strict=True))) if drawn else Policy(choice)
 
     def nodes(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
         """Where the graph holds each state at its step. `Process.located` is the inverse."""

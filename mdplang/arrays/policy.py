@@ -14,6 +14,23 @@ from mdplang.support.diagnostics import Error
 NO_CHOICE = -1
 
 
+class Picks(NamedTuple):
+    """What a policy may choose in some states: one row for each choice."""
+
+    positions: np.ndarray  # of the row's state among those that were asked about
+    choices: np.ndarray
+    probabilities: np.ndarray | None = None  # None if each state has one row
+
+    def draw(self, random: np.random.Generator) -> np.ndarray:
+        """One choice for each state. The rows must be in the states' order, and have positive probabilities."""
+        if self.probabilities is None:
+            return self.choices
+        bounds = bounds_of(np.bincount(self.positions))
+        below = np.append(0.0, np.cumsum(self.probabilities))
+        drawn = np.searchsorted(below, below[bounds[:-1]] + random.random(len(bounds) - 1), "right") - 1
+        return self.choices[np.minimum(drawn, bounds[1:] - 1)]  # rounding may leave a sum just short of 1
+
+
 class Lotteries(NamedTuple):
     """Where a policy chooses at random: a row for each choice that it may make there, sorted by cell and choice.
 
@@ -32,7 +49,7 @@ class Lotteries(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """`choice` has a column for each state, and a row for each step, or one row if time does not matter.
+    """`choice` has a column for each state of the process, and a row for each step, or one row if time does not matter.
 
     It holds the likeliest choice, or `NO_CHOICE` where the policy has no available action. That is an error only if
     the policy gets there, and then `fault(state, step)` words it.
@@ -75,16 +92,6 @@ class Policy:
         is_random = np.repeat(sizes > 1, sizes)
         return cls(choice, Lotteries(cells[is_random], choices[is_random], probabilities[is_random]))
 
-    @classmethod
-    def over_time(cls, policies: Sequence[Policy]) -> Policy:
-        """Follows one stationary policy at each step."""
-        parts = [
-            policy.lotteries._replace(cells=policy.lotteries.cells + step * policy.choice.size)
-            for step, policy in enumerate(policies)
-        ]
-        lotteries = Lotteries(*map(np.concatenate, zip(*parts, strict=True)))
-        return cls(np.concatenate([policy.choice for policy in policies]), lotteries)
-
     @property
     def is_random(self) -> bool:
         return len(self.lotteries.cells) > 0
@@ -100,32 +107,15 @@ class Policy:
     def cells(self, states: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
         return states.astype(np.int64) + (0 if self.is_stationary else steps * self.choice.shape[1])
 
-    def distribution(self, states: np.ndarray, steps: np.ndarray | int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A row for each choice that may be made: its state's position in `states`, the choice and its probability."""
+    def distribution(self, states: np.ndarray, steps: np.ndarray | int) -> Picks:
         cells = self.cells(states, steps)
-        first, sizes = self._lottery_rows(cells)
+        first = np.searchsorted(self.lotteries.cells, cells)
+        sizes = np.searchsorted(self.lotteries.cells, cells, "right") - first  # 0 where the choice is certain
         positions = np.repeat(np.arange(len(cells)), np.maximum(sizes, 1))
         choices, probabilities = self.choice.flat[cells[positions]], np.ones(len(positions))
         is_random, rows = sizes[positions] > 0, np.repeat(first, sizes) + places(sizes)
         choices[is_random], probabilities[is_random] = self.lotteries.choices[rows], self.lotteries.probabilities[rows]
-        return positions, choices, probabilities
-
-    def draw(self, states: np.ndarray, step: int, random: np.random.Generator) -> np.ndarray:
-        """A choice for each of the states, by its probability."""
-        positions, choices, probabilities = self.distribution(states, step)
-        return choices[draw_rows(np.bincount(positions), probabilities, random)]
-
-    def _lottery_rows(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The first row of each cell's lottery, and how many it has: none if the choice is certain."""
-        first = np.searchsorted(self.lotteries.cells, cells)
-        return first, np.searchsorted(self.lotteries.cells, cells, "right") - first
-
-
-def draw_rows(sizes: np.ndarray, probabilities: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """One row from each run of rows, whose probabilities are positive and sum to 1."""
-    bounds, below = bounds_of(sizes), np.append(0.0, np.cumsum(probabilities))
-    drawn = np.searchsorted(below, below[bounds[:-1]] + random.random(len(sizes)), "right") - 1
-    return np.minimum(drawn, bounds[1:] - 1)  # rounding may leave a sum just short of 1
+        return Picks(positions, choices, probabilities)
 
 
 def _first_of_runs(*columns: np.ndarray) -> np.ndarray:

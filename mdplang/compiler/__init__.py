@@ -15,10 +15,10 @@ from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.final import FinalFault
 from mdplang.compiler.packaging import package
-from mdplang.compiler.sampling import Simulator, rule_choices, rule_error
+from mdplang.compiler.sampling import Simulator, rule_policy
 from mdplang.ir.program import Program
 
-__all__ = ["Simulator", "compile_program", "rule_choices", "rule_error"]
+__all__ = ["Simulator", "compile_program", "rule_policy"]
 
 
 def compile_program(

@@ -5,12 +5,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdplang.arrays import CompiledModel, Label
+from mdplang.arrays import NO_CHOICE, CompiledModel, Label, Policy
+from mdplang.arrays.policy import Picks
 from mdplang.arrays.states import key_words
 from mdplang.compiler import frame
 from mdplang.compiler.assembly import Module, invoke
@@ -21,8 +23,9 @@ from mdplang.compiler.walk import Walk, level
 from mdplang.ir.expressions import FALSE, Expr, all_of, any_of, apply, constant, select
 from mdplang.ir.interpreter import evaluate
 from mdplang.ir.operations import REAL, Type
-from mdplang.ir.program import Action, Draw, Program, Rule, Step, python_value, scalars
+from mdplang.ir.program import Action, Draw, Program, Rule, RuleCase, Step, python_value, scalars
 from mdplang.support.diagnostics import Error, ModelError
+from mdplang.support.native import require_memory
 
 GOES_ON, STOPPED, ENDED_HERE, GOAL_HERE = range(4)
 """What became of a run in one move: it took a step; a step that stopped; or none, as its state was an ending."""
@@ -66,11 +69,23 @@ class Simulator:
         choice = random.integers(self.starts, size=count, dtype=np.int32)
         return self._move("start", np.zeros((count, 1), np.int64), choice, 0, random).keys
 
-    def choose(self, keys: np.ndarray, time: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """For each state, the rule's choice (-1 if it has none), and how many choices there are. An ending has one."""
-        choice, count = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-        self._run("choose", keys, time, choice, count)
-        return choice, count
+    def choose(self, keys: np.ndarray, time: int = 0) -> tuple[Picks, np.ndarray]:
+        """What the rule may choose in each state, and how many choices the state has. An ending has one."""
+        choices, chances, counts = self._arms(keys, time)
+        if choices.shape[1] == 1:
+            return Picks(np.arange(len(keys)), choices[:, 0]), counts
+        chances[(choices == NO_CHOICE).all(axis=1)] = 1.0  # after a fault, the probabilities may be anything
+        positions, arms = np.nonzero(chances > 0)
+        return Picks(positions, choices[positions, arms], chances[positions, arms]), counts
+
+    def _arms(self, keys: np.ndarray, time: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The choice and the probability of each arm of the rule, in a row for each state; and the choices' count."""
+        size = len(keys), len(self.model.program.policies[self.rule].arms) if self.rule else 1
+        require_memory(12 * size[0] * size[1], "the policy's probabilities")
+        choices, chances, counts = np.zeros(size, np.int32), np.zeros(size), np.ones(len(keys), np.int64)
+        chances[:, 0] = 1.0  # for the endings, where the machine code writes nothing
+        self._run("choose", keys, time, choices, chances, counts)
+        return choices, chances, counts
 
     def move(self, keys: np.ndarray, choice: np.ndarray, random: np.random.Generator, time: int = 0) -> Move:
         """Takes each state's choice, counted within the state. At the horizon every state is an ending."""
@@ -91,7 +106,9 @@ class Simulator:
         for check in rule.checks:
             if evaluate(check.fails, replay.inputs):
                 return check.error(replay.inputs, [f"state:  {where}"])
-        case = next(case for case in rule.cases if evaluate(case.when, replay.inputs))
+        choices, chances, _ = self._arms(key[None], time)
+        arm = rule.arms[np.argmax((choices[0] == NO_CHOICE) & (chances[0] > 0))]
+        case = next(case for case in arm if evaluate(case.when, replay.inputs))
         label = Label(case.action, tuple(python_value(argument, replay.inputs) for argument in case.arguments))
         message = f"the policy {self.rule} picks {label}, which is not available in the state {where}"
         return ModelError(message, rule.span, "make the rule pick one of that state's actions")
@@ -99,7 +116,8 @@ class Simulator:
     @property
     def rule_reads_time(self) -> bool:
         rule = self.model.program.policies[str(self.rule)]
-        read = [e for case in rule.cases for e in (case.when, *(each.expr for each in scalars(case.arguments)))]
+        read = [e for case in rule.cases for e in (case.when, case.probability)]
+        read += [argument.expr for case in rule.cases for argument in scalars(case.arguments)]
         return any(self.model.time in expr.symbols for expr in (*read, *conditions(rule.checks)))
 
     def _move(self, name: str, keys: np.ndarray, choice: np.ndarray, time: int, random: np.random.Generator) -> Move:
@@ -131,24 +149,17 @@ class Simulator:
             return self._functions[name][:2]
 
 
-def rule_choices(program: Program, compiled: CompiledModel, name: str) -> np.ndarray:
-    """A named rule's choice in each state, or -1. If only the rule reads time, there is a row for each step."""
+def rule_policy(program: Program, compiled: CompiledModel, name: str) -> Policy:
+    """One of the program's named rules, in every state of the compiled model."""
     simulator, keys = Simulator(program, name, compiled.process.timed), compiled.states.keys
-    horizon = compiled.objective.horizon
-    if horizon is None or compiled.process.timed:
-        return simulator.choose(keys)[0]
-    steps = range(horizon if simulator.rule_reads_time else 1)
-    choices = np.zeros((len(steps), len(keys)), np.int32)  # a state first met at the horizon is not looked at
-    for step in steps:
-        count = compiled.process.states_at(step if simulator.rule_reads_time else horizon - 1) * (horizon > 0)
-        choices[step, :count] = simulator.choose(keys[:count], compiled.first_time + step)[0]
-    return choices if simulator.rule_reads_time else choices[0]
 
+    def decide(states: np.ndarray, step: int) -> Picks:
+        return simulator.choose(keys[states], compiled.first_time + step)[0]
 
-def rule_error(program: Program, compiled: CompiledModel, name: str, state: int, time: int | None = 0) -> Error:
-    """For a state where `rule_choices` has -1, `time` steps after the start."""
-    simulator = Simulator(program, name, compiled.process.timed)
-    return simulator.rule_error(compiled.states.keys[state], compiled.first_time + (time or 0))
+    def fault(state: int, step: int) -> Error:
+        return simulator.rule_error(keys[state], compiled.first_time + step)
+
+    return replace(compiled.tabulate(decide, simulator.rule_reads_time), name=name, fault=fault)
 
 
 class _Writer(Walk):
@@ -180,19 +191,30 @@ class _Writer(Walk):
             self.code.increase("i64", self.out[1], 1)
 
     def _choose(self, rule: Rule | None) -> None:
-        code, (choices, counts) = self.code, self.out[:2]
-        picked = _picked(rule, self.model.program.actions)
+        code, (choices, chances, counts) = self.code, self.out[:3]
+        actions = self.model.program.actions
+        arms = rule.arms if rule else [[]]
+        is_sound = apply("not", any_of(conditions(rule.checks if rule else ())))
+        picked = [_picked(cases, is_sound, actions) for cases in arms]
+        by_action = [[arm[number] for arm in picked] for number in range(len(actions))]
+        choices, chances = (
+            code.row("i32", choices, self.node, len(arms)),
+            code.row("double", chances, self.node, len(arms)),
+        )
 
         def choice(number: int) -> None:
-            with code.when(code.value(picked[number])):
-                code.store("i32", code.compute(f"trunc i64 {code.load('i64', self.seen)} to i32"), choices, self.node)
+            seen = code.compute(f"trunc i64 {code.load('i64', self.seen)} to i32")
+            for arm, is_picked in enumerate(by_action[number]):
+                if is_picked is not FALSE:
+                    with code.when(code.value(is_picked)):
+                        code.store("i32", seen, choices, arm)
             code.increase("i64", self.seen, 1)
 
-        code.store("i32", 0, choices, self.node)
-        code.store("i64", 1, counts, self.node)
         self.endings(self.model.endings, lambda number: None)
-        code.store("i32", -1, choices, self.node)
-        self.actions(choice, [[expr] for expr in picked], self._none_yet)
+        for arm, cases in enumerate(arms):
+            code.store("i32", NO_CHOICE, choices, arm)
+            code.store("double", code.value(_probability(cases)), chances, arm)
+        self.actions(choice, by_action, self._none_yet)
         code.store("i64", code.load("i64", self.seen), counts, self.node)
 
     def _move(self, name: str) -> None:
@@ -262,13 +284,19 @@ class _Writer(Walk):
         return code.load("i64", chosen)
 
 
-def _picked(rule: Rule | None, actions: Sequence[Action]) -> list[Expr]:
-    """For each action, whether the rule picks it with the parameters that it has now."""
+def _probability(cases: Sequence[RuleCase]) -> Expr:
+    """Of one arm of a rule."""
+    probability = constant(0.0)
+    for case in reversed(cases):
+        probability = select(case.when, case.probability, probability)
+    return probability
+
+
+def _picked(cases: Sequence[RuleCase], is_sound: Expr, actions: Sequence[Action]) -> list[Expr]:
+    """For each action, whether an arm of a rule picks it with the parameters that it has now."""
     picked = [FALSE] * len(actions)
-    if rule is None:
-        return picked
-    words, undecided = LabelKeys([]), apply("not", any_of(conditions(rule.checks)))
-    for case in rule.cases:
+    words, undecided = LabelKeys([]), is_sound
+    for case in cases:
         for number, action in enumerate(actions):
             if action.name == case.action and _outline(shape(action.arguments)) == _outline(shape(case.arguments)):
                 same = map(_same, words.comparable(action.arguments), words.comparable(case.arguments))

@@ -3,83 +3,147 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from mdplang.analysis.lookup import Domain, coordinates, is_staged, own_name, state_at
-from mdplang.analysis.policies import UNSAID, Actions, Policy, blank
-from mdplang.arrays import CompiledModel, Variable, show_value
+from mdplang.analysis.lookup import Domain, coordinates, own_name, state_at
+from mdplang.analysis.policies import UNSAID, Actions
+from mdplang.arrays import CompiledModel, Policy, Variable, show_value
+from mdplang.arrays.policy import Picks
+from mdplang.arrays.runs import places
+from mdplang.formats.rounding import ROUNDING, allowance, rescaling_notes
 from mdplang.support.diagnostics import ModelError, UsageError
 from mdplang.support.tables import Table, read_table
 from mdplang.support.tables.cells import number_in
-
-ABSENT = -1  # in place of a row or a state
 
 
 def read_policy(compiled: CompiledModel, path: str | os.PathLike[str]) -> Policy:
     """Other columns are ignored, and so are rows for other states. With no `time`, a row holds at every time."""
     if Path(path).suffix.lower() == ".json":
         raise UsageError(f"cannot read a policy from {path}", hint="write the policy as a .csv file")
-    variables = coordinates(compiled)
-    heading = own_name("action", variables)
-    table = read_table(path, expect=[heading, *(variable.title for variable in variables)])
-    column = table.require(heading)
-    if compiled.objective.horizon is not None and table.position(variables[-1].title) is None:
-        variables = variables[:-1]
-    actions, text = Actions(compiled), table.text(column)
-    labels = np.array([actions.number(word) for word in text.words], np.int32)[text.codes]
-
-    row_at = blank(compiled, by_time=len(variables) > len(compiled.states.variables))
-    used = np.zeros(table.rows, bool)
-    for cells in _cells(compiled, table, variables):
-        rows = np.flatnonzero(cells != ABSENT)
-        cells, used[rows] = cells[rows], True
-        row_at.reshape(-1)[cells] = rows
-        if len(clashes := np.flatnonzero(labels[rows] != labels[row_at.reshape(-1)[cells]])):
-            raise _clash(compiled, table, column, int(cells[clashes[0]]), int(rows[clashes[0]]), row_at)
-
-    def fault(state: int, step: int) -> ModelError:
-        row, place = int(row_at[state] if row_at.ndim == 1 else row_at[step, state]), state_at(compiled, state, step)
-        if row == ABSENT:
-            return ModelError(f"{path} has no row for the state {place}, which its policy reaches", hint="add the row")
-        word = text.words[text.codes[row]]
-        what = f"`{word}` is not available" if word else "no action is given"
-        return table.error(f"{what} in the state {place}", row, column, actions.hint(state, word))
-
-    unused = table.rows - int(used.sum())
-    notes = (f"{unused:,} of the {table.rows:,} rows of {path} are for states that this model does not have",)
-    wanted = np.where(row_at == ABSENT, np.int32(UNSAID), labels[row_at])
-    return Policy(str(path), actions.choices(wanted), fault, notes if unused else ())
+    table = _PolicyTable(compiled, path)
+    policy = compiled.tabulate(table.decide, table.has_time)
+    return replace(policy, name=str(path), notes=tuple(table.notes), fault=table.fault)
 
 
-def _cells(compiled: CompiledModel, table: Table, variables: tuple[Variable, ...]) -> Iterable[np.ndarray]:
-    """Each row's place in the flattened policy. A row has several if the states hold the time and it does not."""
-    codes, states = [_codes(table, variable) for variable in variables], compiled.states
+class _PolicyTable:
+    """The rows that belong to the model's states are kept in `rows`, sorted by their `keys`: the time and the state."""
 
-    def find(columns: list[np.ndarray]) -> np.ndarray:
-        return states.find(columns) if columns else np.zeros(table.rows, np.int64)
+    def __init__(self, compiled: CompiledModel, path: str | os.PathLike[str]) -> None:
+        self.compiled, self.path, self.actions = compiled, path, Actions(compiled)
+        variables = coordinates(compiled)
+        heading = own_name("action", variables)
+        self.table = table = read_table(path, expect=[heading, *(variable.title for variable in variables)])
+        self.action_column = table.require(heading)
+        self.text = table.text(self.action_column)
+        self.labels = np.array([self.actions.number(word) for word in self.text.words], np.int32)[self.text.codes]
+        self.has_time = compiled.objective.horizon is not None and table.position(variables[-1].title) is not None
 
-    if len(variables) < len(states.variables):
-        time = states.variables[-1]
-        return (find([*codes, np.full(table.rows, now)]) for now in range(time.low, time.high))
-    if len(variables) == len(states.variables) or not is_staged(compiled):
-        return [find(codes)]
-    found, steps = find(codes[:-1]), codes[-1] - compiled.first_time
-    inside = (found >= 0) & (steps >= 0) & (steps < (compiled.objective.horizon or 1))
-    return [np.where(inside, steps * len(states) + found, ABSENT)]
+        self.earliest: np.ndarray | None = None
+        self.states, self.steps = self._places(variables)
+        rows = np.flatnonzero(self.states >= 0)
+        keys = self._key(self.states[rows], self.steps[rows])
+        order = np.argsort(keys, kind="stable")
+        self.rows, self.keys = rows[order], keys[order]
+        self.notes = []
+        if unused := table.rows - len(rows):
+            self.notes.append(
+                f"{unused:,} of the {table.rows:,} rows of {path} are for states that this model does not have"
+            )
 
+        column = table.position(own_name("probability", variables))
+        if column is None or column in [table.position(variable.title) for variable in variables]:
+            self.probabilities = None
+            self._refuse_clashes()
+        else:
+            self.probabilities = self._checked_probabilities(column)
 
-def _clash(compiled: CompiledModel, table: Table, column: int, cell: int, row: int, row_at: np.ndarray) -> ModelError:
-    step, state = divmod(cell, compiled.process.states)
-    other = table.error("", int(row_at.reshape(-1)[cell])).span
-    where = f"line {other.line}" if other else "another row"
-    hint = "keep one row for each state"
-    if compiled.objective.horizon is None and table.position("time") is not None:
-        hint = "the table is for a horizon, and the model has none: give --horizon"
-    place = state_at(compiled, state, step)
-    return table.error(f"{where} gives another action for the state {place}", row, column, hint)
+    def decide(self, states: np.ndarray, step: int) -> Picks:
+        positions, rows = self._rows_of(states, step)
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        return self.actions.picks(states, step, positions, self.labels[rows], probabilities)
+
+    def fault(self, state: int, step: int) -> ModelError:
+        place = state_at(self.compiled, state, step)
+        for row in self._rows_of(np.array([state]), step)[1].tolist():
+            word = self.text.words[self.text.codes[row]]
+            is_possible = self.probabilities is None or self.probabilities[row] > 0
+            if is_possible and not self.actions.is_available(word, state, step):
+                what = f"`{word}` is not available" if word else "no action is given"
+                hint = self.actions.hint(state, step, word)
+                return self.table.error(f"{what} in the state {place}", row, self.action_column, hint)
+        return ModelError(f"{self.path} has no row for the state {place}, which its policy reaches", hint="add the row")
+
+    def _places(self, variables: tuple[Variable, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's state, or -1 if the model has none such; and its step, or 0 if the table has no time."""
+        compiled, table = self.compiled, self.table
+        own = variables if compiled.objective.horizon is None else variables[:-1]
+        columns = [_codes(table, variable) for variable in own]
+        steps = _codes(table, variables[-1]) - compiled.first_time if self.has_time else np.zeros(table.rows, np.int64)
+        states = np.zeros(table.rows, np.int64)
+        if len(own) < len(compiled.states.variables):
+            states = self._untimed(columns)
+        elif columns:
+            states = compiled.states.find(columns)
+        inside = (steps >= 0) & (steps <= (compiled.objective.horizon or 0))
+        return np.where(inside, states, -1), steps
+
+    def _untimed(self, columns: list[np.ndarray]) -> np.ndarray:
+        """Where the states hold the time: the earliest one with each row's values. Sets `earliest` for all states."""
+        space = self.compiled.states
+        codes = np.zeros((len(space) + self.table.rows, len(columns) + 1), np.int64)
+        for position, column in enumerate(columns):
+            codes[:, position] = np.append(space.codes(position), column)
+        _, first, kinds = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+        self.earliest, states = np.split(first[kinds.reshape(-1)], [len(space)])
+        return np.where(states < len(space), states, -1)
+
+    def _key(self, states: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
+        return states.astype(np.int64) + (steps * len(self.compiled.states) if self.has_time else 0)
+
+    def _rows_of(self, states: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows for some states, and the position of each row's state among them."""
+        keys = self._key(states if self.earliest is None else self.earliest[states], step)
+        first = np.searchsorted(self.keys, keys)
+        counts = np.searchsorted(self.keys, keys, "right") - first
+        return np.repeat(np.arange(len(states)), counts), self.rows[np.repeat(first, counts) + places(counts)]
+
+    def _refuse_clashes(self) -> None:
+        clashes = np.flatnonzero((np.diff(self.keys) == 0) & (np.diff(self.labels[self.rows]) != 0))
+        if len(clashes):
+            row, other = self.rows[clashes[0] : clashes[0] + 2].tolist()
+            span = self.table.error("", other).span
+            where = f"line {span.line}" if span else "another row"
+            hint = "keep one row for each state, or add a column `probability`"
+            raise self._error(f"{where} gives another action for", row, self.action_column, hint)
+
+    def _checked_probabilities(self, column: int) -> np.ndarray:
+        """An empty cell is 1. A state's probabilities must sum to 1, but for rounding."""
+        probabilities = self.table.numbers(column, empty=1.0).astype(float)
+        if len(bad := np.flatnonzero(~((probabilities >= 0) & (probabilities <= 1 + ROUNDING)))):
+            message = f"a probability cannot be {show_value(float(probabilities[bad[0]]))}"
+            raise self.table.error(message, bad[0], column, "it is a number from 0 to 1")
+        if len(bad := np.flatnonzero((self.labels == UNSAID) & (probabilities > 0) & (probabilities < 1))):
+            raise self.table.error("this probability has no action", bad[0], self.action_column, "name one")
+        ordered = probabilities[self.rows]
+        bounds = np.flatnonzero(np.diff(self.keys, prepend=-1, append=-1))
+        sums = np.add.reduceat(ordered, bounds[:-1])
+        for group in np.flatnonzero(np.abs(sums - 1) > ROUNDING).tolist():
+            begin, end = bounds[group : group + 2].tolist()
+            if abs(sums[group] - 1) > allowance(ordered, begin, end, float(np.finfo(float).eps)):
+                message = f"the probabilities sum to {sums[group]:.12g} for"
+                raise self._error(message, int(self.rows[begin]), column, "a state's rows must sum to 1")
+        self.notes += rescaling_notes(float(np.abs(sums - 1).max(initial=0)), f"probabilities in {self.path}")
+        return probabilities
+
+    def _error(self, opening: str, row: int, column: int, hint: str) -> ModelError:
+        """About all the rows for one row's state."""
+        if self.compiled.objective.horizon is None and self.table.position("time") is not None:
+            hint = "the table is for a horizon, and the model has none: give --horizon"
+        place = state_at(self.compiled, int(self.states[row]), int(self.steps[row]))
+        return self.table.error(f"{opening} the state {place}", row, column, hint)
 
 
 def _codes(table: Table, variable: Variable) -> np.ndarray:

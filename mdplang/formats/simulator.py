@@ -12,8 +12,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from mdplang.analysis import solving
-from mdplang.analysis.policies import Actions, Policy
-from mdplang.arrays import Criterion
+from mdplang.analysis.policies import Actions
+from mdplang.arrays import Criterion, Policy
 from mdplang.arrays.runs import owners
 from mdplang.formats.exporting import numbered_actions
 from mdplang.formats.stepping import Stepper
@@ -100,7 +100,7 @@ class ModelEnv(gymnasium.Env):
             message = f"the policy picks `{name}`, which is not available, at the observation {place} ({where})"
             return ModelError(message, hint=f"{Actions(self._compiled).hint(place)}; see `action_masks({place})`")
 
-        answer = solving.following(self._compiled, Policy("the actions", policy, fault), Settings())
+        answer = solving.following(self._compiled, Policy(policy[None], name="the actions", fault=fault), Settings())
         if reason := solving.shortfall(answer):
             raise LimitError(reason)
         return float(np.average(answer.result.values[process.start.states], weights=process.start.probability))

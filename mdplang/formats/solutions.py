@@ -1,4 +1,7 @@
-"""The whole solution as a table: a row for each state and time, with its variables, `action` and `value`."""
+"""The whole solution as a table: a row for each state and time, with its variables, `action` and `value`.
+
+A random policy has a row for each action that it may take, with its `probability`.
+"""
 
 from __future__ import annotations
 
@@ -52,13 +55,18 @@ class _Columns:
 
     def __init__(self, answer: Answer, spell: Callable[[Any], Any]) -> None:
         self.answer = answer
-        extras = ["action", "value"] + (["bias"] if answer.result.bias is not None else [])
+        extras = ["action", "probability", "value"] if answer.is_random else ["action", "value"]
+        extras += [] if answer.result.bias is None else ["bias"]
         self.names = [variable.title for variable in answer.variables]
         self.names += [own_name(word, answer.variables) for word in extras]
         self.listed = [_listed(variable, spell) for variable in answer.variables]
         self.actions = [spell(None if n == ENDED else str(label)) for n, label in enumerate(answer.compiled.labels)]
 
     def of(self, rows: Rows) -> list[Column]:
+        probabilities: list[Column] = []
+        if self.answer.is_random:
+            positions, labels, chances = self.answer.distribution(rows.states, rows.steps)
+            rows, probabilities = rows.take(positions)._replace(labels=labels), [chances]
         columns: list[Column] = []
         for position, listed in enumerate(self.listed):
             codes = self.answer.codes(rows, position)
@@ -66,7 +74,7 @@ class _Columns:
                 columns.append(Text(codes, listed))
             else:
                 columns.append(codes if listed is None else listed[codes])
-        columns += [Text(rows.labels, self.actions), rows.values + 0.0]
+        columns += [Text(rows.labels, self.actions), *probabilities, rows.values + 0.0]
         bias = self.answer.result.bias
         return columns if bias is None else [*columns, bias[rows.states]]
 
@@ -88,10 +96,11 @@ def _write_json(answer: Answer, path: str | os.PathLike[str]) -> None:
         file.write(b"[")
         is_first = True
         for rows in filter(lambda rows: len(rows.states), answer.batches()):
-            commas = np.zeros(len(rows.states), np.int8)
+            cells = columns.of(rows)
+            commas = np.zeros(np.size(cells[-1]), np.int8)  # type: ignore[arg-type]
             commas[0], is_first = -1 if is_first else 0, False
             pieces: list[Piece] = [Text(commas, [",\n"])]
-            for opening, column in zip(openings, columns.of(rows), strict=True):
+            for opening, column in zip(openings, cells, strict=True):
                 pieces += [opening, *_json_cells(column)]
             write_rows(file, [*pieces, "}"])
         file.write(b"]\n")

@@ -33,6 +33,8 @@ def show_program(program: Program) -> str:
             blocks.append(_block(title, _step(program, step, after=True)))
     for name, rule in program.policies.items():
         cases = [("if ", case.when, f": {case.action}", *_arguments(case.arguments)) for case in rule.cases]
+        if len(rule.arms) > 1:
+            cases = [(*line, " with ", case.probability) for line, case in zip(cases, rule.cases, strict=True)]
         blocks.append(_block(f"policy {name}", [*_checks(rule.checks), *cases]))
     return "\n\n".join("\n".join(block) for block in blocks)
 

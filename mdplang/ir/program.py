@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mdplang.arrays import Objective, Variable, show_value
-from mdplang.ir.expressions import FALSE, TRUE, Expr, substitute, symbol
+from mdplang.ir.expressions import FALSE, TRUE, Expr, constant, substitute, symbol
 from mdplang.ir.interpreter import evaluate
 from mdplang.ir.operations import BOOL
 from mdplang.support.diagnostics import Error, ModelError, Span
@@ -166,15 +166,25 @@ class RuleCase:
     when: Expr
     action: str
     arguments: tuple[Shown, ...] = ()
+    arm: int = 0  # its position in a distribution over actions
+    probability: Expr = field(default_factory=lambda: constant(1.0))
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A named policy. The first case that holds gives the action."""
+    """A named policy. In each arm, the first case that holds gives an action and its probability."""
 
     cases: tuple[RuleCase, ...]
     checks: tuple[Check, ...] = ()
     span: Span | None = None
+
+    @property
+    def arms(self) -> list[list[RuleCase]]:
+        """The cases of each arm. A rule that never chooses at random has one."""
+        arms: list[list[RuleCase]] = [[] for _ in range(1 + max((case.arm for case in self.cases), default=0))]
+        for case in self.cases:
+            arms[case.arm].append(case)
+        return arms
 
 
 @dataclass(frozen=True)

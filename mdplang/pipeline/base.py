@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from mdplang.analysis import policies, solving
-from mdplang.analysis.answer import RANDOM, Answer
+from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import State, joined
-from mdplang.analysis.policies import Policy
-from mdplang.arrays import CompiledModel
+from mdplang.analysis.lotteries import RANDOM
+from mdplang.arrays import CompiledModel, Policy
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
 from mdplang.pipeline import reading
@@ -159,7 +159,7 @@ class BaseModel:
         if self.program and isinstance(policy, str) and policy in self.policies:
             return partial(policies.from_rule, self.program, name=policy)
         if policy == RANDOM:
-            return lambda compiled: policies.at_random()
+            return policies.at_random
         if os.path.exists(policy):
             from mdplang.formats.policies import read_policy
 

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from mdplang.arrays import Policy
+
 METHODS = ("auto", "value-iteration", "gauss-seidel", "policy-iteration", "modified-policy-iteration")
 
 
@@ -79,6 +81,7 @@ class Result:
     why_infinite: Callable[[int], Infinite | None] = lambda state: None
     stages: Callable[[], Iterator[Stage]] | None = None  # horizon, not timed: recomputes them, from the horizon back
     sweeps: list[Iteration] = field(default_factory=list)
+    policy: Policy | None = None  # if it was given, or is random; `choice` is then its likeliest
     sweep_limit: int | None = None  # the a-priori count of textbook value iteration
 
     @property

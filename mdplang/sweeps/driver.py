@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.analysis import solving
-from mdplang.analysis.answer import RANDOM
+from mdplang.analysis.lotteries import RANDOM
 from mdplang.ir.overrides import Overrides
 from mdplang.pipeline.base import BaseModel, GivenPolicy
 from mdplang.pipeline.origins import Origin

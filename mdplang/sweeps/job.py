@@ -69,7 +69,13 @@ class Job:
         options = {name: value for name, value in self.options.items() if name not in LIMITS}
         policy: Any = self.policy
         if isinstance(policy, Answer):
-            policy = [policy.compiled, policy.policy, [digest(rows.labels) for rows in policy.batches()]]
+            lotteries = list(policy.policy.lotteries) if policy.is_random else []
+            policy = [
+                policy.compiled,
+                policy.policy_name,
+                [digest(rows.labels) for rows in policy.batches()],
+                *lotteries,
+            ]
         elif isinstance(policy, Path):
             with reading_from(self.origin.files):
                 policy = content_of(policy)
@@ -83,7 +89,8 @@ class Job:
         answer = self._answer(model)
         require_certified(answer)
         point: dict[str, Any] = dict(zip(("value", "lower", "upper"), answer.headline or (), strict=False))
-        point |= {"verdict": answer.verdict, "action": answer.first_action and str(answer.first_action)}
+        action = None if answer.start is None else answer.decision(answer.start)
+        point |= {"verdict": answer.verdict, "action": action and str(action)}
         point["states"] = answer.compiled.distinct_states
         if self.options.get("measures"):
             measures = model.measures_of(answer).items()

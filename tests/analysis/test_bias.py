@@ -5,7 +5,7 @@ import pytest
 
 import mdplang
 from mdplang import solvers
-from mdplang.arrays import Criterion, Objective
+from mdplang.arrays import Criterion, Objective, Policy
 from mdplang.solvers.proofs import bias, recurrence
 from mdplang.testing.strategies import process_of
 
@@ -50,7 +50,7 @@ def test_the_bounds_hold_and_are_tight(shape, size):
     result, largest = solvers.solve(process, Objective(Criterion.AVERAGE)), np.abs(exact).max()
     assert np.abs(result.bias - exact).max() <= result.bias_error + 1e-12 * largest
     assert result.bias_error < 1e-6 * largest
-    shares = solvers.long_run_shares(process, None)
+    shares = solvers.long_run_shares(process, Policy.deterministic(np.zeros(process.states)))
     assert np.abs(shares.values - limit[0, :size]).sum() <= shares.error < 1e-6
 
 

@@ -7,8 +7,13 @@ import pytest
 
 import mdplang
 from mdplang import solvers
+from mdplang.arrays import Policy
 from mdplang.solvers.search import flows
 from mdplang.testing.strategies import process_of
+
+
+def shares_of_chain(chain):
+    return solvers.long_run_shares(chain, Policy.deterministic(np.zeros(chain.states)))
 
 
 def birth_and_death(count, up):
@@ -23,20 +28,20 @@ def distance(found, exact):
 @pytest.mark.parametrize(("count", "up"), [(2, 0.25), (60, 0.375), (60, 0.625), (700, 0.5)])
 def test_the_bound_holds_and_is_tight(count, up):
     weights = [(Fraction(up) / Fraction(1 - up)) ** n for n in range(count)]
-    found = solvers.long_run_shares(birth_and_death(count, up), None)
+    found = shares_of_chain(birth_and_death(count, up))
     assert distance(found, [weight / sum(weights) for weight in weights]) <= found.error < 1e-7
 
 
 def test_the_bound_does_not_trust_the_solution(monkeypatch):
     monkeypatch.setattr(flows.Flows, "stationary", lambda *_: np.array([0.751, 0.249, 0]))
-    found = solvers.long_run_shares(birth_and_death(2, 0.25), None)
+    found = shares_of_chain(birth_and_death(2, 0.25))
     assert distance(found, [Fraction(3, 4), Fraction(1, 4)]) <= found.error < 0.02
 
 
 def test_states_that_are_hardly_ever_left():
     rare = 1e-20
     rows = [[(0, 1.0), (1, rare), (3, 3 * rare)], [(1, 1.0), (2, rare)], [(2, 1.0), (1, 4 * rare)], [(3, 1.0)]]
-    found = solvers.long_run_shares(process_of([[(0, row)] for row in rows]), None)
+    found = shares_of_chain(process_of([[(0, row)] for row in rows]))
     assert distance(found, [0, Fraction(1, 5), Fraction(1, 20), Fraction(3, 4)]) <= found.error < 1e-9
 
 
@@ -59,5 +64,5 @@ def test_a_small_model_needs_no_scipy():
 def test_a_chain_that_mixes_quickly_agrees_with_a_direct_solve(states):
     P = np.random.default_rng(1).dirichlet(np.full(states, 0.5), states)
     exact = np.linalg.lstsq(np.vstack([P.T - np.eye(states), np.ones(states)]), np.eye(states + 1)[-1])[0]
-    found = solvers.long_run_shares(mdplang.Model.from_arrays([P], P[0], discount=0.5).compile().process, None)
+    found = shares_of_chain(mdplang.Model.from_arrays([P], P[0], discount=0.5).compile().process)
     assert np.abs(found.values - exact).sum() <= found.error < 1e-7

@@ -7,13 +7,18 @@ import numpy as np
 import pytest
 
 from mdplang import solvers
-from mdplang.arrays import Criterion
+from mdplang.arrays import Criterion, Policy
 from tests.solvers import oracle
 
 
 def signed(result, objective):
     sides = (result.lower, result.upper) if objective.maximize else (result.upper, result.lower)
     return [(objective.sign * side).tolist() for side in (result.values, *sides)]
+
+
+def uniform(process):
+    rows = [(state, choice) for state in range(process.states) for choice in range(len(process.choices_of(state)))]
+    return Policy.randomised(np.zeros(process.states), *np.array(rows).T, np.ones(len(rows)))
 
 
 def policy_of(result, objective):
@@ -58,7 +63,9 @@ def check_against_oracle(process, objective, settings=None, may_give_up=False):
     for state, lower in enumerate(signed(result, objective)[1]):
         assert (unattained and lower == math.inf) or earned[state] >= lower
     if policy.size and policy.min() >= 0:
-        check_values(solvers.evaluate(process, objective, policy, settings), objective, earned, may_give_up)
+        check_values(
+            solvers.evaluate(process, objective, Policy.deterministic(policy), settings), objective, earned, may_give_up
+        )
         best = solvers.choices(process, objective, result, np.arange(process.states)).best
         if objective.criterion is not Criterion.AVERAGE:
             assert best[process.graph.first_row[: process.states] + result.choice].all()

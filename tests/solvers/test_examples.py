@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mdplang import solvers
-from mdplang.arrays import Criterion, Objective, Threshold
+from mdplang.arrays import Criterion, Objective, Policy, Threshold
 from mdplang.solvers import long_run_shares
 from mdplang.support.diagnostics import LimitError, UsageError
 from mdplang.testing.strategies import process_of
@@ -116,15 +116,15 @@ def test_gain_and_bias_of_a_periodic_multichain_model():
     result = solvers.solve(process, AVERAGE)
     assert result.values == pytest.approx([2, 2, 2, 1])
     assert result.bias == pytest.approx([-1, 1, -1, 0], abs=1e-8)
-    assert long_run_shares(process, result.choice).values == pytest.approx([0, 0.5, 0.5, 0])
+    assert long_run_shares(process, Policy.deterministic(result.choice)).values == pytest.approx([0, 0.5, 0.5, 0])
 
 
 def test_a_policy_must_choose_where_it_goes():
     process = process_of([[to(0, 1), to(1)], [to(1)]])
-    values = solvers.evaluate(process, Objective(discount=0.5), np.array([0, -1])).values
+    values = solvers.evaluate(process, Objective(discount=0.5), Policy.deterministic([0, -1])).values
     assert values[0] == pytest.approx(2) and math.isnan(values[1])
     with pytest.raises(solvers.NoChoice):
-        solvers.evaluate(process, Objective(discount=0.5), np.array([1, -1]))
+        solvers.evaluate(process, Objective(discount=0.5), Policy.deterministic([1, -1]))
 
 
 @pytest.mark.parametrize("objective", [Objective(discount=0.9), Objective(horizon=20)])

@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
 
 from mdplang import solvers
-from mdplang.arrays import Criterion, Objective
+from mdplang.arrays import Criterion, Objective, Policy
 from mdplang.solvers import budget
 from mdplang.solvers.proofs import backups, graphs, precise
 from mdplang.solvers.search import stored
@@ -67,7 +67,9 @@ def test_against_linear_programming(as_if_large, name, reach, branching):
     slack = 1e-8 * np.abs(expected).max()
     assert result.shortfall is None
     assert np.all(result.lower - slack <= expected) and np.all(expected <= result.upper + slack)
-    assert solvers.evaluate(process, objective, result.choice).values == pytest.approx(expected, abs=200 * slack)
+    assert solvers.evaluate(process, objective, Policy.deterministic(result.choice)).values == pytest.approx(
+        expected, abs=200 * slack
+    )
 
 
 @pytest.mark.parametrize("objective", [*OBJECTIVES.values(), Objective(horizon=30)], ids=str)

@@ -11,7 +11,7 @@ from mdplang import solvers
 from mdplang.solvers.proofs import precise
 from mdplang.testing.strategies import KINDS, problems
 from tests.solvers import oracle
-from tests.solvers.checks import check_against_oracle, check_values, ill_conditioned
+from tests.solvers.checks import check_against_oracle, check_values, ill_conditioned, uniform
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -73,5 +73,5 @@ def test_the_random_policy(problem):
         expected = oracle.Chain(mean, [0] * process.states).values(process, objective)
     else:
         expected = oracle.induction(process, objective, mean)[0]
-    result = solvers.evaluate(process, objective, None)
+    result = solvers.evaluate(process, objective, uniform(process))
     assert objective.sign * result.values == pytest.approx([float(value) for value in expected], abs=1e-9)

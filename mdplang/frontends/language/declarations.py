@@ -187,14 +187,31 @@ def _whole_number(value: v.Value) -> int:
     return to_python(v.integer(value))
 
 
-def _as_decision(node: Node) -> Node:
-    """In a policy, a name or a call that stands where the result does is an action."""
+def _as_decision(node: Node, indices: int = 0) -> Node:
+    """In a policy, a name or a call that stands where the result does is an action.
+
+    `indices` counts the look-ups that will be made in the node. A table with none is a distribution over actions.
+    """
     if node.kind in ("name", "call"):
         return Node("decision", node.span, node.args or (node,))
-    results = {"conditional": slice(None, None, 2), "list": slice(None), "table": slice(None), "pair": slice(1, 2)}
     parts = list(node.args)
-    if node.kind == "index" and parts[0].kind in ("list", "table", "index"):
-        parts[0] = _as_decision(parts[0])
-    elif node.kind in results:
-        parts[results[node.kind]] = map(_as_decision, parts[results[node.kind]])
+    match node.kind:
+        case "conditional":
+            parts[::2] = (_as_decision(arm, indices) for arm in parts[::2])
+        case "index" if parts[0].kind in ("list", "table", "index"):
+            parts[0] = _as_decision(parts[0], indices + 1)
+        case "table" | "table_comprehension" if not indices:
+            parts = [_with_decision(part, 0, 0) if part.kind == "pair" else part for part in parts]
+            return Node("lottery", node.span, (replace(node, args=tuple(parts)),))
+        case "table":
+            parts = [_with_decision(pair, 1, indices - 1) for pair in parts]
+        case "list":
+            parts = [_as_decision(item, max(indices - 1, 0)) for item in parts]
     return replace(node, args=tuple(parts))
+
+
+def _with_decision(pair: Node, side: int, indices: int) -> Node:
+    """A table's pair, with an action for its key (side 0) or its value (side 1)."""
+    parts = list(pair.args)
+    parts[side] = _as_decision(parts[side], indices)
+    return replace(pair, args=tuple(parts))

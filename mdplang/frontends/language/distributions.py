@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from mdplang.frontends.language import densities, grids, loops
 from mdplang.frontends.language.operators import indexable
@@ -15,6 +16,7 @@ from mdplang.frontends.language.values import (
     Chosen,
     Computed,
     Continuous,
+    Decision,
     Distribution,
     Here,
     Items,
@@ -31,6 +33,7 @@ from mdplang.frontends.language.values import (
 from mdplang.ir.builder import ROUNDING
 from mdplang.ir.expressions import FALSE, TRUE, Expr, apply, constant, convert, select
 from mdplang.ir.operations import REAL
+from mdplang.ir.program import RuleCase
 from mdplang.support.diagnostics import ModelError
 
 
@@ -38,10 +41,7 @@ def draw(here: Here, source: Value) -> Value:
     if isinstance(source, Distribution):
         return source.draw(here.builder)
     if isinstance(source, Pairs):
-        if not isinstance(chance := source.values.at(0), Expr | None):
-            hint = "a distribution is written `{value: probability, ...}`"
-            raise ModelError(f"expected a probability after each `:`, but found {kind_of(chance)}", source.span, hint)
-        return source.keys.at(_weighted(here._replace(span=source.span), source.values))
+        return source.keys.at(_weighted(here._replace(span=source.span), _chances(source)))
     if isinstance(source, Mixture):
         here.budget.spend(len(source.options))
         conditions = [apply("eq", source.index, position) for position in range(len(source.options))]
@@ -57,6 +57,31 @@ def draw(here: Here, source: Value) -> Value:
         "a continuous distribution": "put it on a grid, as in `discretize(normal(0, 1), -3..3)`",
     }.get(kind_of(source), "to assign a value, write `=` in place of `~`")
     raise ModelError(f"`~` draws from a distribution, but this is {kind_of(source)}", hint=hint)
+
+
+def lottery(here: Here, table: Pairs) -> Decision:
+    """A policy's distribution over actions. Each entry takes an arm, or several if it is a distribution itself."""
+    chances = _probabilities(here, _chances(table))
+    cases: list[RuleCase] = []
+    for position in map(constant, range(table.keys.count.high)):
+        here.budget.spend(10)
+        if (decision := table.keys.at(position)) is None:
+            continue
+        if not isinstance(decision, Decision):
+            hint = "a random policy is written `{action: probability, ...}`"
+            raise ModelError(f"expected an action before each `:`, but found {kind_of(decision)}", table.span, hint)
+        chance = select(apply("lt", position, table.keys.count), number(chances.at(position)), 0.0)
+        first_arm = 1 + max((case.arm for case in cases), default=-1)
+        for case in decision.cases:
+            cases.append(replace(case, arm=first_arm + case.arm, probability=chance * case.probability))
+    return Decision(tuple(cases))
+
+
+def _chances(table: Pairs) -> Series:
+    if not isinstance(chance := table.values.at(0), Expr | None):
+        hint = "a distribution is written `{value: probability, ...}`"
+        raise ModelError(f"expected a probability after each `:`, but found {kind_of(chance)}", table.span, hint)
+    return table.values
 
 
 def _weighted(here: Here, chances: Series) -> Expr:

@@ -18,7 +18,7 @@ from mdplang.frontends.language import values as v
 from mdplang.frontends.language.constants import DataFiles
 from mdplang.frontends.language.conversion import from_python, to_python
 from mdplang.frontends.language.densities import CONTINUOUS
-from mdplang.frontends.language.distributions import DISTRIBUTIONS
+from mdplang.frontends.language.distributions import DISTRIBUTIONS, lottery
 from mdplang.frontends.language.functions import FUNCTIONS
 from mdplang.frontends.language.limits import DEEPEST_INLINED, Budget, check_length
 from mdplang.frontends.language.names import BUILT_IN_VALUES, TIME, Names, arguments
@@ -201,6 +201,9 @@ class Evaluator:
     def _decision(self, node: Node, scope: Scope) -> Value:
         given = tuple(self.value(operand, scope, v.shown) for operand in node.args[1:])
         return v.Decision((RuleCase(TRUE, node.args[0].value, given),))
+
+    def _lottery(self, node: Node, scope: Scope) -> Value:
+        return lottery(self.here(node, scope), self.value(node.args[0], scope))
 
     # Conditions: a side that is not taken has no faults, and one that a constant rules out is not translated
 

@@ -59,7 +59,7 @@ def schemes(answer: Answer, rows: Rows, rising: Colormap, ways: Mapping[int, Dir
     never a ramp.
     """
     counts = np.bincount(rows.labels)
-    used = {label: answer.compiled.labels[label] for label in np.flatnonzero(counts).tolist() if label != ENDED}
+    used = {label: answer.label(label) for label in np.flatnonzero(counts).tolist() if label != ENDED}
     family, varying = _numeric_family(used)
     fits = len(used) - len(family) <= len(BESIDE_A_RAMP) and (len(varying) == 1 or len(used) > len(KINDS))
     if not ways and fits and 0 < len(varying) <= MOST_PANELS:

@@ -40,7 +40,7 @@ def _draw_counts(axes: Axes, view: View) -> None:
         if label == ENDED:
             bars.append(("no action", counts[label], NO_ACTION))
         else:
-            bars.append((short(spelt(view.answer.compiled.labels[label]), 28), counts[label], KINDS[0]))
+            bars.append((short(spelt(view.answer.label(label)), 28), counts[label], KINDS[0]))
     if len(used) > len(kept):
         bars.append((f"others ({len(used) - len(kept):,})", counts.sum() - counts[kept].sum(), OTHER))
     words, lengths, colours = zip(*bars, strict=True)

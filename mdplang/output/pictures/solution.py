@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mdplang.analysis.answer import RANDOM
+from mdplang.analysis.lotteries import RANDOM
 from mdplang.arrays import ENDED
 from mdplang.output.pictures import colours, moves
 from mdplang.output.pictures.canvas import Picture
@@ -17,7 +17,7 @@ def solution_picture(view: View, title: str | None) -> Picture:
     """Without a title, the caption is left for the caller to show."""
     answer, axes = view.answer, view.axes
     shown, notes = quantities(view)
-    has_policy = answer.policy != RANDOM and view.rows.labels.max() != ENDED
+    has_policy = answer.policy_name != RANDOM and view.rows.labels.max() != ENDED
     ways = moves.directions(view) if has_policy and len(axes) == 2 else {}
     rising = colours.RISING_AS_TINTS if len(axes) == 1 else colours.RISING
     schemes = colours.schemes(answer, view.rows, rising, ways) if has_policy else []
@@ -29,8 +29,10 @@ def solution_picture(view: View, title: str | None) -> Picture:
         picture, more = draw_curves(view, shown, schemes)
     else:
         picture, more = draw_maps(view, shown, schemes, ways)
-    whose = f"Policy: {answer.policy}. " if answer.policy else ""
+    whose = f"Policy: {answer.policy_name}. " if answer.policy_name else ""
     short = ["The solver stopped short of the accuracy asked for."] if answer.result.shortfall else []
+    if view.has_likeliest and has_policy:
+        notes = [*notes, "Where the policy chooses at random, its likeliest action is drawn."]
     return picture.finish(
         title, [f"{whose}Objective: {answer.compiled.objective}.", *short, *view.notes, *notes, *more]
     )

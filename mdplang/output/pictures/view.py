@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from mdplang.analysis.answer import Answer, Rows
 from mdplang.analysis.lookup import Domain, is_staged, unquoted
 from mdplang.arrays import Variable, show_value
+from mdplang.arrays.policy import Lotteries
 from mdplang.ir.overrides import Written
 from mdplang.output.pictures.axis import Axis
 from mdplang.output.text.selection import MOST_ROWS, Selection
@@ -27,6 +28,7 @@ SMALLEST_SLICE = 16  # a smaller one says less than a ranking of all the states
 FEWEST_FOR_NOISE = 200  # states; fewer can be told apart however they lie
 MAPS = (("x", "y"), ("col", "row"), ("column", "row"))
 MOST_FIXED_NAMED = 12
+MOST_LOTTERIES = 6  # each has its own colour; of a policy with more, the likeliest actions are drawn
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class View:
     """`axes` is empty where no slice would say much: then `rows` are all that the user did not exclude."""
 
     def __init__(self, answer: Answer, request: Request) -> None:
+        self.has_likeliest = answer.is_random and len(answer.lotteries) > MOST_LOTTERIES
+        if self.has_likeliest:
+            policy = replace(answer.policy, lotteries=Lotteries())
+            answer = replace(answer, result=replace(answer.result, policy=policy))
         self.answer, self.notes = answer, list[str]()
         self.fixed = dict(request.fixed)
         self.selection = selection = self._selection()

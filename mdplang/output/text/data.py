@@ -66,7 +66,8 @@ def solution_data(answer: Answer, parameters: Mapping[str, Any], seconds: float)
     if start is not None and not result.shortfall and result.bias is not None:
         data |= {"bias": result.bias[start], "bias_error": result.bias_error}
     optional = {
-        "policy": answer.policy,
+        "policy": answer.policy_name,
+        "probabilities": answer.probabilities(start) if answer.is_random and start is not None else None,
         "infinite": answer.why_infinite(),
         "shortfall": shortfall(answer),
         "sweep_limit": result.sweep_limit,

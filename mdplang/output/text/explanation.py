@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from mdplang.analysis.answer import RANDOM
 from mdplang.analysis.explaining import Explanation, Outcome, Working
+from mdplang.analysis.lotteries import RANDOM
 from mdplang.arrays import Criterion
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.data import plain
@@ -45,7 +45,8 @@ def explanation_data(it: Explanation, outcomes: int | None = None) -> dict[str, 
 
     data = {"objective": objective, "state": it.state, "value": it.value, "action": it.action}
     data |= {"discount": objective.discount, "largest_error": it.answer.largest_error}
-    optional = {"bias": it.bias, "bias_error": it.answer.result.bias_error, "policy": it.answer.policy}
+    optional = {"bias": it.bias, "bias_error": it.answer.result.bias_error, "policy": it.answer.policy_name}
+    optional["probabilities"] = it.probabilities if it.answer.is_random else None
     data |= {name: value for name, value in optional.items() if value is not None}
     return plain(data | {"actions": list(map(worked, it.actions.values())), "why": _Explainer(it).why()})
 
@@ -54,6 +55,7 @@ class _Explainer:
     def __init__(self, it: Explanation) -> None:
         self.it, self.answer, self.objective = it, it.answer, it.answer.compiled.objective
         self.is_average = self.objective.criterion is Criterion.AVERAGE
+        self.is_lottery = len(it.probabilities) > 1
         self.has_rewards = self.objective.criterion is not Criterion.PROBABILITY
         self.worth = "bias" if self.is_average else "value"
         self.error = self.answer.largest_error + (self.answer.result.bias_error or 0.0)
@@ -73,7 +75,7 @@ class _Explainer:
     def summary(self) -> Facts:
         it, result = self.it, self.answer.result
         facts = [("model", it.name), ("objective", str(self.objective))]
-        facts += [("policy", self.answer.policy)] if self.answer.policy else []
+        facts += [("policy", self.answer.policy_name)] if self.answer.policy_name else []
         value = self.number(it.value)
         if it.step == 0 and not math.isnan(it.value):
             value = bounded(it.value, float(result.lower[it.number]), float(result.upper[it.number]))
@@ -84,8 +86,10 @@ class _Explainer:
             facts += [("gain", f"{value} per step"), ("bias", bias_note(self.answer) or self.number(it.bias))]
         if it.actions:
             pick = "the greatest Q" if self.objective.maximize else "the least Q"
-            if self.answer.policy:
-                pick = "the mean Q" if self.answer.policy == RANDOM else "Q of the policy's action"
+            if self.is_lottery:
+                pick = "the mean Q under the policy's probabilities"
+            elif self.answer.policy_name:
+                pick = "Q of the policy's action"
             later = f"mean {self.worth} of the next state"
             terms = self.sum(self.objective.unit, "gain", f"({later})" if self.objective.discount < 1 else later)
             facts.append(("equation", f"{self.worth} = {pick}, where Q = {terms}"))
@@ -136,7 +140,13 @@ class _Explainer:
                 columns["gain"] = column((working.gain or 0 for working in listed), self.answer.largest_error, DIGITS)
             columns[f"mean {self.worth}"] = column((working.later for working in listed), self.error, DIGITS)
         columns["Q"] = column((working.q for working in listed), self.error, DIGITS)
-        marks = [{"best": working.best, "taken": working.action == self.it.action} for working in listed]
+        if self.is_lottery:
+            columns["probability"] = [
+                f"{self.it.probabilities.get(working.action, 0):.{DIGITS}g}" for working in listed
+            ]
+        marks = [
+            {"best": working.best, "taken": self.it.probabilities.keys() == {working.action}} for working in listed
+        ]
         columns[""] = [", ".join(word for word, holds in mark.items() if holds) for mark in marks]
         note = f"These are the best {count} of {len(self.it.actions):,}. " if len(listed) < len(self.it.actions) else ""
         note += "`--actions N` works out the best N." if worked < len(self.it.actions) else ""
@@ -150,15 +160,21 @@ class _Explainer:
         if math.isnan(it.value):
             return "The policy has no value here: it can reach a state for which it gives no action."
         sentences = [self.verdict()]
-        if self.answer.policy and len(it.actions) > 1:
-            taken = it.actions.get(it.action) if it.action else None
-            if taken is None:
-                sentences.append("The policy takes each action with the same probability.")
-            elif not taken.best:
-                sentences.append(f"The policy takes {self.name(taken)}, so it can be improved here.")
+        if self.is_lottery:
+            sentences.append(self.lottery())
+        elif self.answer.policy_name and it.action and not it.actions[it.action].best:
+            sentences.append(f"The policy takes {self.name(it.actions[it.action])}, so it can be improved here.")
         if it.step == 0 and it.number == self.answer.start and (cause := self.answer.why_infinite()):
             sentences += [f"{cause[0].upper()}{cause[1:]}."] * math.isinf(it.value)
         return " ".join(sentences)
+
+    def lottery(self) -> str:
+        decision = self.answer.decision(self.it.number, self.it.step)
+        if decision == RANDOM:
+            return "The policy takes each action with the same probability."
+        is_best = all(self.it.actions[action].best for action in self.it.probabilities)
+        fault = ", so it can be improved here" if self.answer.policy_name and not is_best else ""
+        return f"The policy draws its action from {decision}{fault}."
 
     def ending(self) -> str:
         goal = self.answer.compiled.process.goal
@@ -176,7 +192,7 @@ class _Explainer:
             return self.margin(winner, others[0])
         names = ", ".join(tied[:5]) + (f" and {len(tied) - 5:,} more" if len(tied) > 5 else "")
         sentence = f"{self.name(winner)} ties with {names}, as far as the bounds can tell."
-        if self.answer.policy or not self.it.action:
+        if self.answer.policy_name or self.is_lottery or not self.it.action:
             return sentence
         may_loop = self.objective.discount == 1 and self.objective.horizon is None
         caution = ": a tie for one step may not be one if repeated for ever, so it takes one that makes progress"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from mdplang.analysis.answer import RANDOM
 from mdplang.analysis.gaps import Gap
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.numbers import bounded, column
@@ -20,10 +19,10 @@ def gap_blocks(gap: Gap) -> list[Block]:
         blocks.append(Facts([("optimum", bounded(*optimum.headline)), ("loss", loss)], "Against the optimum"))
     if not worst:
         return [*blocks, "Wherever the policy has a value, the bounds cannot tell it from the optimum."]
-    spelling, unnamed = Spelling(optimum.compiled), RANDOM if policy.policy == RANDOM else NO_ACTION
+    spelling = Spelling(optimum.compiled)
     columns = [
         [spelling.state(place.state) for place in worst],
-        [spelling.action(place.action) if place.action else unnamed for place in worst],
+        [spelling.action(place.action) if place.action else NO_ACTION for place in worst],
         column([place.value for place in worst], policy.largest_error),
         [spelling.action(place.optimal_action) if place.optimal_action else NO_ACTION for place in worst],
         column([place.optimum for place in worst], optimum.largest_error),

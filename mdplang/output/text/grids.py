@@ -67,9 +67,10 @@ class Grid:
 
     def _spellings(self) -> tuple[str, list[tuple[Spell, str, int]]]:
         """A title, and ever shorter ways to write actions, each with its note and the gap between its columns."""
-        labels, selection, known = self.rows.labels, self.selection, self.selection.answer.compiled.labels
+        labels, selection = self.rows.labels, self.selection
         used = np.flatnonzero(np.bincount(labels)).tolist()
         named = [label for label in used if label != ENDED]
+        known = {label: selection.answer.label(label) for label in named}
         words, title = {label: selection.action(label) for label in used}, f"Policy{selection.where}"
         if len({known[label].name for label in named}) == 1 and all(known[label].arguments for label in named):
             shortened = selection.spelling.arguments

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mdplang.analysis.answer import RANDOM
+from mdplang.analysis.lotteries import RANDOM
 from mdplang.arrays import ENDED
 from mdplang.output.text.blocks import Block, Table
 from mdplang.output.text.grids import Grid
@@ -29,7 +29,7 @@ def policy_blocks(selection: Selection, with_values: bool = True) -> list[Block]
 
 def _actions(selection: Selection, grid: Grid | None, title: str = "Policy") -> list[Block]:
     labels = selection.deciding.labels
-    if selection.answer.policy == RANDOM or not len(labels) or labels.max() == ENDED:
+    if selection.answer.policy_name == RANDOM or not len(labels) or labels.max() == ENDED:
         return []
     if labels.min() == labels.max():
         action = selection.action(labels[0])

@@ -52,10 +52,10 @@ def count_rules(labels: np.ndarray) -> int:
 
 def _rules(selection: Selection, position: int, codes: np.ndarray, labels: np.ndarray, edges: list[int]) -> list[Rule]:
     """A rule for each run of one action, or of actions whose argument follows the variable: `order(9 - stock)`."""
-    variable, all_labels = selection.variables[position], selection.answer.compiled.labels
+    variable = selection.variables[position]
 
     def formulas(run: int) -> set[str]:
-        name, arguments = all_labels[labels[edges[run]]]
+        name, arguments = selection.answer.label(labels[edges[run]])
         if variable.values or edges[run + 1] - edges[run] > 1 or [type(argument) for argument in arguments] != [int]:
             return set()
         value, argument, title = int(codes[edges[run]]), arguments[0], variable.title

@@ -47,8 +47,8 @@ def summary(answer: Answer, seconds: float) -> Facts:
     compiled, result, start = answer.compiled, answer.result, answer.start
     objective, starts = compiled.objective, compiled.process.start
     facts = [("objective", str(objective))]
-    if answer.policy:
-        facts.append(("policy", answer.policy))
+    if answer.policy_name:
+        facts.append(("policy", answer.policy_name))
     facts.append(("states", f"{compiled.distinct_states:,}"))
     if start is not None:
         facts.append(("start", str(state_at(compiled, start))))
@@ -60,7 +60,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
         facts.append(("answer", f"{verdict} (is the value {threshold.relation} {threshold.bound:.15g}?)"))
     facts.append(("gain" if objective.criterion is Criterion.AVERAGE else "value", value_text(answer)))
     if answer.first_action and not result.shortfall and not threshold:
-        facts.append(("action", answer.first_action))
+        facts.append(("action", answer.decision(start or 0) or ""))
     work = result.method
     if not compiled.process.timed:  # where the states hold the time, one pass over them covers every step
         work += f", {counted(result.iterations, 'iteration')}"

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mdplang.analysis.estimates import Estimate, mean_of, share_of
-from mdplang.analysis.players import Player
+from mdplang.analysis.samplers import Sampler
 from mdplang.arrays import Criterion
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move
 from mdplang.support import progress
@@ -26,32 +26,32 @@ DRIFT_CONFIDENCE = 0.999
 CUT_OFF, HOPELESS = GOES_ON, GOAL_HERE + 1  # ways for a run to end, beside the outcomes of a move
 
 
-class Sums:
+class Returns:
     """Each run's discounted sums: of the reward, and then of each measure."""
 
-    def __init__(self, player: Player, runs: int, seed: int, limit: int) -> None:
-        self.player, self.objective, self.runs, self.seed, self.limit = player, player.objective, runs, seed, limit
-        self.totals = np.zeros((1 + len(player.measures), runs))
+    def __init__(self, sampler: Sampler, runs: int, seed: int, limit: int) -> None:
+        self.sampler, self.objective, self.runs, self.seed, self.limit = sampler, sampler.objective, runs, seed, limit
+        self.totals = np.zeros((1 + len(sampler.measures), runs))
         self.lengths, self.endings = np.full(runs, limit, np.int64), np.full(runs, CUT_OFF, np.uint8)
         self.largest = np.zeros((math.ceil(runs / RUNS_IN_A_BLOCK), len(self.totals)))  # amount, by block and channel
         self._abandoned = threading.Event()
 
-    def play(self, threads: int) -> None:
-        """The first block goes alone, so that the tables which the player makes when first asked are made once."""
+    def collect(self, threads: int) -> None:
+        """The first block goes alone, so that the tables which the sampler makes when first asked are made once."""
         blocks = range(len(self.largest))
         for group in [blocks[:1], *(blocks[first : first + threads] for first in blocks[1::threads])]:
-            in_parallel(self._play_block, group)
+            in_parallel(self._collect_block, group)
         self.totals[0] *= self.objective.sign
         self.totals += 0.0
         if self.objective.criterion is Criterion.UNTIL:
             self.totals[0, self.missed] = self.objective.sign * self.objective.missed_goal
 
     @np.errstate(all="ignore")
-    def _play_block(self, block: int) -> None:
+    def _collect_block(self, block: int) -> None:
         random, first = stream(self.seed, block), block * RUNS_IN_A_BLOCK
         runs = np.arange(first, min(first + RUNS_IN_A_BLOCK, self.runs))
         self._prepare(runs, random)
-        places = self.player.start(len(runs), random)
+        places = self.sampler.start(len(runs), random)
         try:
             for step in range(self.limit + 1):
                 if not len(runs) or self._abandoned.is_set():
@@ -69,13 +69,13 @@ class Sums:
         self, block: int, step: int, runs: np.ndarray, places: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Moves the runs that are going, and returns those that still are."""
-        move = self.player.move(places, step, random)
+        move = self.sampler.move(places, step, random)
         outcome = move.outcome
         if step == self.limit:  # no further decision is allowed, but a run that has come to an ending is not cut off
             ended = np.flatnonzero(outcome >= ENDED_HERE)
             runs, places, move = runs[ended], places[ended], Move(*(column[ended] for column in move))
             outcome = move.outcome
-        elif step % HOPE_CHECKED_EVERY == 0 and (hopeless := self.player.hopeless(places)) is not None:
+        elif step % HOPE_CHECKED_EVERY == 0 and (hopeless := self.sampler.hopeless(places)) is not None:
             outcome = np.where(hopeless & (outcome == GOES_ON), HOPELESS, outcome)
         if len(runs):
             self._earn(block, step, runs, move.amounts)
@@ -131,21 +131,21 @@ class Sums:
             yield "Every run had the same result. The interval cannot allow for events too rare to have happened."
 
 
-class Averages(Sums):
+class AverageReturns(Returns):
     """Each run's means over a window of its steps, which begins after a warm-up of a tenth to a fifth of them.
 
     Each run draws its own beginning, or else a periodic model would put the same error into all of them.
     """
 
-    def __init__(self, player: Player, runs: int, seed: int, limit: int) -> None:
-        super().__init__(player, runs, seed, limit)
+    def __init__(self, sampler: Sampler, runs: int, seed: int, limit: int) -> None:
+        super().__init__(sampler, runs, seed, limit)
         self.warm_up = limit // 10
         self.window = limit - 2 * self.warm_up
         self.begins = np.zeros(runs, np.int64)
         self.drift = np.zeros(runs)  # what the window's second half earns beyond its first
 
-    def play(self, threads: int) -> None:
-        super().play(threads)
+    def collect(self, threads: int) -> None:
+        super().collect(threads)
         self.totals /= self.window
         over = self.endings != CUT_OFF  # such a run earns 0 per step for ever
         self.totals[over & np.isfinite(self.totals)], self.drift[over] = 0.0, 0.0

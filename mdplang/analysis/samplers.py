@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.analysis.answer import RANDOM, Answer
+from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, State, is_staged, own_name, state_at
+from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.measures import unattained
-from mdplang.arrays import ENDED, Criterion, Objective, StateSpace
+from mdplang.arrays import ENDED, NO_CHOICE, Criterion, Objective, StateSpace
 from mdplang.arrays.sampling import draw_entries
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move, Simulator
 from mdplang.ir.program import Program
 
 
-class Player(ABC):
+class Sampler(ABC):
     """A run's *place* is what stands for its state. The policy is the answer's, if there is an answer."""
 
     objective: Objective
@@ -66,21 +67,23 @@ class Player(ABC):
             return None
         return None if self.objective.horizon is not None else self.answer.result.upper[self.numbers(places)] == 0
 
-    def _answer_choices(self, places: np.ndarray, step: int) -> np.ndarray:
+    def _answer_choices(self, places: np.ndarray, step: int, random: np.random.Generator) -> np.ndarray:
         assert self.answer is not None
         states, stage = self.numbers(places), step if is_staged(self.answer.compiled) else 0
+        if self.answer.is_random:
+            return self.answer.policy.distribution(self.answer.compiled.nodes(states, step), step).draw(random)
         choice = self.answer.stage(stage).choice[states]
-        if choice.min() < 0:
+        if choice.min() == NO_CHOICE:
             raise unattained(self.answer, int(states[choice.argmin()]), stage)
         return choice
 
 
-class ProgramPlayer(Player):
+class ProgramSampler(Sampler):
     draws_rewards = True
 
     def __init__(self, program: Program, policy: Answer | str) -> None:
         """A policy given by name is one of the program's rules, or else the random one."""
-        self.answer, self.policy = (policy, policy.policy) if isinstance(policy, Answer) else (None, policy)
+        self.answer, self.policy = (policy, policy.policy_name) if isinstance(policy, Answer) else (None, policy)
         self._rule = policy if isinstance(policy, str) and policy in program.policies else None
         self._at_random = program.uniform_choice or (self.policy == RANDOM and not self._rule)
         self._simulator = Simulator(program, self._rule, bool(self.answer and self.answer.compiled.process.timed))
@@ -115,20 +118,26 @@ class ProgramPlayer(Player):
         if step == self.objective.horizon:
             return np.zeros(len(places), np.int32)
         if not (self._at_random or self._rule):
-            return self._answer_choices(places, step)
-        choice, count = self._simulator.choose(places, self._first_time + step)
+            return self._answer_choices(places, step, random)
+        picks, counts = self._simulator.choose(places, self._first_time + step)
         if self._at_random:
-            return _any_of(count, random)
-        if choice.min() < 0 and count[run := choice.argmin()] > 0:  # with no action at all, the move has the error
-            raise self._simulator.rule_error(places[run], self._first_time + step)
-        return choice
+            return (random.random(len(counts)) * counts).astype(np.int32)
+        failed = picks.positions[picks.choices == NO_CHOICE]
+        if len(failed) and counts[failed[0]] > 0:  # with no action at all, the move has the error
+            raise self._simulator.rule_error(places[failed[0]], self._first_time + step)
+        return picks.draw(random)
 
 
-class ArrayPlayer(Player):
+class ArraySampler(Sampler):
     answer: Answer
 
     def __init__(self, answer: Answer) -> None:
-        self.answer, self.policy, self.objective, self.measures = answer, answer.policy, answer.compiled.objective, []
+        self.answer, self.policy, self.objective, self.measures = (
+            answer,
+            answer.policy_name,
+            answer.compiled.objective,
+            [],
+        )
         self._compiled, self._process = answer.compiled, answer.compiled.process
         self.has_many_starts = self._process.start.probability is None and answer.start is None
         self.draws_rewards = answer.compiled.transition_reward is not None
@@ -145,10 +154,7 @@ class ArrayPlayer(Player):
         if step == self.objective.horizon and process.final is not None:
             self._last_label = ENDED
             return Move(places, process.final[places, None], np.broadcast_to(ending, len(places)))
-        if self.policy == RANDOM:
-            choices = first + _any_of(process.graph.first_row[places + 1] - first, random)
-        else:
-            choices = first + self._answer_choices(places, step)
+        choices = first + self._answer_choices(places, step, random)
         labels, entries = self._compiled.label[choices], draw_entries(process, choices, random)
         nodes = process.graph.target[entries].astype(np.int64)
         self._last_label = int(labels[-1])
@@ -163,7 +169,3 @@ class ArrayPlayer(Player):
 
     def numbers(self, places: np.ndarray) -> np.ndarray:
         return places
-
-
-def _any_of(counts: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    return (random.random(len(counts)) * counts).astype(np.int32)
