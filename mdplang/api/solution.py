@@ -40,7 +40,7 @@ class Solution(Generic[AnyModel]):
         self.model, self.answer, self.seconds = model, answer, seconds
 
     @classmethod
-    def of(cls, model: AnyModel, policy: PolicyLike | None = None, **options: Any) -> Solution[AnyModel]:
+    def of(cls, model: AnyModel, policy: PolicyLike | None = None, /, **options: Any) -> Solution[AnyModel]:
         """Evaluates the policy, or without one solves the model, with the options of `Model.solve`."""
         began = time.perf_counter()
         answer = model.answer(unwrapped(policy), **options)
