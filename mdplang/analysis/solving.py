@@ -15,7 +15,8 @@ from mdplang import solvers
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.thresholds import decide
 from mdplang.arrays import CompiledModel, Criterion, Policy
-from mdplang.solvers.result import METHODS, Result, Settings
+from mdplang.solvers.methods import METHODS
+from mdplang.solvers.result import Result, Settings
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 
 CLOSE_CALL_TOLERANCES = (1e-9, 1e-13)  # tried in turn when the bounds straddle a threshold

@@ -6,10 +6,11 @@ with `precise` as its last resort.
 """
 
 from mdplang.solvers.lookahead import bellman, choices
+from mdplang.solvers.methods import METHODS
 from mdplang.solvers.objectives import solve
 from mdplang.solvers.policies import evaluate, long_run_shares
 from mdplang.solvers.proofs.recurrence import Shares
-from mdplang.solvers.result import METHODS, Choices, Infinite, Iteration, NoChoice, NoValue, Result, Settings, Stage
+from mdplang.solvers.result import Choices, Infinite, Iteration, NoChoice, NoValue, Result, Settings, Stage
 
 __all__ = [
     "METHODS",

@@ -1,7 +1,8 @@
-"""What one solve may spend, and what it has spent."""
+"""What one solve may spend, what it has spent, and when to stop spending."""
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,12 +19,12 @@ from mdplang.support.native.machine import workers
 Answer = TypeVar("Answer")
 
 LONG_ENTRIES = 200_000  # from here a kernel may outlast a user's patience
+STRIDE = 20  # steps between two looks at how fast an iteration settles
 
 
 @dataclass
 class Budget:
     threads: int
-    method: str = "auto"
     limit: int | None = None
     trace: bool = False
     iterations: int = 0
@@ -62,9 +63,43 @@ class Budget:
     @contextmanager
     def uncounted(self) -> Iterator[None]:
         """For work that is no iteration of the method: a certificate, or the analysis of a loop."""
-        kept = self.method, self.limit, self.iterations, self.exhausted
-        self.method, self.limit = "auto", None
+        kept = self.limit, self.iterations, self.exhausted
+        self.limit = None
         try:
             yield
         finally:
-            self.method, self.limit, self.iterations, self.exhausted = kept
+            self.limit, self.iterations, self.exhausted = kept
+
+
+@dataclass
+class Stall:
+    """Watches an error, and says when `patience` iterations have passed without it shrinking by the `factor`."""
+
+    patience: float
+    factor: float = 0.5
+    least: np.ndarray | float = math.inf  # the error at the last progress
+    idle: int = 0  # iterations since then
+
+    def record(self, error: np.ndarray | float) -> bool:
+        """Returns whether that was progress. Of several errors, it is enough that one shrinks."""
+        if np.any(error < self.factor * self.least):
+            self.least, self.idle = error, 0
+        else:
+            self.idle += 1
+        return self.idle == 0
+
+    @property
+    def stalled(self) -> bool:
+        return self.idle >= self.patience
+
+
+def settles(step: Callable[[], float], patience: float) -> bool:
+    """Repeats a step until it returns at most 1. False once it looks like needing more steps than `patience`."""
+    earlier, taken = np.inf, 0
+    while not (excess := step()) <= 1:
+        taken += 1
+        if taken % STRIDE == 0:
+            if taken >= patience or not excess * min(excess / earlier, 1) ** (patience / STRIDE) <= 1:
+                return False
+            earlier = excess
+    return True

@@ -10,21 +10,24 @@ import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
 from mdplang.solvers.budget import Budget
+from mdplang.solvers.methods import AUTO, METHODS, Method
 from mdplang.solvers.proofs import average, total
 from mdplang.solvers.proofs.accuracy import Bounds, Target
 from mdplang.solvers.proofs.bias import bias
+from mdplang.solvers.proofs.candidates import Search
 from mdplang.solvers.proofs.horizon import Induction
 from mdplang.solvers.proofs.infinities import gamble
 from mdplang.solvers.proofs.probability import probability
 from mdplang.solvers.proofs.recurrence import Shares, shares
 from mdplang.solvers.proofs.rounding import TIE, largest_finite
 from mdplang.solvers.proofs.total import Solved
-from mdplang.solvers.result import METHODS, Result, Settings
-from mdplang.solvers.search.stored import patience
+from mdplang.solvers.result import Result, Settings
+from mdplang.solvers.search.strategy import StoredSearch, last_resort_patience
 from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
 from mdplang.support.native import default_threads
 
-FALLBACKS = tuple(sorted(METHODS[1:], key=lambda method: method != "gauss-seidel"))  # the likeliest first
+FALLBACKS = tuple(dict.fromkeys(["gauss-seidel", *list(METHODS)[1:]]))  # the likeliest first
+HALVINGS = 20  # of its changes, that a last resort is given time for
 ROUNDING = 1e-10  # bounds that stop shrinking within this share of the values have met rounding, not a poor search
 
 
@@ -35,7 +38,7 @@ def solve(process: Process, objective: Objective, settings: Settings | None = No
 
 def chain_shares(chain: Process, threads: int | None) -> Shares | None:
     budget = Budget(threads or default_threads())
-    return budget.interruptibly(chain.entries, lambda: shares(chain, budget))
+    return budget.interruptibly(chain.entries, lambda: shares(chain, StoredSearch(budget)))
 
 
 def by_induction(process: Process, objective: Objective) -> bool:
@@ -45,17 +48,20 @@ def by_induction(process: Process, objective: Objective) -> bool:
 def solve_following(process: Process, objective: Objective, settings: Settings, table: np.ndarray | None) -> Result:
     """Where `auto` falls short it tries the named methods, so it never gives up where one of them would succeed."""
 
-    def attempt(method: str, limit: int | None) -> Result:
-        budget, asked = (
-            Budget(settings.threads or default_threads(), method, limit, settings.trace),
-            replace(settings, method=method),
-        )
-        return budget.interruptibly(process.entries, lambda: _answer(process, objective, asked, table, budget))
+    def attempt(name: str, limit: int | None) -> Result:
+        method = _method(objective, name)
+        if process.timed or objective.criterion is Criterion.AVERAGE:
+            method = AUTO
+        budget = Budget(settings.threads or default_threads(), limit, settings.trace)
+        search = StoredSearch(budget, method, is_last_resort=name != settings.method)
+        work = partial(_answer, process, objective, replace(settings, method=name), table, search)
+        return budget.interruptibly(process.entries, work)
 
     def by_another_method() -> Result | None:
         for method in _other_methods(process, objective, settings):
-            # Under a discount the changes always shrink, however slowly, so a method would never give up by itself.
-            limit = settings.max_iterations or (20 * patience(process, method) if objective.discount < 1 else None)
+            limit = settings.max_iterations or None
+            if limit is None and objective.discount < 1:  # changes then always shrink, so no method stops by itself
+                limit = HALVINGS * last_resort_patience(process, METHODS[method])
             with suppress(LimitError):
                 if (result := attempt(method, limit)).shortfall is None:
                     return result
@@ -80,17 +86,19 @@ def _other_methods(process: Process, objective: Objective, settings: Settings) -
 
 @np.errstate(all="ignore")  # infinities are values here, and overflow is checked for
 def _answer(
-    process: Process, objective: Objective, settings: Settings, table: np.ndarray | None, budget: Budget
+    process: Process, objective: Objective, settings: Settings, table: np.ndarray | None, search: Search
 ) -> Result:
-    method = _method(objective, settings)
+    budget = search.budget
+    method = settings.method if objective.horizon is None else "backward-induction"
     target = Target.asked(process, objective, settings)
     if target.needs_no_numbers:
         budget.limit = None  # the answer is exact or nothing
     if not by_induction(process, objective):
-        budget.method = "auto" if process.timed or objective.criterion is Criterion.AVERAGE else settings.method
-        result = _result(process, objective, _unlimited(process, objective, target, budget), target, budget, method)
+        result = _result(process, objective, _unlimited(process, objective, target, search), target, budget, method)
         if objective.criterion is Criterion.AVERAGE:
-            result.find_bias = partial(bias, process, result.choice, result.values, objective.sign, budget.threads)
+            result.find_bias = partial(
+                bias, process, result.choice, result.values, objective.sign, StoredSearch(Budget(budget.threads))
+            )
         return result
     induction = Induction(process, objective, table, budget.threads)
     bounds = induction.solve(target, budget)
@@ -102,36 +110,35 @@ def _answer(
     return result
 
 
-def _unlimited(process: Process, objective: Objective, target: Target, budget: Budget) -> Solved:
+def _unlimited(process: Process, objective: Objective, target: Target, search: Search) -> Solved:
     match objective.criterion:
         case Criterion.PROBABILITY:
-            return Solved(probability(process, target, budget))
+            return Solved(probability(process, target, search))
         case Criterion.AVERAGE:
-            return average.average(process, target, budget)
+            return average.average(process, target, search)
         case Criterion.UNTIL:
-            return (total.until_reached if objective.missed_goal < 0 else total.until_missed)(process, target, budget)
+            return (total.until_reached if objective.missed_goal < 0 else total.until_missed)(process, target, search)
         case _ if objective.discount < 1:
-            return total.discounted(process, objective.discount, target, budget)
+            return total.discounted(process, objective.discount, target, search)
         case _:
-            return total.total(process, target, budget)
+            return total.total(process, target, search)
 
 
-def _method(objective: Objective, settings: Settings) -> str:
-    """The name to report. Refuses a method that does not apply."""
-    method = settings.method
-    if method not in METHODS:
-        raise UsageError(f"there is no method {method!r}", hint=did_you_mean(method, METHODS) or ", ".join(METHODS))
-    if objective.horizon is not None:
-        if method not in ("auto", "value-iteration"):
-            raise UsageError(
-                f"{method} does not apply to a horizon: it seeks one policy for all times, and here each has its own",
-                hint="use auto or value-iteration, which work backward from the horizon",
-            )
-        return "backward-induction"
-    if objective.criterion is Criterion.AVERAGE and method not in ("auto", "policy-iteration"):
+def _method(objective: Objective, name: str) -> Method:
+    """Refuses a method that does not apply."""
+    if name not in METHODS:
+        raise UsageError(f"there is no method {name!r}", hint=did_you_mean(name, METHODS) or ", ".join(METHODS))
+    method = METHODS[name]
+    if objective.horizon is not None and not method.horizon:
+        others = " or ".join(other for other in METHODS if METHODS[other].horizon)
         raise UsageError(
-            f"{method} does not apply to an average: its sums grow for ever, and on a periodic model never settle",
-            hint="use auto or policy-iteration",
+            f"{name} does not apply to a horizon: it seeks one policy for all times, and here each has its own",
+            hint=f"use {others}, which work backward from the horizon",
+        )
+    if objective.criterion is Criterion.AVERAGE and not method.average:
+        raise UsageError(
+            f"{name} does not apply to an average: its sums grow for ever, and on a periodic model never settle",
+            hint="use " + " or ".join(other for other in METHODS if METHODS[other].average),
         )
     return method
 
@@ -140,7 +147,7 @@ def _result(
     process: Process, objective: Objective, solved: Solved, target: Target, budget: Budget, method: str
 ) -> Result:
     bounds = solved.bounds
-    shortfall, headline = _shortfall(process, objective, bounds, target, budget), target.headline(bounds)
+    shortfall, headline = _shortfall(process, objective, bounds, target, budget, method), target.headline(bounds)
     excess = target.excess(bounds) if shortfall else 0.0
     values, lower, upper, policy = bounds
     choice = (policy - process.graph.first_row[: len(policy)]).astype(np.int32, copy=False)
@@ -165,7 +172,9 @@ def _result(
     )
 
 
-def _shortfall(process: Process, objective: Objective, bounds: Bounds, target: Target, budget: Budget) -> str | None:
+def _shortfall(
+    process: Process, objective: Objective, bounds: Bounds, target: Target, budget: Budget, method: str
+) -> str | None:
     if target.needs_no_numbers or target.excess(bounds) <= 1:
         return None
     if budget.exhausted:
@@ -178,6 +187,6 @@ def _shortfall(process: Process, objective: Objective, bounds: Bounds, target: T
             return None
     if objective.horizon is not None or replace(target, tolerance=ROUNDING, epsilon=None).excess(bounds) <= 1:
         return "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
-    if budget.method != "auto" and objective.discount == 1:
-        return f"{budget.method} has all but stopped making progress"
+    if method != "auto" and objective.discount == 1 and objective.criterion is not Criterion.AVERAGE:
+        return f"{method} has all but stopped making progress"
     return budget.obstacle or "the search stopped making progress before the bounds were as tight as was asked"

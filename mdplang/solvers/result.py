@@ -11,8 +11,6 @@ import numpy as np
 
 from mdplang.arrays import Policy
 
-METHODS = ("auto", "value-iteration", "gauss-seidel", "policy-iteration", "modified-policy-iteration")
-
 
 class Iteration(NamedTuple):
     """One iteration, for `--trace`."""

@@ -33,7 +33,7 @@ def test_the_bound_holds_and_is_tight(count, up):
 
 
 def test_the_bound_does_not_trust_the_solution(monkeypatch):
-    monkeypatch.setattr(flows.Flows, "stationary", lambda *_: np.array([0.751, 0.249, 0]))
+    monkeypatch.setattr(flows.FlowSolver, "stationary", lambda *_: np.array([0.751, 0.249, 0]))
     found = shares_of_chain(birth_and_death(2, 0.25))
     assert distance(found, [Fraction(3, 4), Fraction(1, 4)]) <= found.error < 0.02
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mdplang.solvers.proofs import horizon
+from mdplang.solvers.proofs import candidates, horizon
 from mdplang.solvers.search import stored
 from mdplang.support.native import kernels
 
@@ -19,8 +19,8 @@ def compiled(monkeypatch):
 @pytest.fixture
 def as_if_large(compiled, monkeypatch):
     """Tiny models take the short cuts that are meant for large ones."""
-    monkeypatch.setattr(stored, "SMALL_ENTRIES", -1)
-    monkeypatch.setattr(stored, "CHEAP_ENTRIES", -1)
+    monkeypatch.setattr(candidates, "SMALL_ENTRIES", -1)
+    monkeypatch.setattr(candidates, "CHEAP_ENTRIES", -1)
     monkeypatch.setattr(stored, "BATCH_NODES", 2)
     monkeypatch.setattr(stored, "HALVED_NODES", 3)  # a half of one node would pass for a lone node
     monkeypatch.setattr(stored, "CRAWL", 1)

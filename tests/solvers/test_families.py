@@ -125,10 +125,8 @@ minimize cost until x == 0
 
 def test_a_named_method_takes_over(monkeypatch):
     monkeypatch.setattr(certificates, "_rescued", lambda engine, best, *rest: best)
-    search = ComponentSolver._policy_iteration
-    monkeypatch.setattr(
-        ComponentSolver, "_policy_iteration", lambda self, of, cold: self.fixed is None and search(self, of, cold)
-    )
+    converge = ComponentSolver.converge
+    monkeypatch.setattr(ComponentSolver, "converge", lambda self, *given: self.fixed is None and converge(self, *given))
     process, objective = problem(chain, "least likely", 1, 200)[0], OBJECTIVES["least likely"]
     result = solvers.solve(process, objective)
     assert (result.shortfall, result.method) == (None, "gauss-seidel")

@@ -34,7 +34,7 @@ def test_the_methods_for_large_models(as_if_large, kind, data):
     check_against_oracle(*data.draw(problems([kind])))
 
 
-@pytest.mark.parametrize("method", solvers.METHODS[1:])
+@pytest.mark.parametrize("method", list(solvers.METHODS)[1:])
 @given(problems(["discounted", "total", "until", "probability"]))
 def test_named_methods(method, problem):
     check_against_oracle(*problem, solvers.Settings(method))

@@ -7,7 +7,8 @@ number of a row for each state.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -35,6 +36,15 @@ class StoredOperator(Operator):
         self.states, self.reward = process.states, process.reward
         self.layers = list(pairwise((process.end + 1, *process.layers)))
         self._parts: dict[tuple[int, int], list[tuple[int, int]]] = {}
+
+    @contextmanager
+    def earning(self, reward: np.ndarray) -> Iterator[None]:
+        """For a while, this is the operator with other rewards."""
+        own, self.reward = self.reward, reward
+        try:
+            yield
+        finally:
+            self.reward = own
 
     def zeros(self) -> np.ndarray:
         return np.zeros(self.process.nodes)

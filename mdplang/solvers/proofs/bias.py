@@ -12,31 +12,31 @@ import numpy as np
 
 from mdplang.arrays import Process
 from mdplang.arrays.transforms import following
-from mdplang.solvers.budget import Budget
+from mdplang.solvers.budget import settles
 from mdplang.solvers.proofs.accuracy import Target
+from mdplang.solvers.proofs.candidates import Search
+from mdplang.solvers.proofs.contraction import DAMPING
 from mdplang.solvers.proofs.recurrence import Classes
 from mdplang.solvers.proofs.reduction import Settled, solve_open
 from mdplang.solvers.proofs.rounding import EPSILON, TINY, largest_finite
 from mdplang.solvers.result import Bias
-from mdplang.solvers.search.flows import LAZY, settles
-from mdplang.solvers.search.stored import ComponentSolver
 
 AIM = 1e-8  # of the largest bias
 FINEST = 1e-13  # the least share of the largest number that is asked of an iteration
 USELESS = 1e-3  # of the largest bias or reward: with a wider bound, no bias is given
 
 
-def bias(process: Process, choice: np.ndarray, gain: np.ndarray, sign: float, threads: int) -> Bias:
+def bias(process: Process, choice: np.ndarray, gain: np.ndarray, sign: float, search: Search) -> Bias:
     """Of a policy, in the objective's unit. NaN where its gain is not finite."""
-    finite, budget = np.isfinite(gain), Budget(threads)
+    finite = np.isfinite(gain)
     chain = following(process, np.where(finite, choice, -1))
-    values, error = budget.interruptibly(chain.entries, lambda: _of_chain(chain, budget))
+    values, error = search.budget.interruptibly(chain.entries, lambda: _of_chain(chain, search))
     return Bias(np.where(finite, sign * values + 0.0, math.nan), error)
 
 
 @np.errstate(all="ignore")
-def _of_chain(chain: Process, budget: Budget) -> Bias:
-    classes, states = Classes(chain, budget), chain.states
+def _of_chain(chain: Process, search: Search) -> Bias:
+    classes, states = Classes(chain, search), chain.states
     wait = classes.longest_wait(np.ones(states, bool))
     share_errors = classes.errors(wait)
     gain, gain_error = _absorbed(classes, classes.sums(classes.share * chain.reward))
@@ -66,7 +66,7 @@ def _absorbed(classes: Classes, amounts: np.ndarray) -> tuple[np.ndarray, float]
         return np.zeros(chain.states), math.inf if amounts.any() else 0.0
     settled = Settled(np.append(amounts, math.nan)[classes.label], analysis.first_choices(), analysis.rows())
     target = Target(chain.start, epsilon=FINEST * largest_finite(amounts))
-    bounds = solve_open(analysis, np.zeros(chain.states), settled, target, classes.budget)
+    bounds = solve_open(analysis, np.zeros(chain.states), settled, target, classes.search)
     return bounds.values, float((bounds.upper - bounds.lower).max())
 
 
@@ -75,15 +75,16 @@ def _potential(classes: Classes, beyond: np.ndarray, aim: float) -> np.ndarray:
     chain, operator, policy = classes.chain, classes.operator, classes.analysis.first_choices()
     values, after, anchors = operator.zeros(), operator.zeros(), np.zeros(chain.nodes, bool)
     anchors[classes.anchors] = True
-    solver, here = ComponentSolver(chain, 1.0, classes.budget, anchors), values[: chain.states]
+    solver, here = classes.search.solver(chain, 1.0, anchors), values[: chain.states]
 
     def sweep() -> float:
-        classes.budget.spend()
+        classes.search.budget.spend()
         change = operator.sweep(beyond, values, after, policy, follow=True)
-        np.add(here, LAZY * (after[: len(here)] - here), out=here)
+        np.add(here, DAMPING * (after[: len(here)] - here), out=here)
         return max(change.highest, -change.lowest) / (aim * change.largest + TINY)
 
-    branching = chain.entries / chain.states  # the engine is quick on chains that hardly branch
+    branching = chain.entries / chain.states  # solving is quick on chains that hardly branch
     if solver.small or not settles(sweep, min(8 * branching**3, 2000)):
-        solver.converge(beyond, values, policy, 0.0, 0.0 if solver.cheap else aim * largest_finite(here))
+        with solver.earning(beyond):
+            solver.converge(values, policy, 0.0, 0.0 if solver.cheap else aim * largest_finite(here))
     return values

@@ -15,14 +15,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph
+from mdplang.solvers.budget import Stall
 from mdplang.solvers.proofs.accuracy import Bounds, Target, blocks
+from mdplang.solvers.proofs.candidates import Search, Solver
 from mdplang.solvers.proofs.long_values import long_bounds
 from mdplang.solvers.proofs.precise import precise_bounds
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, UNDERFLOW, largest_finite, outward, overflow
-from mdplang.solvers.search.stored import ComponentSolver
 from mdplang.support.native import kernel
 
 NEAR_TIE = 1e-13  # relative to a value: about what rounding adds up to in a well-conditioned solve
+HEADROOM = 1e-4
+IDLE_ROUNDS = 3  # of refinement, in which the bounds must halve
+CORRECTIONS = 5  # attempts at one, each with more slack
 
 
 class Certified(NamedTuple):
@@ -31,48 +35,55 @@ class Certified(NamedTuple):
 
 
 def certified(
-    solver: ComponentSolver, values: np.ndarray, policy: np.ndarray, target: Target, cold: bool = False
+    search: Search, solver: Solver, values: np.ndarray, policy: np.ndarray, target: Target, cold: bool = False
 ) -> Certified:
-    """Refines the candidate until its bounds meet the target or stop shrinking."""
-    process, budget = solver.process, solver.budget
-    here = values[: process.states]
-    accuracy = max(1e-4 * target.tolerance, EPSILON)
-    if budget.method == "auto" and solver.cheap:
-        accuracy = EPSILON if solver.small else min(accuracy, TIE)
-    if target.epsilon is not None:
-        accuracy = max(min(accuracy, 1e-4 * target.epsilon / (largest_finite(process.reward) or 1)), EPSILON)
-    best, least, idle, floor, initial = None, math.inf, 0, 0.0, policy.copy()
+    """Has the search refine the candidate until its bounds meet the target or stop shrinking."""
+    budget, here, initial = search.budget, solver.by_state(values), policy.copy()
+    accuracy, floor = _first_accuracy(search, solver, target), 0.0
+    best, stall = None, Stall(IDLE_ROUNDS)
     while True:
-        converged = solver.converge(process.reward, values, policy, accuracy, accuracy * floor, budget.method, cold)
+        converged = search.converge(solver, values, policy, accuracy, accuracy * floor, cold)
         if not np.isfinite(here).all():
-            return _after_overflow(solver, here, initial, target)
+            return _after_overflow(search, solver, here, initial, target)
         floor = target.finest(Bounds(here, here, here, policy))
         found = _certify(solver, values, policy, target, accuracy, floor, not budget.exhausted)
         excess = target.aim(found.bounds)
-        widths = sum(float(np.sum(found.bounds.upper[part] - found.bounds.lower[part])) for part in blocks(len(here)))
-        progressed = widths < 0.5 * least
         if best is None or excess <= target.aim(best.bounds):
             best = found
-        least, idle = min(least, widths), 0 if progressed else idle + 1
+        widths = sum(float(np.sum(found.bounds.upper[part] - found.bounds.lower[part])) for part in blocks(len(here)))
+        progressed = stall.record(widths)
         is_hopeless = not converged or (widths == math.inf and accuracy <= TIE)
-        if excess <= 1 or budget.exhausted or accuracy < EPSILON**2 or idle >= (1 if is_hopeless else 3):
-            return best if budget.exhausted or budget.method != "auto" else _rescued(solver, best, initial, target)
-        here[:], cold = found.bounds.values, False
+        gives_up = stall.stalled or (is_hopeless and not progressed) or accuracy < EPSILON**2
+        if excess <= 1 or budget.exhausted or gives_up:
+            return _rescued(solver, best, initial, target) if search.is_auto and not budget.exhausted else best
+        here[:] = found.bounds.values
+        cold = False
         accuracy *= min(max(0.1 / excess, 1e-6), 0.01)
 
 
-def _after_overflow(solver: ComponentSolver, here: np.ndarray, initial: np.ndarray, target: Target) -> Certified:
+def _first_accuracy(search: Search, solver: Solver, target: Target) -> float:
+    """The residual to ask for at first, relative to the values. Errors add up along a run, so it is well within the
+    tolerance."""
+    accuracy = max(HEADROOM * target.tolerance, EPSILON)
+    if search.is_auto and solver.cheap:
+        accuracy = EPSILON if solver.small else min(accuracy, TIE)
+    if target.epsilon is not None:
+        accuracy = max(min(accuracy, HEADROOM * target.epsilon / (largest_finite(solver.reward) or 1)), EPSILON)
+    return accuracy
+
+
+def _after_overflow(search: Search, solver: Solver, here: np.ndarray, initial: np.ndarray, target: Target) -> Certified:
     """The fault may lie with a poor policy on the way, and for a probability it must."""
     here[~np.isfinite(here) if solver.fixed is None else ~solver.fixed[: len(here)]] = 0.0
     found = Certified(_corrected(here, math.inf, math.inf, initial), _only(solver, initial))
-    if solver.budget.method == "auto":
+    if search.is_auto:
         found = _rescued(solver, found, initial, target)
     if not (target.each_start or np.isfinite(found.bounds.upper).all()):
         raise overflow()
     return found
 
 
-def _rescued(solver: ComponentSolver, best: Certified, initial: np.ndarray, target: Target) -> Certified:
+def _rescued(solver: Solver, best: Certified, initial: np.ndarray, target: Target) -> Certified:
     """Where a candidate in doubles is too coarse for the target, tries ways that carry more digits."""
 
     def excess(bounds: Bounds) -> float:
@@ -92,7 +103,7 @@ def _rescued(solver: ComponentSolver, best: Certified, initial: np.ndarray, targ
     return best
 
 
-def _ceiling(solver: ComponentSolver, candidate: Bounds, target: Target) -> float:
+def _ceiling(solver: Solver, candidate: Bounds, target: Target) -> float:
     """A number that no value is above."""
     if target.each_start:
         return max(target.sign, 0.0)
@@ -100,7 +111,7 @@ def _ceiling(solver: ComponentSolver, candidate: Bounds, target: Target) -> floa
     return math.inf if gains else 0.0
 
 
-def _one_sided(solver: ComponentSolver, candidate: Bounds) -> Iterator[Bounds]:
+def _one_sided(solver: Solver, candidate: Bounds) -> Iterator[Bounds]:
     """Gives each side a correction of its own, in which the candidate's errors keep their signs and so cancel."""
     reward, policy = solver.process.reward, candidate.policy.copy()
     values, scratch = solver.padded(candidate.values), np.empty(len(reward))
@@ -111,7 +122,7 @@ def _one_sided(solver: ComponentSolver, candidate: Bounds) -> Iterator[Bounds]:
         yield _corrected(candidate.values, down, up, policy)
 
 
-def _only(solver: ComponentSolver, policy: np.ndarray) -> np.ndarray:
+def _only(solver: Solver, policy: np.ndarray) -> np.ndarray:
     """The policy's choices, as a mask."""
     chosen = np.zeros(solver.process.choices, bool)
     chosen[policy] = True
@@ -126,7 +137,7 @@ def _slack(values: np.ndarray, accuracy: float, floor: float = 0.0) -> np.ndarra
     return slack
 
 
-def with_ties(solver: ComponentSolver, bounds: Bounds, target: Target) -> Bounds:
+def with_ties(solver: Solver, bounds: Bounds, target: Target) -> Bounds:
     """Takes the first of the choices that the bounds cannot tell apart, if the target leaves room for that."""
     doubt = float(np.max(bounds.upper - bounds.lower)) / (largest_finite(bounds.values) or 1)
     found = _certify(solver, solver.padded(bounds.values), bounds.policy, target, doubt, 0.0, False).bounds
@@ -134,7 +145,7 @@ def with_ties(solver: ComponentSolver, bounds: Bounds, target: Target) -> Bounds
 
 
 def _certify(
-    solver: ComponentSolver,
+    solver: Solver,
     values: np.ndarray,
     policy: np.ndarray,
     target: Target,
@@ -165,7 +176,7 @@ def _certify(
 
 
 def _ties(
-    solver: ComponentSolver, above: np.ndarray, below: np.ndarray, here: np.ndarray, policy: np.ndarray, accuracy: float
+    solver: Solver, above: np.ndarray, below: np.ndarray, here: np.ndarray, policy: np.ndarray, accuracy: float
 ) -> np.ndarray:
     """The choices as good as the policy's, as far as the candidate can tell; the others' `below` becomes -inf. When
     even rounding is too much to lose, only the policy's own."""
@@ -204,7 +215,7 @@ def _corrected(here: np.ndarray, down: np.ndarray | float, up: np.ndarray | floa
     return Bounds(np.clip(here, lower, upper), lower, upper, policy)
 
 
-def _at_a_glance(solver: ComponentSolver, advantages: np.ndarray, here: np.ndarray) -> np.ndarray | float:
+def _at_a_glance(solver: Solver, advantages: np.ndarray, here: np.ndarray) -> np.ndarray | float:
     """A correction that takes no solving: a constant under a discount, or a share of each value if all rewards have
     one sign. Infinite if neither applies."""
     reward, discount, highest = solver.process.reward, solver.discount, float(advantages.max())
@@ -225,7 +236,7 @@ def _at_a_glance(solver: ComponentSolver, advantages: np.ndarray, here: np.ndarr
 
 
 def _correction(
-    solver: ComponentSolver, advantages: np.ndarray, policy: np.ndarray, slack: np.ndarray, scratch: np.ndarray
+    solver: Solver, advantages: np.ndarray, policy: np.ndarray, slack: np.ndarray, scratch: np.ndarray
 ) -> np.ndarray | float:
     """Values against which no choice has a positive advantage, when the rewards are `advantages`; infinite if none
     are found. They solve, to within `slack`, the process in which each step earns twice that more, and `policy`
@@ -233,13 +244,14 @@ def _correction(
     states = solver.process.states
     correction, own = solver.zeros(), slack[:states]
     with solver.budget.uncounted():
-        for _ in range(5):
+        for _ in range(CORRECTIONS):
             slack[states] = 0.0
             solver.fill_chance_nodes(slack)
             reward = solver.analysis.by_choice(own, scratch)
             reward *= 2
             reward += advantages
-            converged = solver.converge(reward, correction, policy, 0.0, slack)
+            with solver.earning(reward):
+                converged = solver.converge(correction, policy, 0.0, slack)
             left = solver.advantages(advantages, correction, out=scratch)
             if left.max() <= 0:
                 return correction[:states]

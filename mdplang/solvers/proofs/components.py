@@ -21,6 +21,11 @@ class Order(NamedTuple):
     nodes: np.ndarray  # uint32
     first: np.ndarray  # uint32 place in `nodes`, for each component and one past the last
 
+    @classmethod
+    def single(cls, nodes: np.ndarray) -> Order:
+        """The nodes as one component."""
+        return cls(nodes, np.array([0, len(nodes)], np.uint32))
+
     @property
     def largest(self) -> int:
         return int(np.diff(self.first).max())
@@ -70,7 +75,7 @@ def _backwards(process: Process) -> np.ndarray:
 
 def _grouped(group: np.ndarray, count: int, sequence: np.ndarray) -> Order:
     if count == 1:
-        return Order(sequence, np.array([0, len(sequence)], np.uint32))
+        return Order.single(sequence)
     nodes, first = np.empty_like(sequence), np.zeros(count + 2, np.uint32)
     _group(group, sequence, nodes, first)
     return Order(nodes, first[:-1])

@@ -11,21 +11,24 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mdplang.arrays import Process
 from mdplang.arrays.transforms import jump, rewired
-from mdplang.solvers.budget import Budget
+from mdplang.solvers.budget import Stall
 from mdplang.solvers.proofs.backups import StoredOperator
-from mdplang.solvers.proofs.discounted import Iterate
+from mdplang.solvers.proofs.candidates import Search
+from mdplang.solvers.proofs.contraction import Iterate
 from mdplang.solvers.proofs.graphs import EndComponents, GraphAnalysis
 from mdplang.solvers.proofs.reduction import leaders
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, largest_finite, overflow
-from mdplang.solvers.search.stored import ComponentSolver
 
 Widths = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from bounds on the gains, how wide each may be
+
+IDLE_ROUNDS = 3  # in which some component's bounds must halve
 
 
 class Gains(NamedTuple):
@@ -37,12 +40,12 @@ class Gains(NamedTuple):
 
 
 def component_gains(
-    analysis: GraphAnalysis, reward: np.ndarray, components: EndComponents, widths: Widths, budget: Budget
+    analysis: GraphAnalysis, reward: np.ndarray, components: EndComponents, widths: Widths, search: Search
 ) -> Gains:
     process, states = analysis.process, analysis.process.states
     label, inside = components.label[:states], components.rows[: process.choices]
     if inside.all():
-        return gains(replace(process, reward=reward), label, components.number, widths, budget)
+        return gains(replace(process, reward=reward), label, components.number, widths, search)
     outsiders, kept = np.flatnonzero(label < 0), np.flatnonzero(inside)
     owners = np.concatenate([analysis.chooser[kept], outsiders])
     # An outsider jumps into a component, where it settles along with the members.
@@ -50,20 +53,21 @@ def component_gains(
     rows = rows[np.argsort(owners, kind="stable")]
     first_choice = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=states))])
     confined = rewired(process, rows, first_choice, np.where(rows < 0, 0.0, reward[rows.clip(0)]))
-    found = gains(confined, label, components.number, widths, budget)
+    found = gains(confined, label, components.number, widths, search)
     advantages = np.full(process.choices, -math.inf)
     advantages[kept] = found.advantages[rows >= 0]
     return found._replace(policy=rows[found.policy].clip(0).astype(np.uint32), advantages=advantages)
 
 
-def gains(process: Process, label: np.ndarray, count: int, widths: Widths, budget: Budget) -> Gains:
+def gains(process: Process, label: np.ndarray, count: int, widths: Widths, search: Search) -> Gains:
     """For a process in which no state leads to one with another label. States labelled -1 do not count."""
-    solver, exact = ComponentSolver(process, 1 - 1e-7, budget), StoredOperator(process, 1.0, budget.threads)
+    solver, exact = search.solver(process, 1 - 1e-7), StoredOperator(process, 1.0, search.threads)
     analysis, states, first_choice = solver.analysis, process.states, process.graph.first_row[: process.states]
     anchor = leaders(label, count)[label]
     above, below, potential = process.reward, -process.reward, np.zeros(states)
     policy = analysis.first(above == np.maximum.reduceat(above, first_choice)[analysis.chooser], first_choice)
-    best, idle, mixing = None, 0, count == 1 and not solver.small
+    best, stall = None, Stall(IDLE_ROUNDS)
+    sweeping = count == 1 and not solver.small
     while True:
         lower, upper = np.full(count + 1, math.inf), np.full(count + 1, -math.inf)
         np.minimum.at(lower, label, -below[policy])
@@ -74,19 +78,19 @@ def gains(process: Process, label: np.ndarray, count: int, widths: Widths, budge
             raise overflow()
         if np.all(span <= (0 if solver.small else wanted)):
             return found
-        if best is None or np.any(span < 0.5 * (best.upper - best.lower)):
-            best, idle = found, 0
-        elif (idle := idle + 1) < 3:  # the discount may be hiding a distant gain
+        if stall.record(span) or best is None:
+            best = found
+        elif not stall.stalled:  # the discount may be hiding a distant gain
             solver.discount = 1 - max(1e-3 * (1 - solver.discount), 1e-14)
-        if idle >= 3 or budget.exhausted:
+        if stall.stalled or search.budget.exhausted:
             return best
         aim = 0.0 if solver.small else max(0.1 * wanted.min(), 1e-9 * span[span > wanted].min())
         middle = np.median(above[policy]) if count == 1 else ((found.lower + found.upper) / 2)[label][analysis.chooser]
-        iterate = Iterate(solver, above - middle)
-        iterate.policy = policy
-        mixing = mixing and _mixes(iterate, widths, float(middle))
-        if not mixing:
-            solver.converge(iterate.reward, iterate.values, policy, 0.0, aim)
+        iterate = Iterate(solver, policy=policy)
+        with solver.earning(above - middle):
+            sweeping = sweeping and search.while_quick(iterate, partial(_goal, iterate, widths, float(middle)))
+            if not sweeping:
+                solver.converge(iterate.values, policy, 0.0, aim)
         step = exact.padded(iterate.values[:states] - iterate.values[anchor])
         above, below = exact.advantages(above, step), exact.advantages(below, -step)
         potential = potential + step[:states]
@@ -94,14 +98,10 @@ def gains(process: Process, label: np.ndarray, count: int, widths: Widths, budge
         policy = analysis.first(above >= (-below[policy] - ties)[analysis.chooser], policy)
 
 
-def _mixes(iterate: Iterate, widths: Widths, middle: float) -> bool:
-    """Relative value iteration, for as long as it is quick."""
-
-    def goal() -> float:
-        lower, upper = np.array([[iterate.change.lowest], [iterate.change.highest]]) + middle
-        return 0.2 * float(widths(lower, upper)[0])
-
-    return iterate.mix(goal)
+def _goal(iterate: Iterate, widths: Widths, middle: float) -> float:
+    """The span to aim for, when rewards have had `middle` taken off."""
+    lower, upper = np.array([[iterate.change.lowest], [iterate.change.highest]]) + middle
+    return 0.2 * float(widths(lower, upper)[0])
 
 
 def to_rounding(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -16,11 +16,8 @@ import numpy as np
 
 from mdplang.arrays import Graph
 from mdplang.solvers.proofs.accuracy import Bounds
-from mdplang.solvers.proofs.components import Order
+from mdplang.solvers.proofs.candidates import Factors, Solver
 from mdplang.solvers.proofs.rounding import EPSILON, TINY, UNDERFLOW, outward
-from mdplang.solvers.search import relaxation
-from mdplang.solvers.search.elimination import Factors
-from mdplang.solvers.search.stored import ComponentSolver
 from mdplang.support.native import kernel, require_memory
 
 LIMBS = 75
@@ -37,9 +34,7 @@ TOO_LONG = "runs can last too long for floating-point numbers to bound their val
 UNSETTLED = "the search for the best policy did not settle: it kept changing a few states at a time"
 
 
-def long_bounds(
-    solver: ComponentSolver, known: np.ndarray, policies: list[np.ndarray], ceiling: float
-) -> Iterator[Bounds]:
+def long_bounds(solver: Solver, known: np.ndarray, policies: list[np.ndarray], ceiling: float) -> Iterator[Bounds]:
     """Proven bounds, if policy iteration from one of the `policies` finds any.
     `known` has the values of the fixed states, and no value is above the `ceiling`."""
     for policy in policies:
@@ -57,12 +52,12 @@ class _Defeated(Exception):
     """Its text says why, to the user."""
 
 
-def _bounds(solver: ComponentSolver, known: np.ndarray, policy: np.ndarray, ceiling: float) -> Bounds:
+def _bounds(solver: Solver, known: np.ndarray, policy: np.ndarray, ceiling: float) -> Bounds:
     process = solver.process
     if process.nodes > MOST_NODES:
         raise _Defeated(TOO_DENSE)
     require_memory(32 * LIMBS * process.nodes, "solving with long numbers")
-    nodes = np.concatenate([batch.nodes for batch in solver.batches])[::-1].copy()
+    nodes = solver.order.nodes[::-1].copy()
     known[nodes] = 0.0
     lower = _Side(solver, nodes, known, -1.0).solve(policy)
     is_high = lower[nodes] >= ceiling * (1 - NEAR_CEILING) - UNDERFLOW / 2  # so the ceiling is bound enough
@@ -75,13 +70,11 @@ def _bounds(solver: ComponentSolver, known: np.ndarray, policy: np.ndarray, ceil
 class _Side:
     """The lower bound (`sign` -1) or the upper (+1) on the `nodes`, which are listed in the order of elimination."""
 
-    def __init__(self, solver: ComponentSolver, nodes: np.ndarray, known: np.ndarray, sign: float) -> None:
+    def __init__(self, solver: Solver, nodes: np.ndarray, known: np.ndarray, sign: float) -> None:
         self.solver, self.nodes, self.known, self.sign = solver, nodes, known, sign
         self.graph, self.owner = solver.process.graph, solver.analysis.owner
         self.limbs = np.zeros((len(known), LIMBS))
         self.slack = np.zeros(len(known))  # for each node, where solving leaves more noise than its rows allow for
-        entries = len(self.graph.target)
-        self.work = relaxation.Workspace.allocated(len(known), len(nodes), entries, direct=True)
 
     def solve(self, policy: np.ndarray) -> np.ndarray:
         """Improves the policy in place, and returns the bound for every node."""
@@ -106,8 +99,8 @@ class _Side:
 
     def _evaluate(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Gives the limbs the policy's values. Returns each row's advantage, and the allowance for its rounding."""
-        factors, leaving = self.work.factors, np.empty(len(self.nodes))
-        nodes = self._eliminate(policy, leaving)
+        leaving = np.empty(len(self.nodes))
+        nodes, factors = self._eliminate(policy, leaving)
         rows = np.concatenate([policy, self.graph.first_row[len(policy) : -1]])[nodes]
         self.limbs[:] = 0.0
         _split(self.known, UNITS, self.limbs.reshape(-1))
@@ -129,22 +122,20 @@ class _Side:
             self.limbs[nodes] += step[:-1]
         raise _Defeated(TOO_LONG)
 
-    def _eliminate(self, policy: np.ndarray, leaving: np.ndarray) -> np.ndarray:
+    def _eliminate(self, policy: np.ndarray, leaving: np.ndarray) -> tuple[np.ndarray, Factors]:
         """Factors the policy's equations, and returns the order of the nodes. Those that runs visit far more often come
         later. Otherwise the difference between two of them would be found by subtracting their ways out."""
-        equations = self.solver.equations(self.solver.process.reward, self.known, policy, 0.0, 0.0)
 
-        def eliminated(nodes: np.ndarray) -> np.ndarray:
-            if not relaxation.eliminate(
-                equations, Order(nodes, np.array([0, len(nodes)], np.uint32)), self.work, leaving
-            ):
+        def factorised(nodes: np.ndarray) -> tuple[np.ndarray, Factors]:
+            if (factors := self.solver.factorise(nodes, policy, leaving)) is None:
                 raise _Defeated(TOO_DENSE)
-            return nodes
+            return nodes, factors
 
-        nodes, visits = eliminated(self.nodes), np.ones(len(self.nodes))
-        _count_visits(self.work.factors, visits)
+        nodes, factors = factorised(self.nodes)
+        visits = np.ones(len(nodes))
+        _count_visits(factors, visits)
         rank = np.log(np.maximum(visits / len(nodes), 1)) // math.log(VISITS_PER_RANK)
-        return eliminated(nodes[np.argsort(rank, kind="stable")]) if rank.any() else nodes
+        return factorised(nodes[np.argsort(rank, kind="stable")]) if rank.any() else (nodes, factors)
 
     def _advantages(self) -> tuple[np.ndarray, np.ndarray]:
         solver = self.solver

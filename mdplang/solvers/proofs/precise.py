@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.solvers.proofs.accuracy import Bounds
+from mdplang.solvers.proofs.candidates import Solver
 from mdplang.solvers.proofs.components import sequence
-from mdplang.solvers.search.stored import ComponentSolver
 
 MOST_ENTRIES = 50_000
 DIGITS = (80, 800)  # the second covers the whole range of doubles
@@ -41,7 +41,7 @@ class _Row(NamedTuple):
     total: Decimal  # of the probabilities, which are meant to be divided by it
 
 
-def precise_bounds(solver: ComponentSolver, candidate: Bounds) -> Iterator[Bounds]:
+def precise_bounds(solver: Solver, candidate: Bounds) -> Iterator[Bounds]:
     """Proven bounds at one precision after another, for as long as that is affordable."""
     if solver.process.entries <= MOST_ENTRIES:
         with suppress(_Defeated):
@@ -52,7 +52,7 @@ def precise_bounds(solver: ComponentSolver, candidate: Bounds) -> Iterator[Bound
 
 
 class _Model:
-    def __init__(self, solver: ComponentSolver, values: np.ndarray) -> None:
+    def __init__(self, solver: Solver, values: np.ndarray) -> None:
         process, graph = solver.process, solver.process.graph
         self.solver, self.products = solver, 0
         fixed = [] if solver.fixed is None else np.flatnonzero(solver.fixed[: process.states]).tolist()

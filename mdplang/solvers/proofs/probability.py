@@ -7,15 +7,15 @@ import math
 import numpy as np
 
 from mdplang.arrays import Process
-from mdplang.solvers.budget import Budget
 from mdplang.solvers.proofs.accuracy import Bounds, Target
+from mdplang.solvers.proofs.candidates import Search
 from mdplang.solvers.proofs.graphs import GraphAnalysis
 from mdplang.solvers.proofs.reduction import Collapse, Settled, solve_open
 
 
-def probability(process: Process, target: Target, budget: Budget) -> Bounds:
+def probability(process: Process, target: Target, search: Search) -> Bounds:
     assert process.goal is not None
-    analysis, sign = GraphAnalysis(process, budget.threads), target.sign
+    analysis, sign = GraphAnalysis(process, search.threads), target.sign
     never, surely, policy = (_most if sign > 0 else _least)(analysis, analysis.nodes(process.goal))
     never, surely = never[: process.states], surely[: process.states]
     settled = Settled(np.where(never, 0.0, np.where(surely, sign, math.nan)), policy, analysis.rows())
@@ -27,7 +27,7 @@ def probability(process: Process, target: Target, budget: Budget) -> Bounds:
         collapse = Collapse(
             analysis.end_components(settled.open_rows(analysis)), np.full(process.states, -math.inf), policy
         )
-    bounds = solve_open(analysis, process.reward, settled, target, budget, collapse=collapse)
+    bounds = solve_open(analysis, process.reward, settled, target, search, collapse=collapse)
     return between_exact(bounds, never, surely, sign)
 
 

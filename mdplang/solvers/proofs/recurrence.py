@@ -14,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Process
-from mdplang.solvers.budget import Budget
 from mdplang.solvers.proofs.accuracy import Target
 from mdplang.solvers.proofs.backups import StoredOperator
+from mdplang.solvers.proofs.candidates import Search
+from mdplang.solvers.proofs.flows import busiest
 from mdplang.solvers.proofs.graphs import GraphAnalysis
 from mdplang.solvers.proofs.reduction import Settled, solve_open
 from mdplang.solvers.proofs.rounding import EPSILON
-from mdplang.solvers.search.flows import Flows, busiest
 
 MIXING_STEPS = 100
 
@@ -33,9 +33,9 @@ class Shares(NamedTuple):
 class Classes:
     """The closed classes of a chain, and the share of its time that each spends in each of its states."""
 
-    def __init__(self, chain: Process, budget: Budget) -> None:
-        self.chain, self.budget, self.flows = chain, budget, Flows(chain)
-        self.analysis, self.operator = GraphAnalysis(chain, budget.threads), StoredOperator(chain, 1.0, budget.threads)
+    def __init__(self, chain: Process, search: Search) -> None:
+        self.chain, self.search, self.flows = chain, search, search.flows(chain)
+        self.analysis, self.operator = GraphAnalysis(chain, search.threads), StoredOperator(chain, 1.0, search.threads)
         self.node_label, _, self.number = self.analysis.end_components(self.analysis.rows())
         self.label = self.node_label[: chain.states]  # -1 for a passing state
         weight = self.flows.stationary(self.node_label)
@@ -63,7 +63,7 @@ class Classes:
             return wait
         analysis = self.analysis
         settled = Settled(np.where(waiting, math.nan, 0.0), analysis.first_choices(), analysis.rows())
-        upper = solve_open(analysis, np.ones(len(states)), settled, Target(self.chain.start, 0.1), self.budget).upper
+        upper = solve_open(analysis, np.ones(len(states)), settled, Target(self.chain.start, 0.1), self.search).upper
         return float(np.nan_to_num(upper, nan=math.inf, posinf=math.inf).max())
 
     def _wait_if_mixing(self, waiting: np.ndarray) -> float | None:
@@ -82,8 +82,8 @@ class Classes:
 
 
 @np.errstate(all="ignore")
-def shares(chain: Process, budget: Budget) -> Shares | None:
-    classes = Classes(chain, budget)
+def shares(chain: Process, search: Search) -> Shares | None:
+    classes = Classes(chain, search)
     if not classes.number:
         return None
     flows, passing, start = classes.flows, classes.node_label < 0, np.zeros(chain.nodes)

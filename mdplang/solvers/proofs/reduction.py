@@ -10,13 +10,12 @@ import numpy as np
 
 from mdplang.arrays import Process
 from mdplang.arrays.transforms import jump, rewired
-from mdplang.solvers.budget import Budget
 from mdplang.solvers.proofs.accuracy import Bounds, Target
+from mdplang.solvers.proofs.candidates import Search, Solver
 from mdplang.solvers.proofs.certificates import Certified, certified
-from mdplang.solvers.proofs.discounted import solve_discounted
+from mdplang.solvers.proofs.discounted import discounted_bounds
 from mdplang.solvers.proofs.graphs import EndComponents, GraphAnalysis
 from mdplang.solvers.proofs.rounding import TIE, largest_finite
-from mdplang.solvers.search.stored import ComponentSolver
 
 
 class Settled(NamedTuple):
@@ -54,7 +53,7 @@ def solve_open(
     reward: np.ndarray,
     settled: Settled,
     target: Target,
-    budget: Budget,
+    search: Search,
     *,
     discount: float = 1.0,
     collapse: Collapse | None = None,
@@ -65,23 +64,23 @@ def solve_open(
         return Bounds(settled.values.copy(), settled.values.copy(), settled.values.copy(), settled.policy)
     collapse = collapse if collapse and collapse.components.number else None
     target = target.knowing(settled.values)
-    if collapse is None and discount == 1 and budget.method == "auto":  # the usual case needs no copy of the graph
+    if collapse is None and discount == 1 and search.is_auto:  # the usual case needs no copy of the graph
         kept, known = settled.open_rows(analysis)[: analysis.process.choices], ~settled.open
         analysis.release()
         process = replace(analysis.process, reward=reward if kept.all() else np.where(kept, reward, -math.inf))
-        solver = ComponentSolver(process, 1.0, budget, analysis.nodes(known))
+        solver = search.solver(process, 1.0, analysis.nodes(known))
         values = solver.zeros()
         np.copyto(values[: process.states], settled.values, where=np.isfinite(settled.values))
-        bounds = _solve_undiscounted(solver, values, settled.policy, target, losing_loops).bounds
+        bounds = _solve_undiscounted(search, solver, values, settled.policy, target, losing_loops).bounds
         return bounds.overlaid(settled.values)
     process, origin = _reduced(analysis, reward, settled, collapse)
     if discount < 1:
-        bounds = solve_discounted(process, discount, target, budget)
+        bounds = discounted_bounds(process, discount, target, search)
         chosen = bounds.policy
     else:
-        solver = ComponentSolver(process, 1.0, budget)
+        solver = search.solver(process, 1.0)
         start = solver.zeros(), solver.analysis.first_choices()
-        bounds, tied = _solve_undiscounted(solver, *start, target, losing_loops)
+        bounds, tied = _solve_undiscounted(search, solver, *start, target, losing_loops)
         chosen = np.flatnonzero(tied)
     chosen = chosen if origin is None else origin[chosen]
     exits = np.zeros(analysis.process.choices, bool)
@@ -93,7 +92,7 @@ def solve_open(
 
 
 def _solve_undiscounted(
-    solver: ComponentSolver, values: np.ndarray, policy: np.ndarray, target: Target, losing_loops: bool
+    search: Search, solver: Solver, values: np.ndarray, policy: np.ndarray, target: Target, losing_loops: bool
 ) -> Certified:
     """`values` and `policy` matter only for the fixed states."""
     analysis = solver.analysis
@@ -104,7 +103,7 @@ def _solve_undiscounted(
         solver.escape = analysis.toward(ends if solver.fixed is None else ends | solver.fixed, rows, policy)
         policy = solver.escape.copy()
         analysis.release()
-    return certified(solver, values, policy, target, cold=losing_loops)
+    return certified(search, solver, values, policy, target, cold=losing_loops)
 
 
 def _reduced(

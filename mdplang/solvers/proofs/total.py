@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Process
-from mdplang.solvers.budget import Budget
 from mdplang.solvers.proofs.accuracy import Bounds, Target
 from mdplang.solvers.proofs.backups import StoredOperator
-from mdplang.solvers.proofs.discounted import solve_discounted
+from mdplang.solvers.proofs.candidates import Search
+from mdplang.solvers.proofs.discounted import discounted_bounds
 from mdplang.solvers.proofs.gains import component_gains
 from mdplang.solvers.proofs.graphs import EndComponents, GraphAnalysis
 from mdplang.solvers.proofs.infinities import Causes, avoiding_ruin, explainer, finite_rows, settle
@@ -39,33 +39,33 @@ class Profit(NamedTuple):
     potential: np.ndarray  # for each state: makes the rewards of those choices 0
 
 
-def discounted(process: Process, discount: float, target: Target, budget: Budget) -> Solved:
+def discounted(process: Process, discount: float, target: Target, search: Search) -> Solved:
     if math.isfinite(process.reward.min()) and math.isfinite(process.reward.max()):
-        return Solved(solve_discounted(process, discount, target, budget))
-    analysis = GraphAnalysis(process, budget.threads)
+        return Solved(discounted_bounds(process, discount, target, search))
+    analysis = GraphAnalysis(process, search.threads)
     if discount > 0:
         settled = settle(analysis, avoiding_ruin(analysis), analysis.nodes(), analysis.first_choices())
     else:
         best = np.maximum.reduceat(process.reward, analysis.first_choices())
         policy = analysis.first(process.reward == math.inf, analysis.first_choices())
         settled = Settled(np.where(np.isinf(best), best, math.nan), policy, finite_rows(analysis))
-    bounds = solve_open(analysis, process.reward, settled, target, budget, discount=discount)
+    bounds = solve_open(analysis, process.reward, settled, target, search, discount=discount)
     return Solved(bounds, explainer(analysis, settled.values, lambda value: ()))
 
 
-def total(process: Process, target: Target, budget: Budget) -> Solved:
+def total(process: Process, target: Target, search: Search) -> Solved:
     """A run may end, or stay for ever where nothing is earned. Anything else is infinite, or has no sum."""
     if process.timed:
-        return _acyclic(process, target, budget)
-    analysis = GraphAnalysis(process, budget.threads)
+        return _acyclic(process, target, search)
+    analysis = GraphAnalysis(process, search.threads)
     rows = finite_rows(analysis)
-    free, profit = analysis.end_components(analysis.rows(process.reward == 0)), _profit(analysis, rows, budget)
+    free, profit = analysis.end_components(analysis.rows(process.reward == 0)), _profit(analysis, rows, search)
     havens = (free.label >= 0) | profit.growing | analysis.nodes(end=True)
     safe = analysis.keeping(analysis.almost_surely(havens, rows), rows)
     settled = settle(analysis, safe, profit.growing, profit.policy)
     stay = np.where(free.label[: process.states] >= 0, 0.0, -math.inf)
     collapse = Collapse(free, stay, analysis.first(free.rows, profit.policy))
-    bounds = _solve_finite(analysis, settled, profit, collapse, target, budget)
+    bounds = _solve_finite(analysis, settled, profit, collapse, target, search)
     # Where leaving a level loop is worth less than 0, the sums of a run that stays keep rising above that.
     unsettled = analysis.owning(profit.level)[: process.states] & (bounds.upper < 0)
     if unsettled.any():
@@ -81,24 +81,24 @@ def total(process: Process, target: Target, budget: Budget) -> Solved:
     return Solved(bounds, explainer(analysis, settled.values, causes))
 
 
-def _acyclic(process: Process, target: Target, budget: Budget) -> Solved:
-    analysis = GraphAnalysis(process, budget.threads)
+def _acyclic(process: Process, target: Target, search: Search) -> Solved:
+    analysis = GraphAnalysis(process, search.threads)
     settled = settle(analysis, avoiding_ruin(analysis), analysis.nodes(), analysis.first_choices())
-    bounds = solve_open(analysis, process.reward, settled, target, budget)
+    bounds = solve_open(analysis, process.reward, settled, target, search)
     return Solved(bounds, explainer(analysis, settled.values, lambda value: ()))
 
 
-def until_reached(process: Process, target: Target, budget: Budget) -> Solved:
+def until_reached(process: Process, target: Target, search: Search) -> Solved:
     """A run that misses the goal is worth -inf, so only policies that surely reach it count."""
-    analysis = GraphAnalysis(process, budget.threads)
+    analysis = GraphAnalysis(process, search.threads)
     assert process.goal is not None
     goal, rows = analysis.nodes(process.goal), finite_rows(analysis)
     safe = analysis.keeping(analysis.almost_surely(goal, rows), rows) | goal[analysis.owner]
-    profit = _profit(analysis, safe, budget)
+    profit = _profit(analysis, safe, search)
     settled = settle(analysis, safe, profit.growing, profit.policy)
     free = analysis.end_components(safe & analysis.rows(process.reward == 0))
     collapse = Collapse(free, np.full(process.states, -math.inf), profit.policy)
-    bounds = _solve_finite(analysis, settled, profit, collapse, target, budget)
+    bounds = _solve_finite(analysis, settled, profit, collapse, target, search)
 
     def causes(value: float) -> Causes:
         if value > 0:
@@ -108,9 +108,9 @@ def until_reached(process: Process, target: Target, budget: Budget) -> Solved:
     return Solved(bounds, explainer(analysis, settled.values, causes), settled.values == math.inf)
 
 
-def until_missed(process: Process, target: Target, budget: Budget) -> Solved:
+def until_missed(process: Process, target: Target, search: Search) -> Solved:
     """A run that misses the goal is worth +inf. Where no policy can miss it there are no loops."""
-    analysis = GraphAnalysis(process, budget.threads)
+    analysis = GraphAnalysis(process, search.threads)
     assert process.goal is not None
     goal = analysis.nodes(process.goal)
     drawn = analysis.forced(goal, analysis.rows())
@@ -119,7 +119,7 @@ def until_missed(process: Process, target: Target, budget: Budget) -> Solved:
     policy = analysis.first(drawn.untouched, analysis.first_choices())
     stops = _stopping_choices(analysis)
     settled = settle(analysis, avoiding_ruin(analysis), missing | analysis.owning(stops), analysis.first(stops, policy))
-    bounds = solve_open(analysis, process.reward, settled, target, budget)
+    bounds = solve_open(analysis, process.reward, settled, target, search)
 
     def causes(value: float) -> Causes:
         return [("dead end", _stopping(analysis)), ("loop", analysis.end_components(analysis.rows()).label >= 0)]
@@ -147,7 +147,7 @@ def _traps(analysis: GraphAnalysis, havens: np.ndarray, rows: np.ndarray) -> np.
     return analysis.end_components(analysis.keeping(~analysis.reach(havens, rows).nodes, rows)).label >= 0
 
 
-def _profit(analysis: GraphAnalysis, rows: np.ndarray, budget: Budget) -> Profit:
+def _profit(analysis: GraphAnalysis, rows: np.ndarray, search: Search) -> Profit:
     process, reward, states = analysis.process, analysis.process.reward, analysis.process.states
     profit = Profit(analysis.nodes(), analysis.first_choices(), np.zeros(process.choices, bool), np.zeros(states))
     if reward.max() <= 0:
@@ -166,9 +166,9 @@ def _profit(analysis: GraphAnalysis, rows: np.ndarray, budget: Budget) -> Profit
     if not mixed.any():
         return profit._replace(growing=growing, policy=policy)
     components = analysis.end_components(components.rows & mixed[analysis.owner])
-    with budget.uncounted():
+    with search.budget.uncounted():
         found = component_gains(
-            analysis, reward, components, lambda lower, upper: 1e9 * np.maximum(lower, -upper).clip(0), budget
+            analysis, reward, components, lambda lower, upper: 1e9 * np.maximum(lower, -upper).clip(0), search
         )
     label = components.label[:states]
     scale = np.zeros(components.number + 1)
@@ -197,7 +197,7 @@ def _having(analysis: GraphAnalysis, components: EndComponents, choices: np.ndar
 
 
 def _solve_finite(
-    analysis: GraphAnalysis, settled: Settled, profit: Profit, collapse: Collapse, target: Target, budget: Budget
+    analysis: GraphAnalysis, settled: Settled, profit: Profit, collapse: Collapse, target: Target, search: Search
 ) -> Bounds:
     process, rows = analysis.process, settled.open_rows(analysis)
     reward, potential, losing = process.reward, profit.potential, bool(process.reward.min() < 0)
@@ -206,13 +206,13 @@ def _solve_finite(
             components=analysis.end_components((collapse.components.rows | analysis.rows(profit.level)) & rows)
         )
     if not profit.level.any():
-        return solve_open(analysis, reward, settled, target, budget, collapse=collapse, losing_loops=losing)
+        return solve_open(analysis, reward, settled, target, search, collapse=collapse, losing_loops=losing)
     # Measured against the potential, moving inside a level loop is free. Every run's sum shifts by the same amount.
     potential = np.where(settled.open, potential, 0.0)
-    operator = StoredOperator(process, 1.0, budget.threads)
+    operator = StoredOperator(process, 1.0, search.threads)
     reward = reward + operator.expected(operator.padded(potential)) - potential[analysis.chooser]
     collapse = collapse._replace(stay=collapse.stay - potential)
-    shifted = solve_open(analysis, reward, settled, Target(target.start), budget, collapse=collapse, losing_loops=True)
+    shifted = solve_open(analysis, reward, settled, Target(target.start), search, collapse=collapse, losing_loops=True)
     doubt = 10 * CANCELLED * largest_finite(potential) + 1e-15 * np.abs(
         np.nan_to_num(shifted.values, posinf=0, neginf=0)
     )

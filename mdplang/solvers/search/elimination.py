@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdplang.solvers.proofs.candidates import Factors
+
 LUMPED = 0.97  # the share of a dropped weight that is assumed to lead to a node like the row's own
 
 
@@ -20,20 +22,6 @@ class Matrix(NamedTuple):
     column: np.ndarray
     weight: np.ndarray
     leak: np.ndarray
-
-
-class Factors(NamedTuple):
-    """Row i holds its multipliers from `first[i]`, then from `middle[i]` its weights on later nodes."""
-
-    first: np.ndarray
-    middle: np.ndarray
-    column: np.ndarray
-    weight: np.ndarray
-    leak: np.ndarray
-    inverse: np.ndarray  # of the pivot
-    row: np.ndarray  # the row being eliminated, spread out; otherwise zeros
-    earlier: np.ndarray  # its columns before the diagonal
-    later: np.ndarray  # and after
 
 
 class Vectors(NamedTuple):

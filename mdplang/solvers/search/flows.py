@@ -1,7 +1,7 @@
 """How often a chain visits its nodes: the equations "what flows in flows out".
 
 They are solved by following the flow, if that settles soon; else by BiCGStab; else by factorisation, which is cheap
-on just the long, thin chains that defeat the other two. Nothing here is trusted, but for `Flows.astray`.
+on just the long, thin chains that defeat the other two.
 """
 
 from __future__ import annotations
@@ -12,56 +12,27 @@ import numpy as np
 
 from mdplang.arrays import Graph, Process
 from mdplang.arrays.runs import owners
+from mdplang.solvers.budget import settles
+from mdplang.solvers.proofs.contraction import DAMPING
+from mdplang.solvers.proofs.flows import Flows, busiest, send
 from mdplang.solvers.proofs.rounding import EPSILON
 from mdplang.support.native import kernel
 
-Operator = Callable[[np.ndarray], np.ndarray]
+LinearMap = Callable[[np.ndarray], np.ndarray]
 
 MOST_DENSE_NODES = 500
-STRIDE = 20  # steps between two looks at how fast an iteration settles
 FOLLOWING_STEPS = 60
 KRYLOV_STEPS = 150
 BALANCED = 8 * EPSILON  # of the whole flow, the share that may go astray
-LAZY = 0.75  # only this share of a step is taken, which breaks any period
 
 
-def settles(step: Callable[[], float], patience: float) -> bool:
-    """Repeats a step until it returns at most 1. False once it looks like needing more steps than `patience`."""
-    earlier, taken = np.inf, 0
-    while not (excess := step()) <= 1:
-        taken += 1
-        if taken % STRIDE == 0:
-            if taken >= patience or not excess * min(excess / earlier, 1) ** (patience / STRIDE) <= 1:
-                return False
-            earlier = excess
-    return True
-
-
-class Flows:
-    """Loops from a node to itself are left out, so that nothing cancels however rarely the node is left."""
-
+class FlowSolver(Flows):
     def __init__(self, chain: Process) -> None:
-        self.chain, self.graph = chain, chain.graph
-        self.leaving = np.zeros(chain.nodes)
-        _leaving(chain.graph, self.leaving)
+        super().__init__(chain)
         self.stay = np.divide(1, self.leaving, where=self.leaving > 0, out=np.zeros(chain.nodes))
         self.is_small = chain.nodes <= MOST_DENSE_NODES
 
-    def onward(self, visits: np.ndarray) -> np.ndarray:
-        """What flows into each node from the others."""
-        inward = np.zeros(self.chain.nodes)
-        _onward(self.graph, visits, inward)
-        return inward
-
-    def astray(self, visits: np.ndarray, entering: np.ndarray | float) -> np.ndarray:
-        """For each node, the most by which what flows in can differ from what flows out."""
-        terms = np.diff(self.graph.first_entry).max()  # a row sums to 1 only to within so many roundings
-        rounding = EPSILON * (np.bincount(self.graph.target, minlength=self.chain.nodes) + 2.0 * terms + 4)
-        inward, outward = entering + self.onward(visits), self.leaving * visits
-        return np.abs(inward - outward) + rounding * (inward + outward)
-
     def visits(self, passing: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """How many steps a run spends at each of the `passing` nodes (a mask), which it leaves in the end."""
         inside = passing[: self.chain.states]
         entering = start[: len(inside)] * inside
         flow, moving = np.zeros(len(inside)), entering.copy()
@@ -79,7 +50,6 @@ class Flows:
         return self._factorised(passing, start, self._visits(flow) * passing)
 
     def stationary(self, label: np.ndarray) -> np.ndarray:
-        """Within each closed class, numbers in proportion to the visits to its nodes. Other nodes have label -1."""
         own = label[: self.chain.states]
         moves = (own >= 0) & (self.leaving[: len(own)] > 0)
         flow, total = moves.astype(float), max(int(moves.sum()), 1)
@@ -87,7 +57,7 @@ class Flows:
 
         def follow() -> float:
             change = self._step(flow) - flow
-            np.add(flow, LAZY * change, out=flow)
+            np.add(flow, DAMPING * change, out=flow)
             return np.abs(change).sum() / (BALANCED * total)
 
         def balance(x: np.ndarray) -> np.ndarray:  # with each class's mean added, which fixes its scale
@@ -118,7 +88,7 @@ class Flows:
         visits[: len(flow)] = flow
         return visits * self.stay
 
-    def _krylov(self, left: Operator, residual_of: Operator, flow: np.ndarray) -> bool:
+    def _krylov(self, left: LinearMap, residual_of: LinearMap, flow: np.ndarray) -> bool:
         """Corrects `flow` in place, by solving `left(correction) == residual`. If that fails, it is unchanged."""
         found, before = flow, np.inf
         while not self.is_small:
@@ -155,7 +125,7 @@ class Flows:
         return np.abs(visits) if np.isfinite(visits).all() else guess
 
 
-def _bicgstab(left: Operator, right: np.ndarray, enough: float) -> np.ndarray:
+def _bicgstab(left: LinearMap, right: np.ndarray, enough: float) -> np.ndarray:
     """SciPy's would cost its import, and its products run on BLAS threads, whose number changes the result."""
 
     def dot(one: np.ndarray, other: np.ndarray) -> float:
@@ -176,39 +146,9 @@ def _bicgstab(left: Operator, right: np.ndarray, enough: float) -> np.ndarray:
     return solution
 
 
-def busiest(weight: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """The state with most weight in each class, given each state's label."""
-    weight, count = np.nan_to_num(weight[: len(label)]), label.max() + 1
-    most, states = np.zeros(count + 1), np.zeros(count + 1, np.int64)
-    np.maximum.at(most, label, weight)
-    found = np.flatnonzero(weight == most[label])
-    states[label[found]] = found
-    return states[:count]
-
-
-@kernel
-def _leaving(graph: Graph, leaving: np.ndarray) -> None:
-    for node in range(len(leaving)):
-        for entry in range(graph.first_entry[graph.first_row[node]], graph.first_entry[graph.first_row[node + 1]]):
-            leaving[node] += graph.probability[entry] if graph.target[entry] != node else 0.0
-
-
-@kernel
-def _onward(graph: Graph, visits: np.ndarray, inward: np.ndarray) -> None:
-    for node in range(len(visits)):
-        _send(graph, node, visits[node], inward)
-
-
 @kernel
 def _through(graph: Graph, flow: np.ndarray, stay: np.ndarray, inward: np.ndarray) -> None:
     for state in range(len(flow)):
-        _send(graph, state, flow[state] * stay[state], inward)
+        send(graph, state, flow[state] * stay[state], inward)
     for node in range(len(inward) - 1, len(flow), -1):
-        _send(graph, node, inward[node] * stay[node], inward)
-
-
-def _send(graph: Graph, node: int, visits: float, inward: np.ndarray) -> None:
-    if visits != 0:
-        for entry in range(graph.first_entry[graph.first_row[node]], graph.first_entry[graph.first_row[node + 1]]):
-            if graph.target[entry] != node:
-                inward[graph.target[entry]] += visits * graph.probability[entry]
+        send(graph, node, inward[node] * stay[node], inward)

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph
+from mdplang.solvers.proofs.candidates import Factors
 from mdplang.solvers.proofs.components import Order
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, TINY
-from mdplang.solvers.search.elimination import Factors, Matrix, Vectors, bicgstab, factor, substitute
+from mdplang.solvers.search.elimination import Matrix, Vectors, bicgstab, factor, substitute
 from mdplang.support.native import in_parallel, kernel, roomy
 
 TURN = 7  # values mostly flow back towards the start; one sweep in this many goes the other way
@@ -133,7 +134,7 @@ def relax_in_halves(
     """`relax` for one large component. Each half is swept on its own copy of the values, so the two can overlap and
     give the same result if they do not."""
     views = [equations, equations._replace(values=equations.values.copy())]
-    halves = [Order(nodes, np.array([0, len(nodes)], np.uint32)) for nodes in np.array_split(order.nodes, 2)]
+    halves = [Order.single(nodes) for nodes in np.array_split(order.nodes, 2)]
 
     def both(work: Callable[[int], Any]) -> list:
         return in_parallel(work, [0, 1]) if threads > 1 else [work(0), work(1)]

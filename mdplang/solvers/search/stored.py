@@ -1,7 +1,7 @@
-"""Finds near-optimal values and a policy for every objective without a horizon.
+"""Solves v = T v on a stored process: policy iteration, one strongly connected component after another.
 
-The process must be *stopping*: it has a discount below 1, or every state can reach the end for sure and every loop
-loses. Choices with reward -inf are never taken, and every state needs another, unless its value is fixed.
+A component's values depend only on its own and on those of components that it leads to, so those go first. Within one,
+Gauss-Seidel sweeps choose the policy, and the linear equations v = T_pi v are then solved for its values.
 """
 
 from __future__ import annotations
@@ -12,18 +12,15 @@ from functools import cached_property
 import numpy as np
 
 from mdplang.arrays import Process
-from mdplang.solvers.budget import Budget
-from mdplang.solvers.proofs.backups import StoredOperator
-from mdplang.solvers.proofs.components import ALL_ROWS, NO_POLICY, Order, decomposed, sequence
-from mdplang.solvers.proofs.graphs import GraphAnalysis
-from mdplang.solvers.proofs.rounding import TIE, TINY
+from mdplang.solvers.budget import Budget, Stall
+from mdplang.solvers.proofs.candidates import Factors, Solver
+from mdplang.solvers.proofs.components import ALL_ROWS, Order, decomposed
+from mdplang.solvers.proofs.rounding import TINY
 from mdplang.solvers.search import relaxation
 from mdplang.solvers.search.carriers import carriers_last
 from mdplang.solvers.search.relaxation import DIRECT, FIRST_DROP, Equations, Workspace
 from mdplang.support.native import require_memory
 
-SMALL_ENTRIES = 3_000  # a model this small is solved to rounding, as that costs nothing
-CHEAP_ENTRIES = 300_000  # up to here, digits beyond the tolerance are nearly free, and they reveal ties
 BATCH_NODES = 1 << 14  # small components are solved together, in batches that fit in the processor's cache
 HALVED_NODES = 1 << 16  # a larger component is swept by two threads
 ROUGH = 1e-3  # while the policy still changes, its residuals need only shrink this much
@@ -33,84 +30,59 @@ CRAWL = 16  # rounds, after which a policy that still changes may be doing so a 
 NOISY = 8  # rounds, after which a value of the wrong sign is more than a rough start
 DIRECT_NODES = 50_000  # in a larger batch a direct solve may be so dear that it waits until the other kind has failed
 NEARLY = 1e3  # a batch that misses its accuracy by no more than this has only met rounding
-PATIENCE = 2_000  # sweeps, and ten more for each state, in which a named method must halve its changes
-PATIENT_ENTRIES = 500_000_000  # the sweeps for the states may read only so many in all
-EVALUATION_SWEEPS = 20  # between the improvements of modified policy iteration
+FAILURES = 3  # solves that fail or gain nothing, after which a batch is given up
+IDLE_ROUNDS = 50  # and the root of its size: rounds in which a batch must halve its changes
+IDLE_DIRECT_ROUNDS = 25  # on a cheap model with direct solves, where long numbers then do better
+MOST_SWEEPS_PER_SOLVE = 600
 
 
-def patience(process: Process, method: str) -> int:
-    """How many iterations a named method may take to halve its changes."""
-    sweeps = PATIENCE + min(10 * process.states, PATIENT_ENTRIES // max(process.entries, 1))
-    if method == "policy-iteration":
-        return 50 + math.isqrt(process.states)
-    return sweeps // EVALUATION_SWEEPS if method == "modified-policy-iteration" else sweeps
-
-
-class ComponentSolver(StoredOperator):
+class ComponentSolver(Solver):
     def __init__(self, process: Process, discount: float, budget: Budget, fixed: np.ndarray | None = None) -> None:
-        """The `fixed` nodes keep the values that they are given. Only `auto` can have any."""
-        super().__init__(process, discount, budget.threads)
-        self.budget, self.fixed = budget, fixed
-        self.escape: np.ndarray | None = None  # a policy that surely ends, where others may not
-        self.analysis = GraphAnalysis(process, budget.threads)
-        self.small = process.entries <= SMALL_ENTRIES
-        self.cheap = process.entries <= CHEAP_ENTRIES
-        self._marks = np.zeros(process.nodes, np.int32)
+        super().__init__(process, discount, budget, fixed)
         self._drop, self._steps = FIRST_DROP, 0.0  # as the last evaluation left them
         self._direct = False  # direct solves have been asked for
         self._counted = 0  # rounds that count as iterations already
-        self._whole: set[int] = set()  # batches, by their first node
+        self._whole: set[int] = set()  # batches that are not worth splitting, by their first node
         self._work: Workspace | None = None
+        self._factoring: Workspace | None = None
 
     @cached_property
     def batches(self) -> list[Order]:
-        require_memory(40 * self.process.nodes, "ordering the states")
-        nodes, rows = sequence(self.process), self.analysis.rows(self.process.reward > -math.inf)
-        if self.fixed is not None:
-            nodes = nodes[~self.fixed[nodes]]
-        return decomposed(self.process.graph, nodes, self._marks, rows, NO_POLICY).batches(BATCH_NODES)
+        return self.order.batches(BATCH_NODES)
 
-    def equations(
-        self, reward: np.ndarray, values: np.ndarray, policy: np.ndarray, relative: float, absolute: np.ndarray | float
+    @property
+    def sweeps_per_solve(self) -> float:
+        """Solving is quick on chains that hardly branch, and takes one pass where there is no cycle."""
+        return 0 if self.process.timed else min(8 * self.branching**3, MOST_SWEEPS_PER_SOLVE)
+
+    def _equations(
+        self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: np.ndarray | float
     ) -> Equations:
-        slack, stop = np.atleast_1d(np.asarray(absolute, float)), self.budget.stop
-        return Equations(self.process.graph, reward, self.discount, values, policy, relative, slack, stop)
+        self.fill_chance_nodes(values)
+        slack = np.atleast_1d(np.asarray(absolute, float))
+        return Equations(self.graph, self.reward, self.discount, values, policy, relative, slack, self.budget.stop)
+
+    def gauss_seidel(self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: float) -> float:
+        equations = self._equations(values, policy, relative, absolute)
+        return max(relaxation.relax(equations, batch, 0, 1, 1)[0] for batch in self.batches)
+
+    def evaluate(self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: float) -> None:
+        equations = self._equations(values, policy, relative, absolute)
+        for batch in self.batches:
+            self._evaluate(equations, batch, 0.0)
+
+    def factorise(self, nodes: np.ndarray, policy: np.ndarray, leaving: np.ndarray) -> Factors | None:
+        if self._factoring is None or len(self._factoring.matrix.leak) != len(nodes):
+            self._factoring = Workspace.allocated(self.process.nodes, len(nodes), self.process.entries, direct=True)
+        equations = self._equations(self.zeros(), policy, 0.0, 0.0)
+        fits = relaxation.eliminate(equations, Order.single(nodes), self._factoring, leaving)
+        return self._factoring.factors if fits else None
 
     def converge(
-        self,
-        reward: np.ndarray,
-        values: np.ndarray,
-        policy: np.ndarray,
-        relative: float,
-        absolute: np.ndarray | float,
-        method: str = "auto",
-        cold: bool = False,
+        self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: np.ndarray | float, cold: bool = False
     ) -> bool:
-        """Improves `values` and `policy` in place until the Bellman residuals are within `relative` times the value
-        plus `absolute`. False if it gives up first. `cold` says that only the policy is worth starting from."""
-        equations = self.equations(reward, values, policy, relative, absolute)
-        if method == "auto":
-            return self._policy_iteration(equations, cold)
-        if cold and method == "policy-iteration":
-            self.evaluate(equations)
-        best, since, finished, limit = math.inf, 0, 0, patience(self.process, method)
-        while self.budget.spend():
-            before = values.copy() if since == limit else None
-            if (excess := self.textbook_step(equations, method)) <= 1:
-                return True
-            if before is not None:  # along a chain the changes stay as large, but one state after another is finished
-                finished, earlier, since = int(np.sum((values == before) & (values != 0))), finished, 0
-                if finished < earlier + limit // 2:
-                    break
-            best, since = (excess, 0) if excess < 0.5 * best else (best, since + 1)
-        return False
-
-    def _policy_iteration(self, equations: Equations, cold: bool) -> bool:
-        """One batch after another, successors first. Gauss-Seidel sweeps choose the policy, and finish the components
-        that they can. Solving for the policy's values does what would take them long; the more steps that takes, the
-        more sweeps are spent on choosing the next policy. A batch that fails starts again with direct solves,
-        which later ones keep."""
-        self.fill_chance_nodes(equations.values)
+        """A batch that fails starts again with direct solves, which later ones keep."""
+        equations = self._equations(values, policy, relative, absolute)
         converged, sign = True, _sign(equations)
         self._counted = 0
         for batch in self.batches:
@@ -125,35 +97,37 @@ class ComponentSolver(StoredOperator):
         return converged
 
     def _settle(self, equations: Equations, batch: Order, cold: bool, sign: float) -> float:
-        """Returns the last change over what is allowed. Krylov steps err by a share of the largest value, times the
-        length of a run. Where that drowns some values, they get the wrong `sign`, and the policy follows the noise."""
-        rough, best, idle, failures, rounds = 0.0 if self.small else ROUGH, math.inf, 0, 0, 0
-        excess, noisy = math.inf, NOISY if len(batch.nodes) <= DIRECT_NODES else math.inf
-        most_idle = 25 if self._direct and self.cheap else 50 + math.isqrt(len(batch.nodes))  # long numbers do better
+        """Policy iteration on one batch. Returns the last change over what is allowed."""
+        rough = 0.0 if self.small else ROUGH
+        noisy_rounds = NOISY if len(batch.nodes) <= DIRECT_NODES else math.inf
+        stall = Stall(IDLE_DIRECT_ROUNDS if self._direct and self.cheap else IDLE_ROUNDS + math.isqrt(len(batch.nodes)))
+        excess, failures, rounds = math.inf, 0, 0
         if cold and len(batch.first) <= len(batch.nodes):
             self._evaluate(equations, batch, 10 * rough)
-        while idle < most_idle and failures < 3 and not equations.stop[0]:
+        while not stall.stalled and failures < FAILURES and not equations.stop[0]:
             if rounds == self._counted and not self.budget.spend():  # an iteration is a round of every batch
                 break
             excess, switched = self._relax(equations, batch, rounds)
-            rounds, self._counted = rounds + 1, max(self._counted, rounds + 1)
+            rounds += 1
+            self._counted = max(self._counted, rounds)
             if excess == math.inf and not np.isfinite(equations.values[batch.nodes]).all():
                 break
-            if (
-                sign
-                and not self._direct
-                and (excess <= 1 or rounds >= noisy)
-                and np.any(sign * equations.values[batch.nodes] < -TINY)
-            ):
+            if (excess <= 1 or rounds >= noisy_rounds) and self._is_drowned(equations, batch, sign):
                 return math.inf
             if excess <= 1:
                 break
             if switched and rounds >= CRAWL and rounds.bit_count() == 1 and self._is_dominant(batch):
                 self._head_for_the_best(equations, batch)
             solved = self._evaluate(equations, batch, rough if switched else 0.0)
-            failures += not solved or (not switched and excess > 0.5 * best)
-            best, idle = (excess, 0) if excess < 0.5 * best else (best, idle + 1)
+            progressed = stall.record(excess)
+            if not solved or not (switched or progressed):
+                failures += 1
         return excess
+
+    def _is_drowned(self, equations: Equations, batch: Order, sign: float) -> bool:
+        """Krylov steps err by a share of the largest value, times the length of a run. Where that is more than some
+        values, they get the wrong `sign`, and the policy follows the noise."""
+        return bool(sign and not self._direct and np.any(sign * equations.values[batch.nodes] < -TINY))
 
     def _is_dominant(self, batch: Order) -> bool:
         """It is one component, and large enough to pay for a pass over the whole process."""
@@ -178,39 +152,13 @@ class ComponentSolver(StoredOperator):
         self._whole.clear()
 
     def _relax(self, equations: Equations, batch: Order, phase: int) -> tuple[float, int]:
+        """Gauss-Seidel sweeps. The more steps the last solve took, the more are spent on choosing the next policy."""
         least, most = int(self._steps), 8 if self.small else 60
         if self._is_dominant(batch) and len(batch.nodes) > HALVED_NODES:
             if int(batch.nodes[0]) not in self._whole:  # the search that would follow runs on one thread
                 least = max(least, 2 * SEARCH_STEPS)
             return relaxation.relax_in_halves(equations, batch, phase, least, most, self.budget.threads)
         return relaxation.relax(equations, batch, phase, least, most)
-
-    def textbook_step(self, equations: Equations, method: str) -> float:
-        """One iteration of a named method. Returns the largest change over what is allowed."""
-        if method == "gauss-seidel":
-            return self.gauss_seidel(equations)
-        states, before = self.process.states, equations.values.copy()
-        self.sweep(equations.reward, before, equations.values, equations.policy)
-        after = equations.values[:states]
-        allowed = equations.absolute[:states] + (equations.relative + 4 * TIE) * np.abs(after) + 1e-300
-        excess = float(np.max(np.abs(after - before[:states]) / allowed))
-        if method == "policy-iteration" and excess > 1:
-            self.evaluate(equations)
-        elif method == "modified-policy-iteration":
-            for _ in range(EVALUATION_SWEEPS):
-                self.sweep(equations.reward, equations.values.copy(), equations.values, equations.policy, follow=True)
-        return excess
-
-    def gauss_seidel(self, equations: Equations) -> float:
-        """One sweep. Returns the largest change over what is allowed."""
-        self.fill_chance_nodes(equations.values)
-        return max(relaxation.relax(equations, batch, 0, 1, 1)[0] for batch in self.batches)
-
-    def evaluate(self, equations: Equations) -> None:
-        """Gives every node its value under the policy."""
-        self.fill_chance_nodes(equations.values)
-        for batch in self.batches:
-            self._evaluate(equations, batch, 0.0)
 
     def _evaluate(self, equations: Equations, batch: Order, reduction: float) -> bool:
         """Moves the values to those of the policy, which is first mended where it would never end."""

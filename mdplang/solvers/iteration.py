@@ -1,0 +1,147 @@
+"""Runs a method on an operator, and decides when to stop.
+
+With a discount g, values that a greedy sweep moved by at most d are within d g / (1 - g) of the optimum, and a named
+method stops when that is small enough. `auto` watches the span of the changes instead, which shrinks at the rate at
+which the chain mixes, often far faster than g. With no discount nothing follows from small changes: the method stops
+at them all the same, and a certificate then says whether it must go on.
+
+`solve_discounted` and `solve_average` need only the core `Operator`. The bounds that they return always hold, but are
+wider than the target if the budget ran out or the method stalled.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from mdplang.solvers.budget import Budget, Stall
+from mdplang.solvers.methods import AUTO, IDLE_ROUNDS, IDLE_SWEEPS, Iterations, Method, adaptive_policy_iteration
+from mdplang.solvers.operator import Operator, SolvingOperator
+from mdplang.solvers.proofs.accuracy import Bounds, Target
+from mdplang.solvers.proofs.contraction import Iterate, RelativeIterate
+from mdplang.solvers.proofs.rounding import EPSILON, TIE
+from mdplang.solvers.result import Iteration
+
+TRACED_STATES = 30  # a trace shows the values of a model up to this size
+MARGIN = 0.9  # the share of the tolerance that `auto` aims for
+SOLVES = 3  # that `auto` tries when sweeps are slow
+
+
+def solve_discounted(operator: Operator, target: Target, budget: Budget, method: Method = AUTO) -> Bounds:
+    """For a discount below 1, and finite values."""
+    iterate = Iterate(operator)
+    run_discounted(method, iterate, target, budget)
+    return iterate.bounds(centred=method is AUTO)
+
+
+def solve_average(operator: Operator, target: Target, budget: Budget) -> Bounds:
+    """Relative value iteration, for an operator with no discount. The bounds are on the gain, and are the same for
+    every state, so they can meet only if the best gain is."""
+    iterate = RelativeIterate(operator)
+
+    def goal() -> float:
+        size = max(iterate.change.lowest, -iterate.change.highest, 0.0)
+        return MARGIN * (target.epsilon or target.tolerance * size) - 2 * iterate.noise
+
+    if not adaptive_policy_iteration(iterate, goal, budget):
+        stall = Stall(IDLE_ROUNDS, factor=1.0)
+        iterate.greedy_sweep()
+        while iterate.span > max(goal(), iterate.noise) and not stall.stalled and budget.spend():
+            iterate.greedy_sweep()
+            stall.record(iterate.span)
+    return iterate.gain_bounds()
+
+
+def run_discounted(method: Method, iterate: Iterate, target: Target, budget: Budget, margin: float = MARGIN) -> None:
+    """Ends with a greedy sweep, from which the bounds follow."""
+    if method.iterations is None:
+        _run_auto(iterate, target, budget, margin)
+    else:
+        _run_named(method.iterations(iterate), iterate, target, budget)
+
+
+def _run_named(iterations: Iterations, iterate: Iterate, target: Target, budget: Budget) -> None:
+    operator = iterate.operator
+    stall = Stall(IDLE_SWEEPS + operator.states + 1, factor=1.0)
+    while budget.spend() or not iterate.is_greedy:  # with no budget at all, there must still be bounds
+        next(iterations)
+        if not iterate.is_greedy:
+            iterate.greedy_sweep()
+        bound = iterate.moved * operator.discount / (1 - operator.discount)
+        if budget.trace:
+            budget.sweeps.append(Iteration(budget.iterations, iterate.moved, bound, _shown(iterate, target)))
+        stall.record(bound)
+        allowed = _width(iterate, target) * (1 if target.epsilon else 0.49)  # a tolerance covers both sides
+        if bound < allowed or iterate.moved <= EPSILON * iterate.change.largest or stall.stalled:
+            break
+
+
+def _run_auto(iterate: Iterate, target: Target, budget: Budget, margin: float) -> None:
+    """Sweeps while that goes well, and otherwise lets the operator solve its equations."""
+    operator = iterate.operator
+
+    def goal() -> float:
+        shift = 0.0 if operator.can_end else sum(iterate.margins()) / 2
+        return margin * _width(iterate, target, shift) * (1 - operator.discount) - 2 * iterate.noise
+
+    if adaptive_policy_iteration(iterate, goal, budget):
+        return
+    if iterate.span == math.inf or not isinstance(operator, SolvingOperator):
+        iterate.greedy_sweep()
+    if isinstance(operator, SolvingOperator):
+        for _ in range(SOLVES):
+            iterate.absolute = 0.1 * max(goal(), iterate.noise)
+            iterate.improve(operator.converge)
+            iterate.greedy_sweep()
+            if iterate.span <= max(goal(), iterate.noise) or budget.exhausted:
+                break
+
+
+def _width(iterate: Iterate, target: Target, shift: float = 0.0) -> float:
+    """About how wide the bounds may be, were `shift` added to the values."""
+    if target.epsilon is not None:
+        return target.epsilon
+    values = iterate.operator.by_state(iterate.values)
+    headline = target.headline(Bounds(values, values, values, iterate.policy))
+    if headline is not None and math.isfinite(headline[0]):
+        return target.tolerance * abs(headline[0] + shift)
+    return target.tolerance * max(float(values.max()) + shift, -float(values.min()) - shift)
+
+
+def _shown(iterate: Iterate, target: Target) -> np.ndarray | None:
+    if iterate.operator.states > TRACED_STATES:
+        return None
+    return target.sign * target.exact(iterate.operator.by_state(iterate.values)) + 0.0
+
+
+def run_undiscounted(method: Callable[[Iterate], Iterations], iterate: Iterate, budget: Budget, patience: int) -> bool:
+    """Until the changes are within the iterate's accuracy. False if they do not halve in `patience` iterations."""
+    by_state, iterations = iterate.operator.by_state, method(iterate)
+    stall, finished = Stall(patience), 0
+    while budget.spend():
+        before = iterate.values.copy() if stall.stalled else None
+        excess = next(iterations)
+        if excess is None:
+            new, old = by_state(iterate.values), by_state(iterate.previous)
+            allowed = iterate.absolute + (iterate.relative + 4 * TIE) * np.abs(new) + 1e-300
+            excess = float(np.max(np.abs(new - old) / allowed))
+        if excess <= 1:
+            return True
+        if before is not None:  # along a chain the changes stay as large, but one state after another is finished
+            earlier = finished
+            finished = int(np.sum(by_state((iterate.values == before) & (before != 0))))
+            if finished < earlier + patience // 2:
+                break
+            stall.idle = 0
+        stall.record(excess)
+    return False
+
+
+def sweep_limit(largest_reward: float, discount: float, epsilon: float) -> int:
+    """How many sweeps value iteration needs at most."""
+    if discount == 0 or largest_reward == 0:
+        return 1
+    logarithm = math.log(epsilon) + math.log1p(-discount) - math.log(2) - math.log(largest_reward)
+    return max(1, math.ceil(logarithm / math.log(discount)))

@@ -1,0 +1,132 @@
+"""The methods: ways to approach the fixed point of the Bellman operator T.
+
+Each improves an `Iterate` for ever, and yields after every iteration. `iteration.py` decides when to stop, and
+`proofs/` turns what was found into bounds, so a method needs no proof of its own.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mdplang.solvers.budget import Budget, Stall
+from mdplang.solvers.operator import SolvingOperator
+from mdplang.solvers.proofs.contraction import Iterate
+from mdplang.support.diagnostics import UsageError
+
+Iterations = Iterator[float | None]  # None after a greedy sweep; else the largest change over what is allowed
+
+EVALUATION_SWEEPS = 20  # between the improvements of modified policy iteration
+IDLE_SWEEPS = 100  # with no new low, after which only rounding still moves a policy's values
+IDLE_ROUNDS = 1_000  # the same for rounds of adaptive policy iteration, whose changes may grow for a while
+SLOW_ROUNDS = 2  # in a row, after which it gives up
+SETTLED = 1e-3  # a policy has settled when only this share of its choices still change
+RATE_SWEEPS = 5  # over which the rate of convergence is measured
+
+
+def value_iteration(iterate: Iterate) -> Iterations:
+    """v <- T v."""
+    while True:
+        iterate.greedy_sweep()
+        yield None
+
+
+def gauss_seidel(iterate: Iterate) -> Iterations:
+    """Value iteration in which a state's new value is used at once."""
+    if not isinstance(iterate.operator, SolvingOperator):
+        raise UsageError("gauss-seidel needs a model whose transitions are stored", hint="use another method")
+    while True:
+        yield iterate.improve(iterate.operator.gauss_seidel)
+
+
+def policy_iteration(iterate: Iterate) -> Iterations:
+    """Takes the greedy policy, and solves v = T_pi v for its values."""
+    if iterate.cold:
+        evaluate_policy(iterate)
+    while True:
+        iterate.greedy_sweep()
+        yield None
+        evaluate_policy(iterate)
+
+
+def modified_policy_iteration(iterate: Iterate) -> Iterations:
+    """Policy iteration with a few sweeps v <- T_pi v in place of solving."""
+    while True:
+        iterate.greedy_sweep()
+        yield None
+        for _ in range(EVALUATION_SWEEPS):
+            iterate.policy_sweep()
+
+
+class Method(NamedTuple):
+    iterations: Callable[[Iterate], Iterations] | None  # None for `auto`, which mixes the others: see `iteration.py`
+    sweeps: int | None = 1  # about how many an iteration takes; None if it solves equations
+    horizon: bool = False  # may be asked for with a horizon, where it means backward induction
+    average: bool = False  # may be asked for with a long-run average, where it means `auto`
+
+
+AUTO = Method(None, horizon=True, average=True)
+METHODS = {
+    "auto": AUTO,
+    "value-iteration": Method(value_iteration, horizon=True),
+    "gauss-seidel": Method(gauss_seidel),
+    "policy-iteration": Method(policy_iteration, sweeps=None, average=True),
+    "modified-policy-iteration": Method(modified_policy_iteration, sweeps=EVALUATION_SWEEPS),
+}
+
+
+def evaluate_policy(iterate: Iterate) -> None:
+    """Solves v = T_pi v: as linear equations if the operator can, and otherwise by sweeps."""
+    if isinstance(iterate.operator, SolvingOperator):
+        iterate.improve(iterate.operator.evaluate)
+        return
+    stall = Stall(IDLE_SWEEPS, factor=1.0)
+    iterate.policy_sweep()
+    while iterate.moved > iterate.noise and not stall.stalled:
+        iterate.policy_sweep()
+        stall.record(iterate.moved)
+
+
+def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budget: Budget) -> bool:
+    """Modified policy iteration that chooses how long to follow each policy, until the span of a greedy sweep's
+    changes is within `goal()`. False if it gives up, which it does early where the operator has a better way."""
+    operator = iterate.operator
+    patience = operator.sweeps_per_solve if isinstance(operator, SolvingOperator) else math.inf
+    sweeps, slow_rounds, stall = 0, 0, Stall(IDLE_ROUNDS, factor=1.0)
+    while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS and not stall.stalled and budget.spend():
+        iterate.greedy_sweep()
+        wanted = max(goal(), iterate.noise)
+        if iterate.span <= wanted:
+            return True
+        stall.record(iterate.span)
+        spans = _follow_policy(iterate, wanted, patience)
+        sweeps += len(spans)
+        slow_rounds = slow_rounds + 1 if _sweeps_left(spans, wanted) > patience else 0
+    return False
+
+
+def _follow_policy(iterate: Iterate, wanted: float, patience: float) -> list[float]:
+    """The fewer choices still change, and the cheaper a policy's sweep, the further it pays to follow the policy.
+    Returns the span of the greedy sweep before, and of each that it made."""
+    saving = iterate.operator.cost_ratio
+    unsettled = iterate.change.switched / iterate.operator.states
+    shrinking = min(max(unsettled, 1e-9) ** (1 / saving), 0.6)
+    enough = max(0.7 * wanted, shrinking * iterate.span)
+    most = (40 if unsettled <= SETTLED else 4) + 2 * saving
+    spans = [iterate.span]
+    while spans[-1] > enough and len(spans) < most:
+        iterate.policy_sweep()
+        spans.append(iterate.span)
+        if len(spans) >= RATE_SWEEPS and _sweeps_left(spans, wanted) > patience:
+            break
+    return spans
+
+
+def _sweeps_left(spans: list[float], wanted: float) -> float:
+    """How many more it takes to get to `wanted`, at the rate of the last few."""
+    if spans[-1] <= wanted:
+        return 0.0
+    recent = spans[-RATE_SWEEPS:]
+    rate = (recent[-1] / recent[0]) ** (1 / (len(recent) - 1))
+    return math.log(wanted / spans[-1]) / math.log(rate) if rate < 1 and wanted > 0 else math.inf
