@@ -5,6 +5,7 @@ A measure is the policy's value in the same process with the tracked amounts for
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,9 +14,8 @@ import numpy as np
 from mdplang import solvers
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import state_at
-from mdplang.arrays import CompiledModel, Criterion, Objective, Policy
-from mdplang.arrays.runs import runs
-from mdplang.ir.program import Program
+from mdplang.arrays import Criterion, Objective
+from mdplang.arrays.questions import weighted_sum
 from mdplang.solvers import Shares, long_run_shares
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, ModelError
@@ -39,22 +39,9 @@ class Measure:
         return f"Measure(value={self.value}, lower={self.lower}, upper={self.upper})"
 
 
-def is_tracking(program: Program | None) -> bool:
-    if program is None:
-        return False
-    from mdplang.compiler.composition import Composed
-
-    return bool(Composed(program, measures=True).measures)
-
-
-def measures_of(answer: Answer, measured: CompiledModel) -> dict[str, Measure]:
-    """`measured` is the answer's model, compiled with its measures."""
-    policy, (states, choices) = answer.policy, _same_places(answer.compiled, measured)
-    finals = {name: amounts[states] for name, amounts in measured.final_measures.items()}
-    return {
-        name: _measure(answer, policy, name, amounts[choices], finals.get(name))
-        for name, amounts in measured.measures.items()
-    }
+def measures_of(answer: Answer, names: Iterable[str]) -> dict[str, Measure]:
+    """Some of the named rewards of the answer's model, under the answer's policy."""
+    return {name: _measure(answer, name) for name in names}
 
 
 def shares_of(answer: Answer) -> Shares | None:
@@ -84,15 +71,17 @@ def unattained(answer: Answer, state: int, step: int = 0) -> ModelError:
     return ModelError(message, hint="name a policy with --policy", notes=filter(None, [answer.why_infinite()]))
 
 
-def _measure(answer: Answer, policy: Policy, name: str, amounts: np.ndarray, final: np.ndarray | None) -> Measure:
+def _measure(answer: Answer, name: str) -> Measure:
     progress.report(f"measuring {name}")
     process, asked = answer.compiled.process, answer.compiled.objective
     # A goal only ends the run: what was tracked counts whether or not the run gets there.
     criterion = Criterion.AVERAGE if asked.criterion is Criterion.AVERAGE else Criterion.SUM
     objective = Objective(criterion, discount=asked.discount, horizon=asked.horizon)
+    assert answer.compiled.explored
+    amounts, final = weighted_sum(answer.compiled.explored, {name: 1.0})
     process = replace(process, reward=amounts, goal=None, final=final)
     settings = replace(answer.settings, method="auto", max_iterations=None, trace=False)
-    evaluate = partial(solvers.evaluate, process, objective, policy, settings)
+    evaluate = partial(solvers.evaluate, process, objective, answer.policy, settings)
     try:
         result = evaluate()
     except solvers.NoChoice as missing:
@@ -105,11 +94,3 @@ def _measure(answer: Answer, policy: Policy, name: str, amounts: np.ndarray, fin
     compiled = replace(answer.compiled, process=process, objective=objective)
     own = Answer(compiled, result, settings, solve_again=evaluate)
     return Measure(own, *(own.headline or (None, None, None)))
-
-
-def _same_places(compiled: CompiledModel, measured: CompiledModel) -> tuple[np.ndarray | slice, np.ndarray | slice]:
-    """Each state's and choice's number in `measured`. Tracking changes the chance nodes, and so the order."""
-    if compiled is measured:
-        return slice(None), slice(None)
-    states = measured.states.find_keys(compiled.states.keys)
-    return states, runs(measured.process.graph.first_row, states)[0]

@@ -52,7 +52,7 @@ class Model(BaseModel):
     ) -> Solution:
         """The optimal values and policy. If it falls short, a `LimitError` has the bounds so far in `partial`.
 
-        `measures` spares `Solution.measures` a second exploration.
+        `measures` computes the amounts of each `track` now, and not when `Solution.measures` first needs them.
         """
         settings = Settings(method, tolerance, epsilon, max_iterations, threads, trace)
         return Solution.of(self, max_states=max_states, measures=measures, **vars(settings))

@@ -1,12 +1,14 @@
 """The compiled model: numbers for the solvers, and the names that go with them.
 
 - `process`: the graph and its rewards. `objective`: what is optimised. `compiled`: those two, with the names.
+- `explored`: a graph with named rewards and no objective. `questions`: from that to a compiled model.
 - `states`: variables packed into keys. `keys`: the hash table that numbers them. `runs`: arithmetic on bounds.
 - `policy`: what to choose in each state. `transforms`: the chain of a policy.
 - `flatten`: the graph without chance nodes. `sampling`: where a choice leads.
 """
 
-from mdplang.arrays.compiled import ENDED, CompiledModel, Label, Size
+from mdplang.arrays.compiled import CompiledModel
+from mdplang.arrays.explored import ENDED, OWN_REWARD, ExploredModel, Label, Reward, Size
 from mdplang.arrays.objective import Criterion, Objective, Threshold
 from mdplang.arrays.policy import NO_CHOICE, Policy
 from mdplang.arrays.process import Graph, Process, Start
@@ -15,13 +17,16 @@ from mdplang.arrays.states import StateSpace, Variable, show_value
 __all__ = [
     "ENDED",
     "NO_CHOICE",
+    "OWN_REWARD",
     "CompiledModel",
     "Criterion",
+    "ExploredModel",
     "Graph",
     "Label",
     "Objective",
     "Policy",
     "Process",
+    "Reward",
     "Size",
     "Start",
     "StateSpace",

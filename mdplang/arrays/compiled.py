@@ -1,47 +1,24 @@
-"""A process with its objective and the names of its states and actions."""
+"""A question posed on a model: a process with its objective, and the names of its states and actions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdplang.arrays.explored import ENDED, ExploredModel, Label, Size
 from mdplang.arrays.keys import KeyTable, count_distinct
 from mdplang.arrays.objective import Objective
 from mdplang.arrays.policy import NO_CHOICE, Picks, Policy
 from mdplang.arrays.process import Process, Start
 from mdplang.arrays.runs import places, runs
-from mdplang.arrays.states import StateSpace, show_value
-from mdplang.support.diagnostics import Span
+from mdplang.arrays.states import StateSpace
 from mdplang.support.native import kernel, require_memory
-
-ENDED = 0
-"""The label number of the one choice of a state where the run ends. It is no action, and its name is empty."""
 
 Steps = int | np.ndarray
 """Decisions since the start: one count for all of some states, or one for each. It is 0 if there is no horizon."""
-
-
-class Label(NamedTuple):
-    """An action with its arguments: `pass`, `order(3)`."""
-
-    name: str
-    arguments: tuple[Any, ...] = ()
-
-    def __str__(self) -> str:
-        return f"{self.name}({', '.join(map(show_value, self.arguments))})" if self.arguments else self.name
-
-
-class Size(NamedTuple):
-    """What one place in the source added to the arrays."""
-
-    span: Span | None
-    what: str  # "action move", "draw wanted"
-    rows: int
-    entries: int
 
 
 @dataclass(frozen=True)
@@ -51,12 +28,11 @@ class CompiledModel:
     states: StateSpace
     labels: Sequence[Label]  # by label number
     label: np.ndarray  # uint32 label number, for each choice; a state's are distinct
-    measures: Mapping[str, np.ndarray] = field(default_factory=dict)  # each `track`'s expected amount, for each choice
     first_time: int = 0  # `time` at the start; the objective's horizon counts the decisions left from there
     sizes: Sequence[Size] = ()
     notes: Sequence[str] = ()  # for the user, such as how many deadlocks became self-loops
     transition_reward: np.ndarray | None = None  # for each entry of a flat graph, if `process.reward` is their mean
-    final_measures: Mapping[str, np.ndarray] = field(default_factory=dict)  # for each state, as `process.final` is
+    explored: ExploredModel | None = None  # what the question was posed on, if the model came from a program
 
     @property
     def start(self) -> Start:

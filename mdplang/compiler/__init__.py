@@ -1,7 +1,7 @@
 """From the IR to machine code, and by running that code to arrays.
 
     Program --composition--> whole steps --factoring--> segments and sites --expansion--> machine code
-            --exploration--> stores --packaging--> CompiledModel
+            --exploration--> stores --packaging--> ExploredModel --questions--> CompiledModel
 
 `final` gives the values at the horizon, `sampling` runs the same steps one outcome at a time, and `faults` turns
 a fault code into a message.
@@ -9,29 +9,29 @@ a fault code into a message.
 
 from __future__ import annotations
 
-from mdplang.arrays import CompiledModel
+from mdplang.arrays import CompiledModel, ExploredModel
 from mdplang.compiler.composition import Composed
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.final import FinalFault
 from mdplang.compiler.packaging import package
+from mdplang.compiler.questions import add_set, add_structure, add_tracks, ask_again, posed
 from mdplang.compiler.sampling import Simulator, rule_policy
 from mdplang.ir.program import Program
 
-__all__ = ["Simulator", "compile_program", "rule_policy"]
+__all__ = ["Simulator", "add_set", "add_structure", "add_tracks", "ask_again", "compile_program", "rule_policy"]
 
 
-def compile_program(
-    program: Program, *, max_states: int | None = None, threads: int | None = None, measures: bool = False
-) -> CompiledModel:
-    """Explores the states that the start can reach. With `measures`, each `track` is computed too."""
+def compile_program(program: Program, *, max_states: int | None = None, threads: int | None = None) -> CompiledModel:
+    """Explores the states that the start can reach, as far as the program's question needs, and poses that question."""
 
-    def build(timed: bool) -> CompiledModel:
-        exploration = Exploration(Expander(Composed(program, measures, timed)), max_states, threads)
+    def explore(timed: bool) -> ExploredModel:
+        exploration = Exploration(Expander(Composed(program, timed=timed)), max_states, threads)
         exploration.run()
         return package(exploration)
 
     try:
-        return build(timed=False)
+        explored = explore(timed=False)
     except FinalFault:  # it is a fault only if the state can occur at the horizon, which a timed model tells
-        return build(timed=True)
+        explored = explore(timed=True)
+    return posed(program, explored, explored.stopped)

@@ -39,8 +39,7 @@ class Composed:
         self.variables = program.variables + ((program.time,) if program.time and self.timed else ())
         self.fields = lay_out((variable.low, variable.high) for variable in self.variables)
         self.state = [now(variable) for variable in self.variables]
-        tracked = (name for step in _steps(program) for name, _ in step.tracks)
-        self.measures = list(dict.fromkeys(tracked)) if measures else []
+        self.measures = program.tracks if measures else []
         self.final = Ending(Guard(), program.final or Step())
         self.endings = program.endings
         if program.time and self.timed:
@@ -151,14 +150,9 @@ def conditions(checks: tuple[Check, ...]) -> list[Expr]:
     return [check.fails for check in checks]
 
 
-def _steps(program: Program) -> list[Step]:
-    steps = [*(a.step for a in program.actions), program.transition, *(e.step for e in program.endings), program.final]
-    return [step for step in steps if step]
-
-
 def _expressions(program: Program) -> Iterator[Expr]:
     yield from conditions(program.checks)
-    for step in _steps(program):
+    for step in program.steps():
         yield from step_expressions(step)
     for action in program.actions:
         yield from choice_expressions(action)

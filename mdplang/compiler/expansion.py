@@ -166,8 +166,10 @@ class _Writer(Walk):
         if label:
             self._store_key(label(), out.label, row, self.expander.labels.words)
         totals = [code.cell("double", "0.0") for _ in range(self.model.channels)]
-        may_cancel = len({sign for c, x in segment.terms if c == 0 for sign in _signs(x)}) > 1
-        size = code.cell("double", "0.0") if may_cancel else None
+        signs = [
+            {sign for c, x in segment.terms if c == channel for sign in _signs(x)} for channel in range(len(totals))
+        ]
+        sizes = [code.cell("double", "0.0") if len(each) > 1 else None for each in signs]  # where terms may cancel
         indices = [draw.index for draw in segment.draws]
         with ExitStack() as blocks:
             chance = "1.0"
@@ -175,7 +177,7 @@ class _Writer(Walk):
                 self.check(fault for fault in segment.faults if level(fault, indices) == depth)
                 for channel, amount in segment.terms:
                     if level(amount, indices) == depth:
-                        self._earn(amount, chance, totals[channel], size if channel == 0 else None)
+                        self._earn(amount, chance, totals[channel], sizes[channel])
                 if draw:
                     code.hoist(segment.expressions())
                     blocks.enter_context(self.at(draw.index, blocks.enter_context(code.loop(code.value(draw.count)))))
@@ -186,7 +188,7 @@ class _Writer(Walk):
             self._entry(segment, chance, first_entry)
         amounts = code.row("double", out.amounts, row, self.model.channels)
         for channel, total in enumerate(totals):
-            code.store("double", self._settled(total, size if channel == 0 else None), amounts, channel)
+            code.store("double", self._settled(total, sizes[channel]), amounts, channel)
         self._store_count(self.entries, out.entries_end, row)
         code.store("i64", code.compute(f"add i64 {row}, 1"), self.rows)
 

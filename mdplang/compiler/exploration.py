@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.arrays import Start
+from mdplang.arrays import ExploredModel, Start
 from mdplang.arrays.keys import KeyTable
 from mdplang.arrays.process import MOST_INDICES
 from mdplang.arrays.states import key_bits
@@ -159,9 +159,7 @@ class Exploration:
             self._enlarge_batch("one state has more than {:,} choices or outcomes")
             self.count[s.STATUS] = frame.DONE
         elif outcome not in (s.FINISHED, s.PAUSED, s.WIDE):
-            room, starts = max(len(self.batch.key), 2 * BATCH_ROOM), len(self.start.states)
-            history = faults.History(self.expander, self.search, self.choices, self.chances, room, starts)
-            raise faults.search_error(history, outcome)
+            raise self._error(outcome)
         self._check_states(int(self.count[s.STATES_FOUND]))
         if self.entries - self._looked_at > LONGEST_RUN // 2:
             self._look_around()
@@ -170,6 +168,11 @@ class Exploration:
             if self._unoptimised_seconds > self.expander.seconds_to_optimise and self.entries > BATCH_ROOM:
                 self.expander.optimise()
         return outcome
+
+    def _error(self, outcome: int) -> Exception:
+        room, starts = max(len(self.batch.key), 2 * BATCH_ROOM), len(self.start.states)
+        history = faults.History(self.expander, self.search, self.choices, self.chances, room, starts)
+        return faults.search_error(history, outcome)
 
     def _make_room(self, batch: Batch) -> None:
         nodes = int(self.count[s.WAITING])
@@ -220,6 +223,31 @@ class Exploration:
 
     def _so_far(self) -> str:
         return f"{self.count[s.STATES_FOUND]:,} states and {self.entries:,} entries so far"
+
+
+class Fault(Exception):
+    """A check failed in a state where it may not count. Exploring tells whether it does."""
+
+
+class Revisit(Exploration):
+    """Expands states that are known already, in their order. No step of the program may lead to a state."""
+
+    def __init__(self, expander: Expander, known: ExploredModel, threads: int | None) -> None:
+        super().__init__(expander, None, threads)
+        self._known = known
+        process = known.process
+        expanded, horizon = process.states, -1
+        if known.horizon is not None and not process.timed:  # those first met at the horizon make a second level
+            expanded, horizon = process.states_at(known.horizon - 1) if known.horizon else 0, 1
+        states = KeyTable(known.states.keys, self.search.states.slots, False, 2 * MOST_INDICES)  # never searched
+        self.search = self.search._replace(states=states, horizon=horizon)
+        self.count[[s.STATES_FOUND, s.LEVEL, s.LEVEL_END]] = process.states, 0, expanded
+
+    def _find_start(self) -> Start:
+        return self._known.process.start
+
+    def _error(self, outcome: int) -> Exception:
+        return Fault()
 
 
 def grown(array: np.ndarray, used: int, needed: int) -> np.ndarray:

@@ -6,11 +6,11 @@ import numpy as np
 
 from mdplang.compiler import frame
 from mdplang.compiler.expansion import CANCELLED, CHANCES, HORIZON, TO_CHANCE, Expander
-from mdplang.compiler.exploration import BATCH_ROOM
+from mdplang.compiler.exploration import BATCH_ROOM, Fault
 from mdplang.support.native import require_memory
 
 
-class FinalFault(Exception):
+class FinalFault(Fault):
     """The value at the horizon has a fault in some state, which may not be one that can occur there."""
 
 

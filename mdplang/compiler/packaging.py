@@ -1,4 +1,4 @@
-"""Turns a finished search into a CompiledModel, in place: the chance nodes go after the states, in layers."""
+"""Turns a finished search into an ExploredModel, in place: the chance nodes go after the states, in layers."""
 
 from __future__ import annotations
 
@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.arrays import ENDED, CompiledModel, Criterion, Graph, Label, Process, Size, StateSpace
+from mdplang.arrays import ENDED, Criterion, ExploredModel, Graph, Label, Process, Reward, Size, StateSpace
 from mdplang.arrays.states import unpack
 from mdplang.compiler import search as s
+from mdplang.compiler.composition import Composed
 from mdplang.compiler.expansion import CANCELLED, Expander
 from mdplang.compiler.exploration import Exploration, grown
 from mdplang.compiler.final import final_amounts
 from mdplang.compiler.labels import GOAL, Labels
 from mdplang.compiler.search import CHANCE, END
-from mdplang.support.diagnostics import ModelError
 from mdplang.support.native import in_parallel, kernel
 
 SHARED_ENTRIES = 1 << 20  # so many are worth sharing among threads
 
 
-def package(exploration: Exploration) -> CompiledModel:
+def package(exploration: Exploration) -> ExploredModel:
     expander, search = exploration.expander, exploration.search
     model, program = expander.model, expander.model.program
     states, choices, _ = exploration.choices.tally.tolist()
@@ -34,35 +34,46 @@ def package(exploration: Exploration) -> CompiledModel:
     layers = tuple(dict.fromkeys((states + 1 + np.cumsum(np.bincount(layer))).tolist()))
     layers = tuple(end for end in layers if end > states + 1)
     graph, amounts = _joined(exploration, order, layers)
-    label, goal = exploration.choices.label[:choices], None
-    if program.objective.criterion in (Criterion.UNTIL, Criterion.PROBABILITY):
-        goal = label[graph.first_row[:states]] == GOAL
-        label[graph.first_row[:states][goal]] = ENDED
+
+    label, stopped = exploration.choices.label[:choices], None
+    first_choice = graph.first_row[:states]
+    if any(ending.goal for ending in program.endings):
+        stopped = label[first_choice] == GOAL
+        label[first_choice[stopped]] = ENDED
     if any(segment.site for segment in expander.factoring.endings):  # their chance nodes have given their rewards
         graph.target[graph.first_entry[:choices][label == ENDED]] = states
-    reward, *measures = (np.ascontiguousarray(amounts[:choices, channel]) for channel in range(model.channels))
-    if not (reward.max() if program.objective.reward_sign > 0 else -reward.min()) < np.inf:
-        raise ModelError("the rewards of one step add up to more than a real can hold", hint="use a larger unit")
-    process = Process(graph, states, reward, exploration.start, layers, goal, timed=model.timed)
-    final, final_measures = None, []
-    if program.time and not model.timed:
-        first_choice = graph.first_row[:states]
-        final, *final_measures = _at_horizon(expander, keys, amounts[first_choice], label[first_choice] == ENDED)
+    process = Process(graph, states, np.empty(0), exploration.start, layers, timed=model.timed)
     if program.time:
-        process = replace(process, final=final, reached=search.reached[: search.tally[s.LEVEL] + 1].astype(np.int64))
-    compiled = CompiledModel(
+        process = replace(process, reached=search.reached[: search.tally[s.LEVEL] + 1].astype(np.int64))
+    final = None
+    if program.time and not model.timed:
+        final = _at_horizon(expander, keys, amounts[first_choice], label[first_choice] == ENDED)
+
+    explored = ExploredModel(
         process,
-        program.objective,
         StateSpace(model.variables, keys),
         Labels(expander.labels, label_keys),
         label,
-        dict(zip(model.measures, measures, strict=True)),
-        program.time.low if program.time else 0,
-        _Sizes(expander, process, label, label_keys, sites[order]),
-        _fallback_notes(expander, label, label_keys),
-        final_measures=dict(zip(model.measures, final_measures, strict=False)),
+        _named_rewards(model, amounts[:choices], final),
+        stopped=stopped,
+        horizon=program.objective.horizon,
+        first_time=program.time.low if program.time else 0,
+        sizes=_Sizes(expander, process, label, label_keys, sites[order]),
+        notes=_fallback_notes(expander, label, label_keys),
     )
-    return _as_chain(compiled) if program.uniform_choice else compiled
+    return _as_chain(explored) if program.uniform_choice else explored
+
+
+def _named_rewards(model: Composed, amounts: np.ndarray, final: np.ndarray | None) -> dict[str, Reward]:
+    """The channels, by name. The first is signed for the objective, and for a probability it is none of the model's."""
+
+    def reward(channel: int, sign: float = 1.0) -> Reward:
+        return Reward(np.ascontiguousarray(amounts[:, channel]), None if final is None else final[channel], sign)
+
+    program, rewards = model.program, {}
+    if program.objective.criterion is not Criterion.PROBABILITY:
+        rewards[program.reward_name] = reward(0, program.objective.sign * program.reward_weight)
+    return rewards | {name: reward(channel) for channel, name in enumerate(model.measures, 1)}
 
 
 def _joined(exploration: Exploration, order: np.ndarray, layers: tuple[int, ...]) -> tuple[Graph, np.ndarray]:
@@ -138,15 +149,18 @@ def _fallback_notes(expander: Expander, label: np.ndarray, label_keys: np.ndarra
     return [what] if count else []
 
 
-def _as_chain(compiled: CompiledModel) -> CompiledModel:
+def _as_chain(explored: ExploredModel) -> ExploredModel:
     """Each state's choices become one, in which they are equally likely."""
     from mdplang.arrays.transforms import average_choices, averaged
 
-    process = compiled.process
-    label = (compiled.label[process.graph.first_row[: process.states]] != ENDED).astype(np.uint32)
-    measures = {name: average_choices(process, amounts) for name, amounts in compiled.measures.items()}
-    chain = process if process.choices == process.states else averaged(process)
-    return replace(compiled, process=chain, labels=[Label(""), Label("step")], label=label, measures=measures)
+    process = explored.process
+    label = (explored.label[process.graph.first_row[: process.states]] != ENDED).astype(np.uint32)
+    explored = replace(explored, labels=[Label(""), Label("step")], label=label)
+    if process.choices == process.states:
+        return explored
+    chain = averaged(replace(process, reward=np.zeros(process.choices)))
+    rewards = {name: it._replace(choices=average_choices(process, it.choices)) for name, it in explored.rewards.items()}
+    return replace(explored, process=replace(chain, reward=process.reward), rewards=rewards)
 
 
 class _Sizes(Sequence[Size]):

@@ -66,7 +66,7 @@ def with_time(compiled: CompiledModel) -> CompiledModel:
         process=Process(unrolled, end, reward, process.start, goal=goal, timed=True),
         states=extended(compiled.states, state, time, np.repeat(np.arange(time.low, time.high + 1), counts)),
         label=np.append(compiled.label[row], ENDED * once).astype(np.uint32),
-        measures={},
+        explored=None,
         transition_reward=None if own is None else np.append(own[entry], process.final[:last]),
     )
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mdplang.arrays import Objective, Variable, show_value
+from mdplang.arrays import OWN_REWARD, Objective, Variable, show_value
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant, substitute, symbol
 from mdplang.ir.interpreter import evaluate
 from mdplang.ir.operations import BOOL
@@ -159,6 +159,7 @@ class Ending:
     step: Step = Step()
     goal: bool = False
     span: Span | None = None
+    missed: bool = False  # like a goal it belongs to the question, but the run has failed
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,19 @@ class Program:
     description: str = ""
     data_files: tuple[str, ...] = ()  # those that `csv()` read, as the model names them
     unasked: Error | None = None  # if no objective was given: the model can be explored, and solving raises this
+    reward_name: str = OWN_REWARD  # what the steps' rewards stand for: the model's own, a track or a structure
+    structures: Mapping[str, Callable[[], tuple[Action, ...]]] = field(default_factory=dict)
+    """PRISM's reward structures. Each gives the actions with its rewards, and is translated only when asked for."""
+    sets: Mapping[str, Callable[[], Guard]] = field(default_factory=dict)  # likewise, PRISM's labels
+
+    @property
+    def reward_weight(self) -> float:
+        """Times the reward called `reward_name`, gives the objective's unit."""
+        return -1.0 if self.reward_name == OWN_REWARD and self.objective.unit == "cost" else 1.0
+
+    @property
+    def tracks(self) -> list[str]:
+        return list(dict.fromkeys(name for step in self.steps() for name, _ in step.tracks))
 
     def steps(self) -> Iterator[Step]:
         """Those that can earn something."""
@@ -217,7 +231,7 @@ class Program:
         yield from filter(None, [self.transition, *(ending.step for ending in self.endings), self.final])
 
     def with_steps(self, change: Callable[[Step], Step]) -> Program:
-        """The program with a change to each of its `steps`."""
+        """The program with a change to each of its `steps`, in that order."""
         return replace(
             self,
             actions=tuple(replace(action, step=change(action.step)) for action in self.actions),

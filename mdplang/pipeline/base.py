@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +13,7 @@ from mdplang.analysis import policies, solving
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import State, joined
 from mdplang.analysis.lotteries import RANDOM
-from mdplang.arrays import CompiledModel, Policy
+from mdplang.arrays import CompiledModel, ExploredModel, Policy
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
 from mdplang.pipeline import reading
@@ -31,6 +31,30 @@ GivenPolicy = str | os.PathLike[str] | Answer | Callable[[State], Any]
 """A policy's name, the path of its table, an earlier answer, or a function of the state."""
 
 
+QUESTION_OPTIONS = frozenset(["objective", "property", "discount", "horizon"])
+
+
+@dataclass
+class _Shared:
+    """One exploration, for all the models that differ only in their question."""
+
+    first: tuple[Program, ExploredModel] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shared, ()
+
+    def compile(self, program: Program, max_states: int | None, threads: int | None) -> CompiledModel:
+        from mdplang.compiler import ask_again, compile_program
+
+        if self.first and (compiled := ask_again(*self.first, program, threads)):
+            return compiled
+        compiled = compile_program(program, max_states=max_states, threads=threads)
+        assert compiled.explored
+        if self.first is None or compiled.explored.stopped is None:  # one that stopped at a goal covers less
+            self.first = program, compiled.explored
+        return compiled
+
+
 class BaseModel:
     """What every feature needs of a model. Users get `Model`, which adds a method for each feature."""
 
@@ -39,7 +63,7 @@ class BaseModel:
         self.origin, self._reading = origin.read(overrides)
         content = self._reading.content
         self._compiled = content if isinstance(content, CompiledModel) else None
-        self._has_measures = False
+        self._shared = _Shared()
 
     def __getstate__(self) -> dict[str, Any]:
         """A program belongs to its process, so it is left out, and read again from the origin when it is needed."""
@@ -71,11 +95,17 @@ class BaseModel:
 
     def measures_of(self, answer: Answer) -> dict[str, Measure]:
         """Each `track`, under the answer's policy."""
-        from mdplang.analysis.measures import is_tracking, measures_of
+        from mdplang.analysis.measures import measures_of
 
-        if not is_tracking(self.program):
-            return {}
-        return measures_of(answer, self.compile(threads=answer.settings.threads, measures=True))
+        return measures_of(answer, self._tracks(answer.compiled, answer.settings.threads))
+
+    def _tracks(self, compiled: CompiledModel, threads: int | None) -> list[str]:
+        """The names of the tracks, which are then among the model's named rewards."""
+        if self.program is None or compiled.explored is None:
+            return []
+        from mdplang.compiler import add_tracks
+
+        return add_tracks(self.program, compiled.explored, threads)
 
     def compile(
         self, *, max_states: int | None = None, threads: int | None = None, measures: bool = False
@@ -83,19 +113,24 @@ class BaseModel:
         """Explores and validates every reachable state, once. `measures` also computes each `track`."""
         solving.check_count("the limit on states", max_states)
         solving.check_count("the number of threads", threads)
-        if self.program and (self._compiled is None or (measures and not self._has_measures)):
-            from mdplang.compiler import compile_program
-
-            self._compiled = compile_program(self.program, max_states=max_states, threads=threads, measures=measures)
-            self._has_measures = measures
+        if self._compiled is None and self.program:
+            self._compiled = self._shared.compile(self.program, max_states, threads)
         assert self._compiled is not None
         if max_states is not None and self._compiled.distinct_states > max_states:
             raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
+        if measures:
+            self._tracks(self._compiled, threads)
         return read_only(self._compiled)
 
     def replace(self, /, **params: Any) -> Self:
-        """This model with other parameters or options, given as for `load`."""
-        return type(self)(self.origin, self._with(Overrides(copied(params))))
+        """This model with other parameters or options, given as for `load`.
+
+        If only the question changes, the two models share an exploration wherever it covers both.
+        """
+        other = type(self)(self.origin, self._with(Overrides(copied(params))))
+        if params.keys() <= QUESTION_OPTIONS - self.parameters.keys():
+            other._shared = self._shared
+        return other
 
     def at(self, state: Mapping[str, Any] | None = None, /, **variables: Any) -> Self:
         """This model, started elsewhere. Variables not named keep their initial values."""

@@ -79,7 +79,7 @@ def explore(text, **overrides):
     try:
         made = program(text, **overrides)
         show_program(made)
-        compile_program(made, max_states=200, threads=1, measures=True)
+        compile_program(made, max_states=200, threads=1)
     except Error as error:
         assert "error: " in str(error)
 

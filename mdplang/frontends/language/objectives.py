@@ -96,7 +96,7 @@ def optimising_track(program: Program, span: Span | None) -> Program:
         ]
         return replace(step, rewards=rewards, checks=(*step.checks, *(check for check in checks if check.fails.high)))
 
-    return program.with_steps(change)
+    return replace(program.with_steps(change), reward_name=str(track))
 
 
 def _refuse_replacing(line: Node, model: Declarations) -> None:

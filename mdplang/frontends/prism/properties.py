@@ -28,11 +28,14 @@ _FOREIGN_PATHS = {
     "I": ("instantaneous rewards (`I`)", SUPPORTED_PROPERTIES),
 }
 
+NO_REWARD = "(none)"
+
 
 class Question(NamedTuple):
     objective: Objective
     endings: tuple[Ending, ...] = ()
     rewards: Sequence[Reward] = ()
+    reward_name: str = NO_REWARD
     clock: Variable | None = None  # counts steps up to its greatest value, for a bound such as `F>=3`
 
 
@@ -67,7 +70,9 @@ def no_question(system: System, overrides: Overrides) -> Question:
     """For checking and exporting: every reachable state, with the first reward structure."""
     discount = 1.0 if overrides.discount is None else float(overrides.discount)
     objective = Objective(discount=discount, horizon=overrides.horizon)
-    return Question(objective, rewards=system.rewards[0].items if system.rewards else ())
+    for title, structure in rewards.titled(system).items():
+        return Question(objective, (), structure.items, title)
+    return Question(objective)
 
 
 def question(query: Query, system: System, overrides: Overrides) -> Question:
@@ -118,7 +123,7 @@ def _probability(query: Query, system: System, overrides: Overrides) -> Question
     if path.meanwhile:
         builder = Builder()
         left = apply("not", system.scope.value(path.meanwhile, builder, BOOL))
-        endings.append(Ending(builder.guard(left), span=path.meanwhile.span))
+        endings.append(Ending(builder.guard(left), span=path.meanwhile.span, missed=True))
     goal = _words(path.target) + (f" by way of {_words(path.meanwhile)}" if path.meanwhile else "")
     goal += f" from step {first} on" if first else ""
     objective = Objective(Criterion.PROBABILITY, unit="probability", horizon=last and max(last, 0), goal=goal)
@@ -126,7 +131,7 @@ def _probability(query: Query, system: System, overrides: Overrides) -> Question
 
 
 def _expectation(query: Query, system: System, overrides: Overrides) -> Question:
-    path, items = query.path, _earned(query, system)
+    path, earned = query.path, _earned(query, system)
     if path.operator == "Cdiscount":
         if not path.steps or path.steps.relation != "=":
             raise ModelError("the discount is missing", path.span, "write it as in Cdiscount=0.9")
@@ -140,22 +145,24 @@ def _expectation(query: Query, system: System, overrides: Overrides) -> Question
         raise unsupported("step bounds on rewards, other than `C<=k`,", path.span)
     if path.operator == "F":  # it is a cost that PRISM makes infinite where the target may be missed
         objective = Objective(Criterion.UNTIL, unit="cost", goal=_words(path.target))
-        return Question(objective, (_goal(path, system),), items)
+        return Question(objective, (_goal(path, system),), *earned)
     if path.operator == "S":
-        return Question(Objective(Criterion.AVERAGE), rewards=items)
+        return Question(Objective(Criterion.AVERAGE), (), *earned)
     _, last = _window(path, system, overrides)
     discount = discount if overrides.discount is None else overrides.discount
-    return Question(Objective(Criterion.SUM, discount=float(discount), horizon=last and max(last, 0)), rewards=items)
+    return Question(Objective(Criterion.SUM, discount=float(discount), horizon=last and max(last, 0)), (), *earned)
 
 
-def _earned(query: Query, system: System) -> Sequence[Reward]:
-    """`T` counts steps, and `S` the steps at which its condition holds."""
+def _earned(query: Query, system: System) -> tuple[Sequence[Reward], str]:
+    """The rewards and their name. `T` counts steps, and `S` the steps at which its condition holds."""
     if query.operator == "R":
-        return rewards.structure(system, query.structure, query.span).items
+        structure = rewards.structure(system, query.structure, query.span)
+        return structure.items, rewards.title_of(system, structure)
     if query.structure:
         raise ModelError("`T` counts steps, and takes no reward structure", query.structure.span, "write `R`")
     when = query.path.target if query.operator == "S" else None
-    return [Reward(None, when or Node("literal", "true", query.span), Node("literal", "1", query.span))]
+    each_step = Reward(None, when or Node("literal", "true", query.span), Node("literal", "1", query.span))
+    return [each_step], f"(steps where {_words(when) or 'true'})"
 
 
 def _goal(path: Path, system: System, in_time: Expr = TRUE) -> Ending:

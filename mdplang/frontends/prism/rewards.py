@@ -17,6 +17,19 @@ from mdplang.ir.program import Action
 from mdplang.support.diagnostics import ModelError, Span, did_you_mean
 
 
+def titled(system: System) -> dict[str, Rewards]:
+    """Each structure by its name in quotes, or if that does not tell it apart, by its position from 1."""
+    names = [each.name for each in system.rewards]
+    return {
+        f'"{each.name}"' if each.name and names.count(each.name) == 1 else str(position): each
+        for position, each in enumerate(system.rewards, 1)
+    }
+
+
+def title_of(system: System, structure: Rewards) -> str:
+    return next(title for title, each in titled(system).items() if each is structure)
+
+
 def structure(system: System, which: Node | None, operator: Span) -> Rewards:
     """The one that `R{which}` means: by its name, by its position from 1, or else the first."""
     if not system.rewards:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from mdplang.arrays import Variable
 from mdplang.frontends.prism import commands, properties, rewards
@@ -10,11 +12,13 @@ from mdplang.frontends.prism.parser import parse_model, parse_properties
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.settings import check_options, fill_constants
 from mdplang.frontends.prism.start import InitialStates
-from mdplang.frontends.prism.syntax import Definition, only
+from mdplang.frontends.prism.syntax import Definition, Node, Reward, only
 from mdplang.frontends.prism.system import System
+from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import ZERO, Expr, any_of, apply
+from mdplang.ir.operations import BOOL
 from mdplang.ir.overrides import Overrides
-from mdplang.ir.program import Action, Program, now
+from mdplang.ir.program import Action, Guard, Program, now
 from mdplang.support.diagnostics import Source, UsageError
 from mdplang.support.files import read_prism
 
@@ -26,7 +30,8 @@ def translate(source: Source, overrides: Overrides) -> Program:
     asked = properties.chosen(listed, overrides)
     query = asked.parse() if asked else None
 
-    scope = Scope([*only(Definition, declarations), *definitions])
+    all_definitions = [*only(Definition, declarations), *definitions]
+    scope = Scope(all_definitions)
     parameters = fill_constants(scope, overrides.parameters)
     system = System(source, declarations, scope)
     initial, moves = InitialStates(system), commands.moves(system)
@@ -38,27 +43,40 @@ def translate(source: Source, overrides: Overrides) -> Program:
 
     unasked = None
     if query:
-        objective, endings, earned, clock = properties.question(query, system, overrides)
+        objective, endings, earned, reward_name, clock = properties.question(query, system, overrides)
     else:
-        objective, endings, earned, clock = properties.no_question(system, overrides)
+        objective, endings, earned, reward_name, clock = properties.no_question(system, overrides)
         unasked = UsageError("a PRISM model needs a property to answer", hint=properties.how_to_ask(listed))
     start, variables = initial.action(overrides.at), tuple(scope.variables.values())
-    actions = rewards.rewarded(moves, earned, scope, -1.0 if objective.unit == "cost" else 1.0)
     if clock:
         tick = apply("min", apply("add", now(clock), 1), clock.high)
-        start, actions, variables = _with(start, ZERO), [_with(each, tick) for each in actions], (*variables, clock)
+        start, variables = _with(start, ZERO), (*variables, clock)
+        moves = [move._replace(action=_with(move.action, tick)) for move in moves]
+
+    def earning(items: Sequence[Reward], sign: float = 1.0) -> tuple[Action, ...]:
+        return tuple(rewards.rewarded(moves, items, scope, sign))
+
+    labels = [each.name for each in all_definitions if each.name.text.startswith('"')]
     time = "(time)" if "time" in scope.variables else "time"
     return Program(
         variables,
         start,
-        tuple(actions),
+        earning(earned, -1.0 if objective.unit == "cost" else 1.0),
         objective,
         endings=endings,
         time=None if objective.horizon is None else Variable(time, 0, objective.horizon),
         uniform_choice=system.is_chain,
         parameters=parameters,
         unasked=unasked,
+        reward_name=reward_name,
+        structures={title: partial(earning, each.items) for title, each in rewards.titled(system).items()},
+        sets={label.text: partial(_holds, label, scope) for label in labels},
     )
+
+
+def _holds(condition: Node, scope: Scope) -> Guard:
+    builder = Builder()
+    return builder.guard(scope.value(condition, builder, BOOL))
 
 
 def _with(action: Action, code: Expr) -> Action:
