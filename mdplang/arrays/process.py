@@ -91,7 +91,6 @@ class Process:
     def located(self, nodes: np.ndarray, time: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The model's states that some of the graph's stand for, and their times: their own, or else `time`."""
         states = nodes if self.copy_of is None else self.copy_of[nodes]
-        if not self.timed:
+        if not self.timed or self.reached is None:
             return states, np.full(np.shape(nodes), time)
-        assert self.reached is not None
         return states, self.reached.searchsorted(nodes, "right")

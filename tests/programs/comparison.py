@@ -88,7 +88,7 @@ def check_optimum(process, model, options):
 
 def check_random_policy(process, model, options):
     mixed = {
-        state: choices if process.has_ended(state) else {"random": mixture(list(choices.values()))}
+        state: choices if process.has_ended(state) else {"random": mixture(list(choices.values()), [1] * len(choices))}
         for state, choices in process.choices.items()
     }
     check_policy(process, mixed, lambda: model.evaluate("random", **options))
@@ -98,9 +98,12 @@ def check_random_policy(process, model, options):
 def check_rule(process, model, name, rule, options):
     taken = {}
     for state, choices in process.choices.items():
+        if process.has_ended(state):
+            taken[state] = choices
+            continue
         try:
-            label = next(iter(choices)) if process.has_ended(state) else rule(process.names(state))
-            taken[state] = {label: choices[label]}
+            drawn = rule(process.names(state))
+            taken[state] = {name: mixture([choices[label] for label, _ in drawn], [weight for _, weight in drawn])}
         except FAULTS:
             continue
     if len(taken) == len(process.choices):
@@ -188,10 +191,15 @@ def closed(taken):
         taken = kept
 
 
-def mixture(choices):
+def mixture(choices, weights):
+    """The weights are multiples of 1/64, so they scale to whole numbers."""
+    weights = [int(64 * weight) for weight in weights]
+
     def mean(tables):
         keys = dict.fromkeys(key for table in tables for key in table)
-        return {key: sum(table.get(key, 0) for table in tables) / len(tables) for key in keys}
+        return {
+            key: sum(w * t.get(key, 0) for w, t in zip(weights, tables, strict=True)) / sum(weights) for key in keys
+        }
 
     return Choice(mean([choice.amounts for choice in choices]), mean([choice.outcomes for choice in choices]))
 

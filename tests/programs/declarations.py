@@ -322,10 +322,35 @@ def rule(scope, program):
     return text, lambda names: label(names) if is_available(names) and not wish.value(names) else (usual, ())
 
 
+def random_rule(scope, program, depth=2):
+    """The text of a policy, and a function that lists its actions with their probabilities."""
+    if not (depth and scope.dice.maybe(0.3 * depth)):
+        text, label = rule(scope, program)
+        return text, lambda names: [(label(names), 1)]
+    (first, one), (second, other) = (random_rule(scope, program, depth - 1) for _ in range(2))
+    test, (high, low) = expression(scope, "bool", 1), scope.dice.one_of([(0.5, 0.5), (0.75, 0.125), (1, 0.25)])
+    share = f"({high} if {test.text} else {low})"
+    text = scope.dice.one_of(
+        [
+            f"{{({first}): {share}, ({second}): 1 - {share}}}",
+            f"{{[({first}), ({second})][arm{depth}_]: [{share}, 1 - {share}][arm{depth}_] for arm{depth}_ in 0..1}}",
+            f"({{({first}): {high}, ({second}): {1 - high}}} if {test.text} "
+            f"else {{({second}): {1 - low}, ({first}): {low}}})",
+        ]
+    )
+
+    def meaning(names):
+        chance = high if test.value(names) else low
+        arms = [(chance, one), (1 - chance, other)]
+        return [(label, weight * part) for weight, arm in arms if weight for label, part in arm(names)]
+
+    return text, meaning
+
+
 @declaration
 def policy(scope, program):
     if scope.dice.maybe(0.6):
-        text, program.policies["rule"] = rule(scope, program)
+        text, program.policies["rule"] = random_rule(scope, program)
         yield f"policy rule = {text}"
 
 
