@@ -1,4 +1,8 @@
-"""Bounds on values, and when they are tight enough."""
+"""Bounds on values, and when they are tight enough.
+
+A tolerance t asks for upper - lower <= t * |value| at the start, and <= t * the largest |value| at every state.
+An epsilon asks instead that every value be within epsilon of both its bounds.
+"""
 
 from __future__ import annotations
 

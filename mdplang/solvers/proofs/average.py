@@ -1,4 +1,8 @@
-"""The long-run average reward: each end component's gain, and then the best way to choose among them."""
+"""The long-run average reward, or gain: the limit of (r_1 + ... + r_n) / n.
+
+A run stays in some end component at last, and all states of one have the same best gain (`gains`). So the value is the
+greatest expected gain of the component where the run stays: a total reward, once each component is collapsed.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,13 @@
-"""The Bellman operator, applied to all states together.
+"""The Bellman operator of a stored process. The backup of a choice is r + g * sum of p * v.
+
+It has these forms, each for a reason:
+
+- `_sweep` sums p * v, which is the fastest way. Its rounding is a share of the values.
+- `_advantages` sums p * (v - own value) and rounds up. Its rounding is a share of the differences, which is what a
+  certificate needs.
+- `expected_after` takes a few rows in NumPy, so that showing one state's Q-values needs no pass over all states.
+- `long_values` and `precise` repeat `_advantages` in numbers with more digits than doubles have.
+- `search.relaxation.residual` divides out a node's loop to itself, for Gauss-Seidel. No bound depends on it.
 
 `values` holds a number for every node: the states, 0 for the end node, and room for the chance nodes. A policy is the
 number of a row for each state.
@@ -184,7 +193,8 @@ class StoredOperator(Operator):
         less the value of its state. Sums are of differences between values, so little is lost to rounding.
         With a `sign` of -1, the same for the opposite of that. A reward of -inf always gives -inf."""
         self.fill_chance_nodes(values)
-        offsets, relative = np.zeros(self.process.nodes if self.layers else 0), self.row_rounding
+        offsets = np.zeros(self.process.nodes if self.layers else 0)
+        relative = self.row_rounding
         out = np.empty(self.process.choices) if out is None else out
 
         def work(first: int, last: int) -> None:
@@ -214,7 +224,7 @@ def _fetch(graph: Graph, reward: np.ndarray, soon: int, later: int) -> None:
     """A policy's rows are too scattered for the processor to foresee."""
     prefetch(graph.first_entry, later)
     prefetch(reward, later)
-    first, last = graph.first_entry[soon] + 0, graph.first_entry[soon + 1] - 1
+    first, last = graph.first_entry[soon], graph.first_entry[soon + 1] - 1
     prefetch(graph.target, first)
     prefetch(graph.target, last)
     prefetch(graph.probability, first)
@@ -225,7 +235,7 @@ def _fetch(graph: Graph, reward: np.ndarray, soon: int, later: int) -> None:
 @kernel
 def _expect(graph: Graph, values: np.ndarray, first_row: int, out: np.ndarray) -> None:
     for place in range(len(out)):
-        out[place] = mean(graph, max(first_row, 0) + place, values)
+        out[place] = mean(graph, first_row + place, values)
 
 
 @kernel
@@ -241,19 +251,20 @@ def _sweep(
     last: int,
 ) -> tuple[float, float, float, int]:
     lowest, highest, largest, switched = math.inf, -math.inf, 0.0, 0
-    for state in range(max(first, 0), last):
+    for state in range(first, last):
         if follow:
             _fetch(graph, reward, policy[min(state + 8, last - 1)], policy[min(state + 16, last - 1)])
             best = reward[policy[state]] + discount * mean(graph, policy[state], values)
         else:
-            chosen, best, bar, undefined = graph.first_row[state], -math.inf, -math.inf, False
+            chosen, undefined = graph.first_row[state], False
+            best = bar = -math.inf  # a later choice must pass the bar, so ties go to the first
             for row in range(graph.first_row[state], graph.first_row[state + 1]):
                 later = discount * mean(graph, row, values)
                 worth = reward[row] + later
                 if worth > bar:
                     chosen, bar = row, worth + TIE * (abs(reward[row]) + abs(later))
                 best = worth if worth > best else best
-                undefined |= worth != worth
+                undefined |= worth != worth  # NaN, from inf - inf
             best = math.nan if undefined and best < math.inf else best
             switched += policy[state] != chosen
             policy[state] = chosen
@@ -297,7 +308,7 @@ def _advantages(
     last: int,
 ) -> None:
     """Times `sign`, a chance node's exact value exceeds its entry in `values` by at most its entry in `offsets`."""
-    for node in range(max(first, 0), last):
+    for node in range(first, last):
         here = values[node]
         for row in range(graph.first_row[node], graph.first_row[node + 1]):
             if row < len(reward) and reward[row] == -math.inf:

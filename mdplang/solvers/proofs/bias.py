@@ -73,7 +73,9 @@ def _absorbed(classes: Classes, amounts: np.ndarray) -> tuple[np.ndarray, float]
 def _potential(classes: Classes, beyond: np.ndarray, aim: float) -> np.ndarray:
     """By sweeps if the chain mixes quickly, and otherwise as the sum of `beyond` until an anchor is met."""
     chain, operator, policy = classes.chain, classes.operator, classes.analysis.first_choices()
-    values, after, anchors = operator.zeros(), operator.zeros(), np.zeros(chain.nodes, bool)
+    values = operator.zeros()
+    after = operator.zeros()
+    anchors = np.zeros(chain.nodes, bool)
     anchors[classes.anchors] = True
     solver, here = classes.search.solver(chain, 1.0, anchors), values[: chain.states]
 

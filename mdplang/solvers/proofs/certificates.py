@@ -200,7 +200,7 @@ def _tie(
     first: int,
     last: int,
 ) -> None:
-    for state in range(max(first, 0), last):
+    for state in range(first, last):
         own = policy[state]
         bar = -below[own] - doubt * (abs(here[state]) + abs(reward[own]))
         for row in range(graph.first_row[state], graph.first_row[state + 1]):

@@ -1,4 +1,8 @@
-"""Strongly connected components, and the order in which to solve them."""
+"""Strongly connected components, by Tarjan's depth-first search.
+
+Two nodes are in one component if each leads to the other. The components form a graph with no cycle, so their
+equations can be solved one component at a time, successors first.
+"""
 
 from __future__ import annotations
 
@@ -117,8 +121,8 @@ def _group(group: np.ndarray, sequence: np.ndarray, nodes: np.ndarray, first: np
 
 def _rows(graph: Graph, policy: np.ndarray, node: int) -> tuple[int, int]:
     if node < len(policy):
-        return policy[node] + 0, policy[node] + 1
-    return graph.first_row[node] + 0, graph.first_row[node + 1] + 0
+        return policy[node], policy[node] + 1
+    return graph.first_row[node], graph.first_row[node + 1]
 
 
 @kernel
@@ -129,7 +133,7 @@ def _tarjan(
     Visits count up from far below 0, so a finished node is never the earliest. Returns how many components."""
     count, waiting, visit = 0, 0, FIRST_VISIT
     for place in range(len(roots)):
-        depth, child = 0, roots[place] + 0
+        depth, child = 0, roots[place]
         if marks[child] != UNSEEN:
             continue
         node = row = last = entry = number = lowest = 0
@@ -137,15 +141,15 @@ def _tarjan(
             if child >= 0:
                 node, number, lowest, marks[child] = child, visit, visit, visit
                 row, last = _rows(graph, policy, node)
-                entry, visit, child = graph.first_entry[row] + 0, visit + 1, -1
+                entry, visit, child = graph.first_entry[row], visit + 1, -1
             while child < 0 and row < last:
                 if entry < graph.first_entry[row + 1] and (len(rows) == 0 or rows[row]):
                     mark = marks[graph.target[entry]]
-                    child = graph.target[entry] + 0 if mark == UNSEEN else -1
+                    child = graph.target[entry] if mark == UNSEEN else -1
                     lowest, entry = min(lowest, mark), entry + 1
                 else:
                     row += 1
-                    entry = graph.first_entry[row] + 0
+                    entry = graph.first_entry[row]
             marks[node] = lowest
             if child >= 0:
                 stack.node[depth], stack.row[depth], stack.entry[depth], stack.number[depth] = node, row, entry, number
@@ -162,6 +166,9 @@ def _tarjan(
                 waiting += 1
             depth -= 1
             if depth >= 0:
-                node, row, entry, number = stack.node[depth], stack.row[depth], stack.entry[depth], stack.number[depth]
+                node = stack.node[depth]
+                row = stack.row[depth]
+                entry = stack.entry[depth]
+                number = stack.number[depth]
                 lowest, last = min(lowest, marks[node]), _rows(graph, policy, node)[1]
     return count

@@ -61,7 +61,8 @@ def component_gains(
 
 def gains(process: Process, label: np.ndarray, count: int, widths: Widths, search: Search) -> Gains:
     """For a process in which no state leads to one with another label. States labelled -1 do not count."""
-    solver, exact = search.solver(process, 1 - 1e-7), StoredOperator(process, 1.0, search.threads)
+    solver = search.solver(process, 1 - 1e-7)
+    exact = StoredOperator(process, 1.0, search.threads)
     analysis, states, first_choice = solver.analysis, process.states, process.graph.first_row[: process.states]
     anchor = leaders(label, count)[label]
     above, below, potential = process.reward, -process.reward, np.zeros(states)

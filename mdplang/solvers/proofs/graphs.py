@@ -1,4 +1,9 @@
-"""What the graph alone decides: who can reach what, who cannot avoid it, and where a run can stay for ever.
+"""What the graph alone decides, whatever the probabilities are.
+
+The attractor of some seeds is the least set that holds them, and each node of which some row (`reach`) or every row
+(`forced`) may lead into the set. Seeds are reached with probability 1 (`almost_surely`) from the greatest set that can
+reach them by rows that stay in it. An end component is a set of nodes, with rows that stay in it and connect it
+strongly. With probability 1 a run either ends or stays in an end component.
 
 Sets of nodes and of rows are boolean masks. A chance node is treated as a state with one choice.
 """
@@ -150,7 +155,7 @@ class GraphAnalysis:
         lost, rows, rounds = np.zeros_like(seeds), rows & ~seeds[self.owner], 0
         hopeless = ~(self.reach(seeds, rows).nodes if able is None else able)
         while not np.array_equal(lost, hopeless):
-            moves = rows & self.moving  # waiting saves nobody
+            moves = rows & self.moving  # a row that stays put is no way to avoid a hopeless node
             doomed = self.forced(hopeless, moves)
             lost = doomed.nodes
             if np.array_equal(doomed.untouched, moves):
@@ -182,7 +187,8 @@ class GraphAnalysis:
         if not away.any():
             return otherwise
         distance = np.where(reach.nodes, reach.distance, float(self.process.nodes))
-        wanted, policy = np.where(away, distance[:states] - 1e-3, -1.0), np.where(away, reach.via[:states], otherwise)
+        wanted = np.where(away, distance[:states] - 1e-3, -1.0)
+        policy = np.where(away, reach.via[:states], otherwise)
         del reach
         operator = StoredOperator(self.process, 1.0, self.threads)
         operator.fill_chance_nodes(distance)
@@ -250,7 +256,7 @@ def _first(graph: Graph, rows: np.ndarray, policy: np.ndarray) -> None:
 def _first_nearer(
     graph: Graph, rows: np.ndarray, distance: np.ndarray, wanted: np.ndarray, policy: np.ndarray, first: int, last: int
 ) -> None:
-    for state in range(max(first, 0), last):
+    for state in range(first, last):
         for row in range(graph.first_row[state], graph.first_row[state + 1]):
             if rows[row] and mean(graph, row, distance) < wanted[state]:
                 policy[state] = row
@@ -327,7 +333,7 @@ def _trap(
     while done < count:
         node, done = searches.found[done], done + 1
         first, last = graph.first_row[node], graph.first_row[node + 1]
-        budget -= (graph.first_entry[last] + 0) - graph.first_entry[first]
+        budget -= graph.first_entry[last] - graph.first_entry[first]
         if budget < 0 or exempt[node]:
             return 0
         for row in range(first, last):

@@ -1,4 +1,8 @@
-"""Which values are infinite, and why."""
+"""Which values are infinite, and why.
+
+A state is worth -inf if every policy risks a loss without limit. It is worth +inf if a policy that runs no such risk
+may reach a gain without limit. If such a gain can be reached only at that risk, the state has no value.
+"""
 
 from __future__ import annotations
 

@@ -198,10 +198,10 @@ def _substitute(factors: Factors, right: np.ndarray, units: np.ndarray, limbs: n
         base, heaviest = size, factors.leak[node]
         for entry in range(factors.middle[node], factors.first[node + 1]):
             if factors.weight[entry] > heaviest:
-                base, heaviest = factors.column[entry] + 0, factors.weight[entry]
+                base, heaviest = factors.column[entry], factors.weight[entry]
         offset = right[node] + factors.leak[node] * _difference(limbs, size, base)
         for entry in range(factors.middle[node], factors.first[node + 1]):
-            offset += factors.weight[entry] * _difference(limbs, factors.column[entry] + 0, base)
+            offset += factors.weight[entry] * _difference(limbs, factors.column[entry], base)
         if not abs(offset) < math.inf:
             return False
         _add(limbs, units, base, offset, node)
@@ -221,8 +221,10 @@ def _advantages(
         for row in range(graph.first_row[node], graph.first_row[node + 1]):
             total, size = 0.0, 0.0
             for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
-                step = graph.probability[entry] * _difference(limbs, graph.target[entry] + 0, node)
+                step = graph.probability[entry] * _difference(limbs, graph.target[entry], node)
                 total, size = total + step, size + abs(step)
             if row < len(reward):
-                total, size = reward[row] + discount * total - lost, abs(reward[row]) + discount * size + abs(lost)
-            out[row], sizes[row] = total, 0.0 if row < len(reward) and reward[row] == -math.inf else size
+                total = reward[row] + discount * total - lost
+                size = abs(reward[row]) + discount * size + abs(lost)
+            out[row] = total
+            sizes[row] = 0.0 if row < len(reward) and reward[row] == -math.inf else size

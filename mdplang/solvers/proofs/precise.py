@@ -78,7 +78,8 @@ class _Model:
         policy = {n: int(candidate.policy[n]) if n < states else min(rows) for n, rows in self.rows.items()}
         with localcontext(Context(digits)):
             self._improve(policy, ZERO, slack)
-            lower, upper = self._values(policy, -slack), self._improve(policy.copy(), slack, ZERO)
+            lower = self._values(policy, -slack)
+            upper = self._improve(policy.copy(), slack, ZERO)
         with localcontext(EXACT):
             if any(_advantage(self.rows[node][row], node, lower) < 0 for node, row in policy.items()):
                 return None
@@ -114,7 +115,8 @@ class _Model:
                 if target in place:
                     weights[place[target]] += row.discount * chance
                 else:
-                    worth, leak = worth + row.discount * chance * self.known[target], leak + row.discount * chance
+                    worth += row.discount * chance * self.known[target]
+                    leak += row.discount * chance
             earlier = sorted(other for other in weights if other < own)
             while earlier:
                 weight = weights.pop(other := heapq.heappop(earlier))

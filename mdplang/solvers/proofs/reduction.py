@@ -1,4 +1,8 @@
-"""Solves what the graph left open, on a process that has neither infinite values nor loops that cost nothing."""
+"""Solves what the graph left open, as a process whose Bellman equations have only one solution.
+
+States with known values are fixed. An end component in which moving is free would let v = T v hold for any large
+constant, so it is collapsed into one state with the exits of all its members. Every loop that is left loses.
+"""
 
 from __future__ import annotations
 
@@ -120,9 +124,11 @@ def _reduced(
     if collapse:
         kept &= ~collapse.components.rows[: process.choices]
         label = collapse.components.label[:states]
-        heads, stays = leaders(label, collapse.components.number), _best_stays(collapse, states)
+        heads = leaders(label, collapse.components.number)
+        stays = _best_stays(collapse, states)
         leader = np.where(label < 0, leader, heads[label])
-        others, staying = np.flatnonzero(leader != np.arange(states)), np.flatnonzero(stays > -math.inf)
+        others = np.flatnonzero(leader != np.arange(states))
+        staying = np.flatnonzero(stays > -math.inf)
         parts.append((others, jump(leader[others]), np.zeros(len(others))))
         parts.append((heads[staying], jump(np.full(len(staying), process.end)), stays[staying]))
     rows = np.flatnonzero(kept)

@@ -1,1 +1,5 @@
-"""Finds candidates. No bound depends on it."""
+"""Finds candidates on a stored process. No bound depends on this folder.
+
+`strategy` is what the proofs are handed. `stored` is the solver of `auto`, with its kernels in `relaxation`,
+`elimination` and `carriers`. `flows` finds how often a chain visits its states.
+"""

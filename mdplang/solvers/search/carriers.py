@@ -24,7 +24,8 @@ def carriers_last(process: Process, order: Order, policy: np.ndarray) -> tuple[O
         return unchanged
     highest = np.zeros(process.nodes, np.uint32)
     _highest_sources(process.graph, policy, nodes, highest)
-    highest, cuts = highest[nodes], np.array([process.end + 1, *process.layers], np.uint32)
+    highest = highest[nodes]
+    cuts = np.array([process.end + 1, *process.layers], np.uint32)
     cut = min(cuts, key=lambda cut: np.count_nonzero((nodes < cut) & (cut <= highest)))
     carries = (nodes < cut) & (cut <= highest)
     if SAVING * np.count_nonzero(carries) > np.count_nonzero(nodes < process.states):
@@ -40,9 +41,9 @@ def carriers_last(process: Process, order: Order, policy: np.ndarray) -> tuple[O
 def _highest_sources(graph: Graph, policy: np.ndarray, nodes: np.ndarray, highest: np.ndarray) -> None:
     """For each node, the highest of the `nodes` that leads to it. States count as above every layer."""
     for place in range(len(nodes)):
-        node = nodes[place] + 0
-        row = policy[node] + 0 if node < len(policy) else graph.first_row[node] + 0
+        node = nodes[place]
+        row = policy[node] if node < len(policy) else graph.first_row[node]
         height = len(highest) if node < len(policy) else node
         for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
             if graph.target[entry] != node:
-                highest[graph.target[entry]] = max(highest[graph.target[entry]] + 0, height)
+                highest[graph.target[entry]] = max(highest[graph.target[entry]], height)

@@ -103,7 +103,7 @@ def substitute(factors: Factors, size: int, right: np.ndarray, out: np.ndarray) 
             total += factors.weight[entry] * out[factors.column[entry]]
         out[node] = total * factors.inverse[node]
     for back in range(size):
-        node = max(size - 1 - back, 0)
+        node = size - 1 - back
         total = out[node]
         for entry in range(factors.middle[node], factors.first[node + 1]):
             total += factors.weight[entry] * out[factors.column[entry]]

@@ -108,7 +108,8 @@ class FlowSolver(Flows):
         graph, size, place = self.graph, np.count_nonzero(among), np.cumsum(among) - 1
         source = owners(graph.first_entry[graph.first_row])
         kept = among[source] & among[graph.target] & (source != graph.target)
-        cells, probability = (place[graph.target[kept]], place[source[kept]]), graph.probability[kept]
+        cells = (place[graph.target[kept]], place[source[kept]])
+        probability = graph.probability[kept]
         visits = np.zeros(len(among))
         try:
             if size <= MOST_DENSE_NODES:
@@ -131,7 +132,10 @@ def _bicgstab(left: LinearMap, right: np.ndarray, enough: float) -> np.ndarray:
     def dot(one: np.ndarray, other: np.ndarray) -> float:
         return np.einsum("i,i", one, other)
 
-    solution, residual, direction, alignment = np.zeros(len(right)), right, right, dot(right, right)
+    solution = np.zeros(len(right))
+    residual = right
+    direction = right
+    alignment = dot(right, right)
     for _ in range(KRYLOV_STEPS):
         image = left(direction)
         length = alignment / dot(right, image)

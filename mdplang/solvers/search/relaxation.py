@@ -1,6 +1,7 @@
-"""The two kernels that move values towards a fixed point, one component after another, successors first.
+"""Two kernels that move values towards v = T v, one component after another, successors first.
 
-Nothing here is trusted: what they produce is a candidate for `certificates`.
+`relax` is Gauss-Seidel: each node in turn takes the value that solves its own equation, given the others' values.
+`evaluate` solves a policy's linear equations v = r + g P v. What they produce is only a candidate.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from mdplang.solvers.search.elimination import Matrix, Vectors, bicgstab, factor
 from mdplang.support.native import in_parallel, kernel, roomy
 
 TURN = 7  # values mostly flow back towards the start; one sweep in this many goes the other way
-DROWNING = 1e6
+DROWNING = 1e6  # a value that shrinks by this factor in one step has lost too many digits
 EXACT_NODES = 150  # components with up to this many carriers are eliminated in full
 FIRST_DROP = 0.01  # weights up to this are left out of an elimination, until that proves too crude
 DIRECT = -1.0  # in place of a drop
@@ -27,6 +28,8 @@ FRUGAL_FILL = 4  # and until then its factors may have only this many times the 
 DRAINING_PASSES = 8  # to show that every node has a way out, before searching for one that has none
 DIRECT_FILL = 20_000_000  # entries that a full elimination may always take, at up to 500 for each node
 KRYLOV_STEPS = 40  # before trying a finer elimination
+IDLE_SOLVES = 4  # in which the residuals must shrink by `PROGRESS`; a kernel cannot use `Stall`
+PROGRESS = 0.1
 
 
 class Equations(NamedTuple):
@@ -50,13 +53,13 @@ def residual(equations: Equations, node: int, row: int) -> tuple[float, float, f
     for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
         weight = graph.probability[entry] if graph.target[entry] != node else 0.0
         there = equations.values[graph.target[entry]]
-        total, size, leaving = total + weight * (there - here), size + weight * abs(there), leaving + weight
+        total += weight * (there - here)
+        size += weight * abs(there)
+        leaving += weight
     if node < len(equations.policy):
         total = equations.reward[row] + equations.discount * total - (1 - equations.discount) * here
-        size, leaving = (
-            abs(equations.reward[row]) + equations.discount * size,
-            (1 - equations.discount) + equations.discount * leaving,
-        )
+        size = abs(equations.reward[row]) + equations.discount * size
+        leaving = (1 - equations.discount) + equations.discount * leaving
     if leaving == 1:  # the usual case, spared a slow division
         return total, size + abs(here), leaving
     if leaving == 0:
@@ -74,19 +77,28 @@ def row_of(equations: Equations, node: int) -> int:
     return equations.policy[node] if node < len(equations.policy) else equations.graph.first_row[node]
 
 
+def _pick(condition: bool, one: int, otherwise: int) -> int:
+    """By arithmetic: which choice is best is so hard to foresee that a branch would often stall the processor."""
+    return otherwise + (one - otherwise) * condition
+
+
 def improve(equations: Equations, node: int) -> tuple[float, float, bool]:
     """Gives a node its best value. Returns the change, what is allowed, and whether the choice changed."""
-    graph, current = equations.graph, row_of(equations, node) + 0
-    best, best_size, chosen, kept = -math.inf, 0.0, current, -math.inf
+    graph, is_state = equations.graph, node < len(equations.policy)
+    current = chosen = row_of(equations, node)
+    best = kept = -math.inf  # the changes that the best choice and the current one would make
+    best_size = 0.0
     for row in range(graph.first_row[node], graph.first_row[node + 1]):
-        if node >= len(equations.policy) or equations.reward[row] > -math.inf:
+        if not is_state or equations.reward[row] > -math.inf:
             change, size, _ = residual(equations, node, row)
             better = change > best
-            kept, chosen = change if row == current else kept, chosen + ((row + 0) - chosen) * better
-            best, best_size = change if better else best, size if better else best_size
+            kept = change if row == current else kept
+            chosen = _pick(better, row, chosen)
+            best = change if better else best
+            best_size = size if better else best_size
     switches = best > kept + EPSILON * best_size  # only a real gain, or ties could go round for ever
-    if node < len(equations.policy):
-        equations.policy[node] = current + (chosen - current) * switches
+    if is_state:
+        equations.policy[node] = _pick(switches, chosen, current)
     equations.values[node] += best
     return abs(best), allowance(equations, node, best_size), switches
 
@@ -97,14 +109,15 @@ def relax(equations: Equations, order: Order, phase: int, least: int, most: int)
     while they change choices. Returns the worst last change over what is allowed, and how many choices changed."""
     worst, switched = 0.0, 0
     for component in range(len(order.first) - 1):
-        first, last = order.first[component] + 0, order.first[component + 1] + 0
+        first, last = order.first[component], order.first[component + 1]
         excess = before = math.inf
         for sweep in range(most):
             earlier, before, excess = before, excess, 0.0
             old, switched_before = equations.values[order.nodes[first]], switched
             turned = (phase + sweep + 1) % TURN == 0
             for step in range(first, last):
-                node, is_drowned = order.nodes[first + last - 1 - step if turned else step], True
+                node = order.nodes[first + last - 1 - step if turned else step]
+                is_drowned = True
                 while is_drowned:  # a step from a far larger value keeps few digits of the new one, so it is repeated
                     value = abs(equations.values[node])
                     change, allowed, switches = improve(equations, node)
@@ -121,7 +134,7 @@ def relax(equations: Equations, order: Order, phase: int, least: int, most: int)
 
 
 def _goes_on(excess: float, earlier: float, is_choosing: bool) -> bool:
-    """`earlier` is the excess two sweeps before."""
+    """Whether choices still change, or twelve more sweeps should finish. `earlier` is the excess two sweeps before."""
     if excess <= 1:
         return False
     rate = min(excess / earlier, 1.0)
@@ -146,7 +159,10 @@ def relax_in_halves(
     for sweep in range(most):
         found = both(relax_half)
         both(lambda half: _copy(halves[half].nodes, views[half].values, views[1 - half].values))
-        earlier, before, excess, switches = before, excess, max(found)[0], found[0][1] + found[1][1]
+        earlier = before
+        before = excess
+        excess = max(found)[0]
+        switches = found[0][1] + found[1][1]
         switched += switches
         if equations.stop[0] or not _goes_on(excess, earlier, sweep + 1 < least and switches > 0):
             break
@@ -193,11 +209,11 @@ def measure(graph: Graph, policy: np.ndarray, order: Order) -> tuple[int, int]:
     """The most nodes, and the most entries, that a component of several nodes has under the policy."""
     size = entries = 0
     for component in range(len(order.first) - 1):
-        first, last, count = order.first[component] + 0, order.first[component + 1] + 0, 0
+        first, last, count = order.first[component], order.first[component + 1], 0
         for place in range(first, last if last - first > 1 else first):
             node = order.nodes[place]
             row = policy[node] if node < len(policy) else graph.first_row[node]
-            count += (graph.first_entry[row + 1] + 0) - graph.first_entry[row]
+            count += graph.first_entry[row + 1] - graph.first_entry[row]
         size, entries = max(size, last - first), max(entries, count)
     return size, entries
 
@@ -213,7 +229,7 @@ def evaluate(
     solve, and is returned for as long as there is room for that."""
     trapped = failed = krylov_steps = 0
     for component in range(len(order.first) - 1):
-        first = order.first[component] + 0
+        first = order.first[component]
         size = order.first[component + 1] - first
         if size == 1:
             node = order.nodes[first]
@@ -227,13 +243,11 @@ def evaluate(
             if (
                 leaks
                 and drop == DIRECT
-                and not _solve_directly(equations, order, first, size, passing[component] + 0, work)
+                and not _solve_directly(equations, order, first, size, passing[component], work)
             ):
                 drop = FIRST_DROP
             if leaks and drop != DIRECT:
-                solved, drop, steps = _solve(
-                    equations, order, first, size, passing[component] + 0, work, reduction, drop
-                )
+                solved, drop, steps = _solve(equations, order, first, size, passing[component], work, reduction, drop)
                 failed, krylov_steps = failed + (not solved), krylov_steps + steps * size
         trapped += not leaks
         for place in range(first, first + size):
@@ -265,10 +279,12 @@ def _gather(equations: Equations, order: Order, first: int, size: int, work: Wor
         work.place[order.nodes[first + place]] = place + 1
     for place in range(size):
         node = order.nodes[first + place]
-        row, discount = row_of(equations, node), equations.discount if node < len(equations.policy) else 1.0
+        row = row_of(equations, node)
+        discount = equations.discount if node < len(equations.policy) else 1.0
         matrix.first[place], leak, inside = used, 1 - discount, 0.0
         for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
-            column, weight = work.place[graph.target[entry]] - 1, discount * graph.probability[entry]
+            column = work.place[graph.target[entry]] - 1
+            weight = discount * graph.probability[entry]
             if column < 0:
                 leak += weight
             elif column != place:
@@ -325,11 +341,18 @@ def _solve(
     reduction: float,
     drop: float,
 ) -> tuple[bool, float, int]:
-    vectors, enough, fresh, finest, best, idle = work.vectors, -1.0, False, 0.0, math.inf, 0
+    """Corrects the values by BiCGStab, with a finer elimination whenever that is slow.
+    Returns whether it succeeded, the `drop` that served, and the steps taken."""
+    vectors = work.vectors
+    enough = -1.0  # the residual that `reduction` asks for, once the first is known
+    fresh = False  # the factors are those for `dropping`
+    finest = 0.0  # there is no room to drop less than this
+    best, idle = math.inf, 0
     is_large = size - passing > EXACT_NODES
-    dropping, steps = drop if is_large else 0.0, 0
+    dropping = drop if is_large else 0.0
+    steps = 0
     frugal, thrift = dropping >= FIRST_DROP, FRUGAL_FILL * work.matrix.first[size]
-    while idle < 4 and not equations.stop[0]:
+    while idle < IDLE_SOLVES and not equations.stop[0]:
         largest = 0.0
         for place in range(size):
             node = order.nodes[first + place]
@@ -341,21 +364,28 @@ def _solve(
         if not 0 < largest < math.inf:
             return largest == 0, drop, steps
         enough = reduction * largest if enough < 0 else enough
-        idle, best = 0 if largest < 0.1 * best else idle + 1, min(best, largest)
+        idle = 0 if largest < PROGRESS * best else idle + 1
+        best = min(best, largest)
         while not fresh:
             room = len(work.factors.column)
             fresh = factor(work.matrix, size, passing, dropping, min(room, thrift) if frugal else room, work.factors)
             if not fresh:
                 dropping = max(3 * dropping, 1e-9)
-                finest, drop = (finest, dropping) if frugal else (dropping, drop)
+                if frugal:
+                    drop = dropping
+                else:
+                    finest = dropping
         for place in range(size):
             vectors.solution[place], vectors.residual[place] = 0.0, vectors.residual[place] / largest
             vectors.allowed[place] = max(max(vectors.allowed[place], enough) / largest, TIE)
         taken = bicgstab(work.matrix, work.factors, size, vectors, KRYLOV_STEPS, equations.stop)
         steps += taken
         if taken == KRYLOV_STEPS and dropping > finest:
-            dropping, fresh, idle = max(finest, dropping / 8 if dropping > 1e-8 else 0.0), False, 0
-            drop, frugal = dropping if is_large else drop, False
+            dropping = max(finest, dropping / 8 if dropping > 1e-8 else 0.0)
+            fresh = False
+            idle = 0
+            drop = dropping if is_large else drop
+            frugal = False
         left = 0.0
         for place in range(size):
             left += abs(vectors.residual[place]) + EPSILON * abs(vectors.solution[place])
