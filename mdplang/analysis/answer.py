@@ -1,7 +1,7 @@
 """A compiled model with a solver's result: what every report and analysis starts from.
 
-A *step* counts decisions from the start. It picks the stage of a model with a horizon, and is 0 in any other model,
-also in one whose states hold the time.
+A *step* counts decisions from the start, and is always 0 in a model with no horizon. The solution has a *row* for each
+state that exists at each step.
 """
 
 from __future__ import annotations
@@ -13,18 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdplang import solvers
-from mdplang.analysis.lookup import Action, coordinates, is_staged
+from mdplang.analysis.lookup import Action, coordinates
 from mdplang.analysis.lotteries import LotteryLabels
+from mdplang.analysis.qvalues import QValues
 from mdplang.arrays import ENDED, CompiledModel, Label, Policy, Variable
-from mdplang.solvers.result import Choices, Result, Settings, Stage
+from mdplang.arrays.compiled import Steps
+from mdplang.solvers.result import Result, Settings, Stages
 from mdplang.support.native import require_memory
 
 ROWS_IN_A_BATCH = 1 << 19
 MOST_ROWS_KEPT = 1 << 25  # of all stages together; more are streamed, from the horizon back
-BLOCKS = 32  # of states whose Q-values are computed together, as each computation has a cost in all the states
-SMALLEST_BLOCK = 1 << 12
-MOST_Q_VALUES_KEPT = 1 << 25
 
 
 class Rows(NamedTuple):
@@ -72,8 +70,6 @@ class Answer:
     notes: tuple[str, ...] = ()
     solve_again: Callable[[], Result] | None = field(default=None, repr=False)
     _actions: dict[int, Action] = field(default_factory=dict, init=False, repr=False)
-    _after: tuple[int, np.ndarray] | None = field(default=None, init=False, repr=False)
-    _blocks: dict[tuple[int, int], Choices] = field(default_factory=dict, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The result's functions hold a solver at work, which no pickle can. In a copy they solve again, if called.
@@ -99,11 +95,13 @@ class Answer:
             return self.result.policy
         if self.result.stages is None:
             return Policy.deterministic(self.result.choice)
-        steps, states = len(self.steps), self.compiled.process.states
-        require_memory(4 * steps * states, "the policy for every time")
-        choice = np.zeros((steps, states), np.int32)
-        for stage in self.backward():
-            choice[stage.time, : len(stage.choice)] = stage.choice
+        process = self.compiled.process
+        if process.timed:
+            return Policy.deterministic(self.result.stages(range((self.compiled.objective.horizon or 0) + 1)).choice)
+        require_memory(4 * len(self.steps) * process.states, "the policy for every time")
+        choice = np.zeros((len(self.steps), process.states), np.int32)
+        for step in reversed(self.steps):
+            choice[step, process.nodes_at(step)] = self.stages(range(step, step + 1), keep=False).choice
         return Policy(choice)
 
     @property
@@ -122,7 +120,7 @@ class Answer:
     @property
     def start(self) -> int | None:
         """The start state, if there is just one."""
-        states = self.compiled.process.start.states
+        states = self.compiled.start.states
         return int(states[0]) if len(states) == 1 else None
 
     @property
@@ -140,63 +138,44 @@ class Answer:
     @cached_property
     def largest_error(self) -> float:
         """The most that a finite value can be off by."""
-        values, lower, upper = (
-            column[: self.size(0)] for column in (self.result.values, self.result.lower, self.result.upper)
-        )
+        values, lower, upper = self.result.values, self.result.lower, self.result.upper
         with np.errstate(invalid="ignore"):
             return float(max(np.fmax.reduce(side, initial=0.0) for side in (upper - values, values - lower)))
 
     @property
     def steps(self) -> range:
         """Those at which a decision is made; or just the start, if none is."""
-        return range(max(self.compiled.objective.horizon or 0, 1) if is_staged(self.compiled) else 1)
+        return range(self.compiled.objective.horizon or 1)
 
     @cached_property
     def row_count(self) -> int:
-        return sum(map(self.size, self.steps))
+        return self.compiled.count(self.steps)
 
-    def size(self, step: int) -> int:
-        """How many states, from the first, have a row at this step. Those that hold the horizon's time have none."""
-        process, horizon = self.compiled.process, self.compiled.objective.horizon
-        return process.states_at(max((horizon or 0) - 1, 0) if process.timed else step)
+    def is_within(self, most_steps: int, most_rows: int) -> bool:
+        """Whether looking at every step means computing no more than so many steps and rows."""
+        if len(self.steps) == 1 or self.result.holds_stages:
+            return True
+        return len(self.steps) <= most_steps and self.row_count <= most_rows
 
-    @property
-    def opening(self) -> slice:
-        """The states that there are at the first time. With no horizon, that is all."""
-        return slice(self.compiled.process.states_at(0))
+    def stages(self, steps: range, keep: bool = True) -> Stages:
+        """The values and choices of `compiled.listed(steps)`. With `keep`, it is quick to ask again."""
+        if self.result.stages is None or steps == range(1):
+            return Stages(self.result.values, self.result.choice)
+        return self.result.stages(steps, keep)
 
-    def stage(self, step: int = 0) -> Stage:
-        if step == 0:
-            return Stage(0, self.result.values, self.result.choice)
-        if step == self.compiled.objective.horizon:
-            assert (final := self.compiled.process.final) is not None
-            return Stage(step, final * self.compiled.objective.sign, np.broadcast_to(np.int32(-1), len(final)))
-        return self._stages[step]
+    def at(self, states: np.ndarray, step: int = 0) -> Stages:
+        """The values and choices of some states that exist at a step."""
+        step = 0 if self.result.stages is None else step
+        positions = self.compiled.positions(states, step)
+        return Stages(*(column[positions] for column in self.stages(range(step, step + 1))))
 
-    def backward(self) -> Iterator[Stage]:
-        """The stage of each of `steps`, from the last. Unless they are kept already, only one is in memory."""
-        if self.result.stages is None:
-            return iter([self.stage()])
-        if "_stages" in vars(self):
-            return iter(self._stages.values())
-        return (stage for stage in self.result.stages() if stage.time in self.steps)
-
-    def values_after(self, step: int) -> np.ndarray:
-        """The values that a decision at this step looks ahead to. With an average objective they are the bias."""
-        if self.result.stages is None:
-            return self.result.values if self.result.bias is None else self.result.bias
-        if self._after is None or self._after[0] != step:
-            if self._keeps_stages and (step or "_stages" in vars(self)):  # the first decision alone needs no others
-                return self.stage(step + 1).values
-            self._after = step, next(stage.values for stage in self.result.stages() if stage.time <= step + 1)
-        return self._after[1]
+    def value(self, state: int, step: int = 0) -> float:
+        return float(self.at(np.array([state]), step).values[0]) + 0.0
 
     def action(self, state: int, step: int = 0) -> Action | None:
         """The likeliest. None where the run has ended, and where no policy attains the value."""
-        choice = int(self.stage(step).choice[state])
-        if choice < 0 or step == self.compiled.objective.horizon:
-            return None
-        return self.named(int(self.compiled.label[int(self.compiled.process.graph.first_row[state]) + choice]))
+        states = np.array([state])
+        return self.named(int(self.compiled.labels_of(states, self.at(states, step).choice, step)[0]))
 
     def decision(self, state: int, step: int = 0) -> Action | None:
         """The action as a report shows it: where the policy chooses at random, that is the whole lottery."""
@@ -231,69 +210,58 @@ class Answer:
 
     def options(self, state: int, step: int = 0) -> list[Option]:
         """A state's actions in the order declared, with their Q-values. There are none where the run has ended."""
-        process, objective = self.compiled.process, self.compiled.objective
-        if step == objective.horizon or self.compiled.ended[state]:
+        states = np.array([state])
+        if self.compiled.ends(states, step)[0]:
             return []
-        first, block = self._block(state, step)
-        choices, offset = process.choices_of(state), process.choices_of(first).start
-        own = slice(choices.start - offset, choices.stop - offset)
-        actions = map(self.named, self.compiled.label[choices.start : choices.stop].tolist())
+        actions = map(self.named, self.compiled.offered(states, step)[0].tolist())
+        values, best = self._q_values.of(state, step)
         return [
-            Option(action, value + 0.0, best)
-            for action, value, best in zip(actions, block.values[own].tolist(), block.best[own].tolist(), strict=True)
+            Option(action, value + 0.0, is_best)
+            for action, value, is_best in zip(actions, values.tolist(), best.tolist(), strict=True)
             if action is not None
         ]
 
-    def _block(self, state: int, step: int) -> tuple[int, Choices]:
-        """The first of the states whose Q-values are computed together with this one's, and those Q-values."""
-        process, result = self.compiled.process, self.result
-        length = max(SMALLEST_BLOCK, process.states // BLOCKS + 1)
-        first = state - state % length
-        if (first, step) not in self._blocks:
-            if len(self._blocks) * process.choices * min(length / process.states, 1) > MOST_Q_VALUES_KEPT:
-                self._blocks.clear()
-            if result.stages is not None:  # spares the solver recomputing them
-                later = Stage(step + 1, self.values_after(step), result.choice)
-                result = replace(result, stages=lambda: iter([later]))
-            states = np.arange(first, min(first + length, self.size(step)))
-            self._blocks[first, step] = solvers.choices(process, self.compiled.objective, result, states, step)
-        return first, self._blocks[first, step]
+    @cached_property
+    def _q_values(self) -> QValues:
+        return QValues(self.compiled, self.result)
 
-    def labels(self, stage: Stage, states: np.ndarray | slice) -> np.ndarray:
-        """The label numbers of the actions in some states; ENDED wherever there is no action."""
-        choice = stage.choice[states]
-        labels = self.compiled.label[self.compiled.process.graph.first_row[states] + np.maximum(choice, 0)]
-        labels[(choice < 0) | (stage.time == self.compiled.objective.horizon)] = ENDED
-        return labels
+    def labels(self, states: np.ndarray, choices: np.ndarray, steps: Steps) -> np.ndarray:
+        """The label numbers of the policy's choices; ENDED wherever there is no action."""
+        labels = self.compiled.labels_of(states, choices, steps)
+        return self.lotteries.relabel(labels, states, steps) if self.is_random else labels
 
-    def rows(self, stage: Stage, first: int = 0, count: int | None = None) -> Rows:
-        """A run of a stage's rows. Those that a partial policy leaves without a value are dropped."""
-        rows = self.all_rows(stage, first, count)
-        return rows.take(~np.isnan(rows.values)) if self.policy_name and np.isnan(rows.values).any() else rows
+    def rows(self, steps: range, keep: bool = True) -> Rows:
+        """The rows of some steps. Those that a partial policy leaves without a value are dropped."""
+        return self._with_values(self.all_rows(steps, keep))
 
-    def all_rows(self, stage: Stage, first: int = 0, count: int | None = None) -> Rows:
-        size = self.size(stage.time)
-        return self.run_of(stage, slice(first, size if count is None else min(first + count, size)))
-
-    def run_of(self, stage: Stage, run: slice) -> Rows:
-        states, labels = np.arange(run.start, run.stop), self.labels(stage, run)
-        if self.is_random:
-            labels = self.lotteries.relabel(labels, states, stage.time)
-        return Rows(states, np.full(len(labels), stage.time), labels, stage.values[run])
+    def all_rows(self, steps: range, keep: bool = True) -> Rows:
+        parts = list(self._in_parts(steps, keep))
+        return parts[0] if len(parts) == 1 else Rows.joined(parts)
 
     def batches(self) -> Iterator[Rows]:
         """Every row. Times ascend, unless there are too many rows to keep: then they descend, as they are computed."""
-        held: list[Rows] = []
-        count = 0
-        for stage in map(self.stage, self.steps) if self._keeps_stages else self.backward():
-            for first in range(0, self.size(stage.time), ROWS_IN_A_BATCH):
-                held.append(self.rows(stage, first, ROWS_IN_A_BATCH))
-                count += len(held[-1].states)
-                if count >= ROWS_IN_A_BATCH or not self._keeps_stages:
-                    yield Rows.joined(held)
-                    held, count = [], 0
-        if held:
-            yield Rows.joined(held)
+        descending = (range(step, step + 1) for step in reversed(self.steps))
+        for steps in self.periods() if self._keeps_stages else descending:
+            yield from map(self._with_values, self._in_parts(steps))
+
+    def periods(self) -> list[range]:
+        """The steps, in runs that have about a batch of rows each."""
+        length = max(ROWS_IN_A_BATCH * len(self.steps) // self.row_count, 1)
+        return [self.steps[first : first + length] for first in self.steps[::length]]
+
+    def _in_parts(self, steps: range, keep: bool = True) -> Iterator[Rows]:
+        states, each = self.compiled.listed(steps)
+        values, choice = self.stages(steps, keep and self._keeps_stages)
+        for first in range(0, max(len(states), 1), ROWS_IN_A_BATCH):
+            part = slice(first, first + ROWS_IN_A_BATCH)
+            yield Rows(states[part], each[part], self.labels(states[part], choice[part], each[part]), values[part])
+
+    def _with_values(self, rows: Rows) -> Rows:
+        return rows.take(~np.isnan(rows.values)) if self.policy_name and np.isnan(rows.values).any() else rows
+
+    @property
+    def _keeps_stages(self) -> bool:
+        return self.is_within(MOST_ROWS_KEPT, MOST_ROWS_KEPT)
 
     def codes(self, rows: Rows, position: int) -> np.ndarray:
         """The rows' codes for one of `variables`."""
@@ -303,8 +271,8 @@ class Answer:
 
     def why_infinite(self) -> str | None:
         """Why the value is infinite at a start, or else at the first state where it is."""
-        values, describe = self.result.values[self.opening], self.compiled.states.describe
-        starts = self.compiled.process.start.states
+        values, describe = self.result.values, self.compiled.describe_node
+        starts = self.compiled.start.states
         infinite = starts[np.isinf(values[starts])]
         infinite = infinite if len(infinite) else np.flatnonzero(np.isinf(values))
         if not len(infinite) or not (why := self.result.why_infinite(state := int(infinite[0]))):
@@ -320,12 +288,3 @@ class Answer:
         else:
             cause = f"the run can go round the loop through {place} for ever, and its {objective.unit} has no limit"
         return f"the value at {describe(state)} is {values[state]} because {cause}"
-
-    @property
-    def _keeps_stages(self) -> bool:
-        return len(self.steps) == 1 or self.row_count <= MOST_ROWS_KEPT
-
-    @cached_property
-    def _stages(self) -> dict[int, Stage]:
-        require_memory(12 * self.row_count, "keeping the policy for every time", "write it to a file instead")
-        return {stage.time: Stage(stage.time, stage.values.copy(), stage.choice.copy()) for stage in self.backward()}

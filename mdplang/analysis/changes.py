@@ -15,7 +15,6 @@ import numpy as np
 
 from mdplang import solvers
 from mdplang.analysis.answer import Answer, Rows
-from mdplang.analysis.lookup import is_staged
 from mdplang.analysis.sweeps import Change
 from mdplang.arrays import ENDED, Variable, show_value
 from mdplang.arrays.keys import SCRAMBLE
@@ -60,8 +59,8 @@ class Sketch:
     @classmethod
     def of(cls, answer: Answer) -> Sketch:
         compiled, kept, room, rest, is_cut = answer.compiled, [], MOST_ROWS, 0, False
-        is_long = len(answer.steps) > max(min(MOST_TIMES, MOST_TIMED_ROWS / compiled.process.states), 1)
-        for rows in [answer.rows(answer.stage(0))] if is_long else answer.batches():
+        is_long = not answer.is_within(MOST_TIMES, MOST_TIMED_ROWS)
+        for rows in [answer.rows(range(1))] if is_long else answer.batches():
             deciding = np.flatnonzero(rows.labels != ENDED)
             kept.append(rows.take(deciding[:room]))
             rest, is_cut = zlib.crc32(rows.labels[deciding[room:]].data, rest), is_cut or len(deciding) > room
@@ -149,7 +148,13 @@ def _ties(answer: Answer, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     bias, which costs more than the solve.
     """
     compiled, graph, settings = answer.compiled, answer.compiled.process.graph, answer.settings
-    if is_staged(compiled) or answer.result.find_bias or answer.policy_name or answer.is_random or not len(rows.states):
+    if (
+        compiled.objective.horizon is not None
+        or answer.result.find_bias
+        or answer.policy_name
+        or answer.is_random
+        or not len(rows.states)
+    ):
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
     sizes = graph.first_entry[graph.first_row[rows.states + 1]] - graph.first_entry[graph.first_row[rows.states]]
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // ENTRIES_AT_ONCE)) + 1

@@ -11,9 +11,10 @@ import numpy as np
 
 from mdplang.analysis import solving
 from mdplang.analysis.answer import Answer
-from mdplang.analysis.lookup import Action, State, is_staged, state_at
+from mdplang.analysis.lookup import Action, State, state_at
 from mdplang.arrays import Criterion
 from mdplang.arrays.flatten import outcomes
+from mdplang.solvers.lookahead import values_after
 
 
 class Outcome(NamedTuple):
@@ -60,7 +61,7 @@ class Explanation:
     @property
     def value(self) -> float:
         """With an average objective, the gain."""
-        return float(self.answer.stage(self.step).values[self.number]) + 0.0
+        return self.answer.value(self.number, self.step)
 
     @property
     def bias(self) -> float | None:
@@ -98,7 +99,7 @@ class Explanation:
         """Where an action leads, in the order of the states' values. With `most`, only that many of the likeliest."""
         working, compiled = self.actions[Action(action)], self.answer.compiled
         kept = np.argsort(-working.probabilities, kind="stable")[:most]
-        targets = working.targets[kept].clip(max=compiled.process.states - 1)
+        targets, _ = compiled.process.located(working.targets[kept].clip(max=compiled.process.states - 1))
         codes = [compiled.states.codes(position, targets) for position in range(len(compiled.states.variables))]
         kept = kept[np.lexsort([*codes[::-1], working.targets[kept] == compiled.process.end])]
         columns = (column[kept].tolist() for column in (working.targets, working.probabilities, working.values))
@@ -108,16 +109,17 @@ class Explanation:
         compiled = self.answer.compiled
         if target == compiled.process.end:
             return Outcome(None, probability, value, True)
-        ends = compiled.ended[target]
-        ends |= is_staged(compiled) and self.step + 1 == compiled.objective.horizon
-        return Outcome(state_at(compiled, target, self.step + 1), probability, value, bool(ends))
+        states, _ = compiled.process.located(np.array([target]))
+        ends = bool(compiled.ends(states, self.step + 1)[0])
+        return Outcome(state_at(compiled, int(states[0]), self.step + 1), probability, value, ends)
 
     def _workings(self) -> Iterator[Working]:
         answer, process, objective = self.answer, self.answer.compiled.process, self.answer.compiled.objective
         if not (options := answer.options(self.number, self.step)):
             return
         stopped = objective.sign * objective.missed_goal if objective.criterion is Criterion.UNTIL else 0.0
-        values, choices = np.append(answer.values_after(self.step), stopped) + 0.0, process.choices_of(self.number)
+        values = np.append(values_after(process, objective, answer.result, self.step), stopped) + 0.0
+        choices = process.choices_of(answer.compiled.node(self.number, self.step))
         gains = None if answer.result.bias is None else np.append(answer.result.values, 0.0)
         for option, choice, (targets, chances) in zip(options, choices, outcomes(process, choices), strict=True):
             worth = values[targets.clip(max=len(values) - 1)]  # a stage may hold fewer states than the model

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from mdplang.analysis.answer import ROWS_IN_A_BATCH, Answer, Rows
+from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, State, state_at
 from mdplang.arrays import Criterion
 
@@ -34,8 +32,7 @@ class Gap:
     @cached_property
     def losses(self) -> np.ndarray:
         """For each state, at the first time. NaN where the policy has no value."""
-        opening = self.policy.opening
-        return self._loss(self.policy.result.values[opening], self.optimum.result.values[opening])
+        return self._loss(self.policy.result.values, self.optimum.result.values)
 
     @property
     def headline(self) -> tuple[float, float, float] | None:
@@ -53,7 +50,8 @@ class Gap:
     def largest(self, count: int = 10) -> list[Loss]:
         """Where most is lost, at any time, worst first. A loss that the bounds cannot tell from 0 does not count."""
         policy, optimum, found = self.policy, self.optimum, list[Loss]()
-        for own, best in zip(_in_batches(policy), _in_batches(optimum), strict=True):
+        for steps in reversed(policy.periods()):  # the order in which they are computed
+            own, best = policy.all_rows(steps), optimum.all_rows(steps)
             losses = self._loss(own.values, best.values)
             if policy.compiled.objective.criterion is Criterion.AVERAGE:  # states share a gain, so name the causes
                 losses[own.labels == best.labels] = 0.0
@@ -78,10 +76,3 @@ class Gap:
         with np.errstate(invalid="ignore"):
             loss = np.maximum((best - earned) * self.policy.compiled.objective.sign, 0.0)
         return np.where(earned == best, 0.0, loss)
-
-
-def _in_batches(answer: Answer) -> Iterator[Rows]:
-    """Every row, with or without a value. The batches go back in time, and each goes forward."""
-    stages, together = answer.backward(), max(ROWS_IN_A_BATCH // answer.compiled.process.states, 1)
-    while batch := [answer.all_rows(stage) for stage in islice(stages, together)]:
-        yield Rows.joined(batch[::-1])

@@ -73,15 +73,10 @@ def own_name(word: str, variables: Sequence[Variable]) -> str:
     return f"({word})" if any(variable.name == word for variable in variables) else word
 
 
-def is_staged(compiled: CompiledModel) -> bool:
-    """Whether values depend on a time that the states do not hold."""
-    return compiled.objective.horizon is not None and not compiled.process.timed
-
-
 def coordinates(compiled: CompiledModel) -> tuple[Variable, ...]:
     """What a value depends on: the state variables and, last, the time if there is a horizon."""
     variables, horizon = compiled.states.variables, compiled.objective.horizon
-    if horizon is None or compiled.process.timed:
+    if horizon is None:
         return variables
     return *variables, Variable(own_name("time", variables), compiled.first_time, compiled.first_time + horizon)
 
@@ -89,7 +84,7 @@ def coordinates(compiled: CompiledModel) -> tuple[Variable, ...]:
 def state_at(compiled: CompiledModel, state: int, step: int = 0) -> State:
     """A state's values, with the time `step` decisions after the start if there is a horizon."""
     values = compiled.states.values(state)
-    if is_staged(compiled):
+    if compiled.objective.horizon is not None:
         values[own_name("time", compiled.states.variables)] = compiled.first_time + step
     return State(values)
 
@@ -150,31 +145,31 @@ class Finder:
     """Finds one state at a time. A variable that is not named has its value at the start, if it has only one."""
 
     def __init__(self, compiled: CompiledModel) -> None:
-        self.compiled, self.variables, self.staged = compiled, coordinates(compiled), is_staged(compiled)
+        self.compiled, self.variables = compiled, coordinates(compiled)
         self.domains = [Domain(variable) for variable in self.variables]
         self.positions: dict[str, list[int]] = {}
         for position, variable in enumerate(self.variables):
             self.positions.setdefault(variable.name, []).append(position)
         self.defaults: list[Any] = [compiled.first_time] * len(self.variables)
         for position in range(len(compiled.states.variables)):
-            codes = compiled.states.codes(position, compiled.process.start.states)
+            codes = compiled.states.codes(position, compiled.start.states)
             self.defaults[position] = int(codes[0]) if codes.min() == codes.max() else None
 
     def find(self, named: Mapping[str, Any]) -> tuple[int, int]:
-        """The state's number, and the stage to look in: how many steps after the start, or 0 without stages."""
+        """The state's number, and the step: how many decisions after the start, or 0 if there is no horizon."""
         codes, states = self._codes(named), self.compiled.states
         words = [0] * states.keys.shape[1]
         for code, field in zip(codes, states.fields, strict=False):
             words[field.word] |= code - field.low << field.shift
-        state = int(states.find_keys(np.array([words], np.uint64).view(np.int64))[0])
-        step = codes[-1] - self.compiled.first_time if self.staged else 0
-        if state < 0 or (self.staged and state >= self.compiled.process.states_at(step)):
+        found = states.find_keys(np.array([words], np.uint64).view(np.int64))
+        step = 0 if self.compiled.objective.horizon is None else codes[-1] - self.compiled.first_time
+        if found[0] < 0 or not self.compiled.exist(found, step)[0]:
             assumed = [f"`{name}`" for name in self.positions if name not in named]
             raise UsageError(
                 f"the state {describe(named_values(self.variables, codes))} cannot be reached from the start",
                 hint=(f"name {', '.join(assumed)} too, or " if assumed else "") + "start there, with `model.at(...)`",
             )
-        return state, step
+        return int(found[0]), step
 
     def _codes(self, named: Mapping[str, Any]) -> list[int]:
         codes = self.defaults.copy()

@@ -33,7 +33,7 @@ class Measure:
     @property
     def values(self) -> np.ndarray:
         """From each state, in the order of `Solution.values`."""
-        return self.answer.result.values[self.answer.opening]
+        return self.answer.result.values
 
     def __repr__(self) -> str:
         return f"Measure(value={self.value}, lower={self.lower}, upper={self.upper})"
@@ -87,7 +87,7 @@ def _measure(answer: Answer, name: str) -> Measure:
     except solvers.NoChoice as missing:
         raise unattained(answer, missing.state, missing.time) from None
     except solvers.NoValue as problem:
-        notes = [f"state: {answer.compiled.states.describe(problem.state)}"]
+        notes = [f"state: {answer.compiled.describe_node(problem.state)}"]
         raise ModelError(f"the measure `{name}` has no value: {problem.message}", notes=notes) from None
     if result.shortfall:
         raise LimitError(f"the measure `{name}` has no bound as tight as was asked: {result.shortfall}")

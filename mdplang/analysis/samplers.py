@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.analysis.answer import Answer
-from mdplang.analysis.lookup import Action, State, is_staged, own_name, state_at
+from mdplang.analysis.lookup import Action, State, own_name, state_at
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.measures import unattained
 from mdplang.arrays import ENDED, NO_CHOICE, Criterion, Objective, StateSpace
@@ -69,12 +69,12 @@ class Sampler(ABC):
 
     def _answer_choices(self, places: np.ndarray, step: int, random: np.random.Generator) -> np.ndarray:
         assert self.answer is not None
-        states, stage = self.numbers(places), step if is_staged(self.answer.compiled) else 0
+        states = self.numbers(places)
         if self.answer.is_random:
             return self.answer.policy.distribution(self.answer.compiled.nodes(states, step), step).draw(random)
-        choice = self.answer.stage(stage).choice[states]
+        choice = self.answer.at(states, step).choice
         if choice.min() == NO_CHOICE:
-            raise unattained(self.answer, int(states[choice.argmin()]), stage)
+            raise unattained(self.answer, int(states[choice.argmin()]), step)
         return choice
 
 
@@ -86,7 +86,7 @@ class ProgramSampler(Sampler):
         self.answer, self.policy = (policy, policy.policy_name) if isinstance(policy, Answer) else (None, policy)
         self._rule = policy if isinstance(policy, str) and policy in program.policies else None
         self._at_random = program.uniform_choice or (self.policy == RANDOM and not self._rule)
-        self._simulator = Simulator(program, self._rule, bool(self.answer and self.answer.compiled.process.timed))
+        self._simulator = Simulator(program, self._rule)
         self._first_time = program.time.low if program.time else 0
         self.objective, self.measures = program.objective, self._simulator.measures
         self.has_many_starts = not program.random_start and self._simulator.starts > 1
@@ -102,7 +102,7 @@ class ProgramSampler(Sampler):
     def state(self, place: np.ndarray, step: int) -> State:
         variables = self._simulator.variables
         values = StateSpace(variables, place[None]).values(0)
-        if self.objective.horizon is not None and not self._simulator.model.timed:
+        if self.objective.horizon is not None:
             values[own_name("time", variables)] = self._first_time + step
         return State(values)
 
@@ -154,7 +154,7 @@ class ArraySampler(Sampler):
         if step == self.objective.horizon and process.final is not None:
             self._last_label = ENDED
             return Move(places, process.final[places, None], np.broadcast_to(ending, len(places)))
-        choices = first + self._answer_choices(places, step, random)
+        choices = first if step == self.objective.horizon else first + self._answer_choices(places, step, random)
         labels, entries = self._compiled.label[choices], draw_entries(process, choices, random)
         nodes = process.graph.target[entries].astype(np.int64)
         self._last_label = int(labels[-1])
@@ -162,10 +162,10 @@ class ArraySampler(Sampler):
         return Move(nodes, self._compiled.drawn_reward(choices, entries)[:, None], outcome)
 
     def state(self, place: np.ndarray, step: int) -> State:
-        return state_at(self._compiled, int(place), step)
+        return state_at(self._compiled, int(self.numbers(np.array([place]))[0]), step)
 
     def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
         return self.answer.named(self._last_label), []
 
     def numbers(self, places: np.ndarray) -> np.ndarray:
-        return places
+        return self._process.located(places)[0]

@@ -85,7 +85,7 @@ def _answer(compiled: CompiledModel, settings: Settings, run: Callable[[Settings
     try:
         result = run(settings)
     except solvers.NoValue as problem:
-        notes = [f"state: {compiled.states.describe(problem.state)}"]
+        notes = [f"state: {compiled.describe_node(problem.state)}"]
         raise ModelError(problem.message, hint=problem.hint, notes=notes) from None
     if result.headline is not None and math.isnan(result.headline[0]):
         message = "the value is a gamble between +inf and -inf, as the start is drawn from states with both"

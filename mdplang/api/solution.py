@@ -68,14 +68,14 @@ class Solution(Generic[AnyModel]):
     @cached_property
     def values(self) -> np.ndarray:
         """For each state, in the order of `state(i)`. With a horizon: for those there are at the first time."""
-        return read_only(self.answer.result.values[self.answer.opening] + 0.0)
+        return read_only(self.answer.result.values + 0.0)
 
     @cached_property
     def actions(self) -> np.ndarray:
         """An `Action`, or None, for each of `values`."""
         answer = self.answer
         named = np.fromiter(map(answer.named, range(len(answer.compiled.labels))), object)
-        return read_only(named[answer.labels(answer.stage(0), answer.opening)])
+        return read_only(named[answer.all_rows(range(1)).labels])
 
     @property
     def bias(self) -> np.ndarray | None:
@@ -92,7 +92,7 @@ class Solution(Generic[AnyModel]):
     @property
     def states(self) -> int:
         """How many distinct values the state variables take."""
-        return self.answer.compiled.distinct_states
+        return len(self.answer.compiled.states)
 
     @property
     def method(self) -> str:
@@ -119,8 +119,7 @@ class Solution(Generic[AnyModel]):
         return [option.action for option in self.answer.options(*self._find(state, variables)) if option.best]
 
     def value_at(self, state: Any = None, /, **variables: Any) -> float:
-        number, step = self._find(state, variables)
-        return float(self.answer.stage(step).values[number]) + 0.0
+        return self.answer.value(*self._find(state, variables))
 
     def bounds_at(self, state: Any = None, /, **variables: Any) -> tuple[float, float]:
         number, step = self._find(state, variables)
@@ -129,7 +128,7 @@ class Solution(Generic[AnyModel]):
         return float(self.answer.result.lower[number]), float(self.answer.result.upper[number])
 
     def index(self, state: Any = None, /, **variables: Any) -> int:
-        """A state's number: its place in `values`."""
+        """A state's number, which is the same at every time. Those at the first time are numbered as in `values`."""
         return self._find(state, variables)[0]
 
     def state(self, index: int) -> State:

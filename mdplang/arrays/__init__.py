@@ -3,6 +3,7 @@
 - `process`: the graph and its rewards. `objective`: what is optimised. `compiled`: those two, with the names.
 - `explored`: a graph with named rewards and no objective. `questions`: from that to a compiled model.
 - `states`: variables packed into keys. `keys`: the hash table that numbers them. `runs`: arithmetic on bounds.
+- `timeline`: states with and without their time.
 - `policy`: what to choose in each state. `transforms`: the chain of a policy.
 - `flatten`: the graph without chance nodes. `sampling`: where a choice leads.
 """

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from mdplang.arrays.explored import ENDED, ExploredModel, Label, Size
-from mdplang.arrays.keys import KeyTable, count_distinct
+from mdplang.arrays.keys import KeyTable
 from mdplang.arrays.objective import Objective
 from mdplang.arrays.policy import NO_CHOICE, Picks, Policy
 from mdplang.arrays.process import Process, Start
 from mdplang.arrays.runs import places, runs
-from mdplang.arrays.states import StateSpace
+from mdplang.arrays.states import StateSpace, describe
 from mdplang.support.native import kernel, require_memory
 
 Steps = int | np.ndarray
@@ -40,15 +40,42 @@ class CompiledModel:
 
     def states_at(self, step: int) -> np.ndarray:
         """The states that exist `step` decisions after the start. With no horizon, that is all of them."""
-        nodes = self.process.nodes_at(step)
-        return np.arange(nodes.start, nodes.stop) if self.process.copy_of is None else self.process.copy_of[nodes]
+        return self.listed(range(step, step + 1))[0]
+
+    def listed(self, steps: range) -> tuple[np.ndarray, np.ndarray]:
+        """The states that exist at some steps, one step after another, and the step of each."""
+        process = self.process
+        if process.timed:
+            return process.located(np.arange(process.nodes_at(steps[0]).start, process.states_at(steps[-1])))
+        if len(steps) == 1:
+            count = process.states_at(steps.start)
+            return np.arange(count), np.broadcast_to(steps.start, count)
+        each = np.arange(steps.start, steps.stop)
+        counts = self._counts(each)
+        return places(counts), np.repeat(each, counts)
+
+    def count(self, steps: range) -> int:
+        """How many states `listed` gives."""
+        process = self.process
+        if process.timed:
+            return process.states_at(steps[-1]) - process.nodes_at(steps[0]).start
+        growing = steps[: 0 if process.reached is None else len(process.reached)]
+        early = int(self._counts(np.arange(growing.start, growing.stop)).sum())
+        return early + (len(steps) - len(growing)) * process.states_at(steps[-1])
+
+    def _counts(self, steps: Steps) -> np.ndarray:
+        reached = np.array([self.process.states]) if self.process.reached is None else self.process.reached
+        return reached.take(steps, mode="clip").astype(np.int64)
+
+    def positions(self, states: np.ndarray, step: int) -> np.ndarray:
+        """Where these states are in `states_at(step)`."""
+        return self.nodes(states, step) - self.process.nodes_at(step).start
 
     def exist(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
         """Whether each state exists at its step."""
         if self.process.copy_of is not None:
             return self.nodes(states, steps) >= 0
-        reached = self.process.reached
-        return states < (self.process.states if reached is None else reached.take(steps, mode="clip"))
+        return states < self._counts(steps)
 
     def ends(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
         """Whether the run ends in each state at its step, as it does in all at the horizon."""
@@ -112,6 +139,9 @@ class CompiledModel:
             return states
         return self._copies.find(self._copy_keys(states, steps))
 
+    def node(self, state: int, step: int = 0) -> int:
+        return int(self.nodes(np.array([state]), step)[0])
+
     def _copy_keys(self, states: np.ndarray, steps: Steps) -> np.ndarray:
         return (np.asarray(steps, np.int64) * len(self.states) + states).reshape(-1, 1)
 
@@ -121,14 +151,16 @@ class CompiledModel:
         most = ((self.objective.horizon or 0) + 1) * len(self.states)
         return KeyTable.of(keys, most.bit_length())
 
-    def action(self, state: int, choice: int) -> Label | None:
-        """The action of a state's choice, counted from 0 within the state. None for -1 and where the run ends."""
-        number = self.label[self.process.choices_of(state)[choice]] if choice >= 0 else ENDED
-        return None if number == ENDED else self.labels[number]
+    def describe_node(self, node: int) -> str:
+        """One of the graph's states, as a solver's message names it. In a timed graph it has a time."""
+        if self.process.copy_of is None:
+            return self.states.describe(node)
+        states, steps = self.process.located(np.array([node]))
+        return describe(self.states.values(int(states[0])) | {"time": self.first_time + int(steps[0])})
 
     @cached_property
     def ended(self) -> np.ndarray:
-        """For each state, whether the run ends there."""
+        """For each of the graph's states, whether the run ends there."""
         return self.label[self.process.graph.first_row[: self.process.states]] == ENDED
 
     def on_ending(self, amounts: np.ndarray) -> np.ndarray:
@@ -138,15 +170,6 @@ class CompiledModel:
     def drawn_reward(self, choices: np.ndarray, entries: np.ndarray | slice) -> np.ndarray:
         """The signed rewards of choices that went by these entries: each transition's own, or else the choice's."""
         return self.process.reward[choices] if self.transition_reward is None else self.transition_reward[entries]
-
-    @cached_property
-    def distinct_states(self) -> int:
-        """How many values the state variables take together, whatever the time."""
-        if not self.process.timed:
-            return self.process.states
-        time, keys = self.states.fields[-1], self.states.keys.copy()
-        keys[:, time.word] -= (self.states.codes(-1) - time.low) << time.shift
-        return count_distinct(keys)
 
 
 @kernel

@@ -51,6 +51,15 @@ def count_distinct(keys: np.ndarray) -> int:
     return 1 + int(np.any(ordered[1:] != ordered[:-1], axis=1).sum())
 
 
+def numbered(keys: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys, in the order in which they are first seen, and the number of each key among them."""
+    room = min(len(keys), 1 << bits)
+    table = KeyTable.of(np.empty((room, keys.shape[1]), np.int64), bits, used=0, room=room)
+    numbers = np.empty(len(keys), np.int64)
+    count = _number(table, keys, numbers)
+    return table.keys[:count].copy(), numbers
+
+
 def home(table: KeyTable, keys: np.ndarray, row: int) -> int:
     """The first slot to try for `keys[row]`."""
     if table.direct:
@@ -98,3 +107,12 @@ def _fill(table: KeyTable, used: int) -> None:
 def _find(table: KeyTable, keys: np.ndarray, found: np.ndarray) -> None:
     for row in range(len(found)):
         found[row] = table.slots[slot_of(table, keys, row)] - 1
+
+
+@kernel
+def _number(table: KeyTable, keys: np.ndarray, numbers: np.ndarray) -> int:
+    used = 0
+    for row in range(len(keys)):
+        numbers[row] = intern(table, keys, row, used)
+        used += numbers[row] == used
+    return used

@@ -13,6 +13,7 @@ from mdplang.arrays.objective import Criterion, Objective
 from mdplang.arrays.process import Graph, Start
 from mdplang.arrays.runs import bounds_of, places
 from mdplang.arrays.states import StateSpace
+from mdplang.arrays.timeline import without_time
 from mdplang.arrays.transforms import jump, rewired
 from mdplang.support.native import kernel
 
@@ -27,7 +28,7 @@ def pose(
     """The question of optimising a weighted sum of named rewards, in the objective's unit, or else a probability.
 
     A run ends at a `goal` state, and it ends without success at a `missed` one. Both are a bool for each state.
-    The result has only the states that can still be reached, and its `explored` numbers them as it does.
+    The result has only the states that can still be reached, and its `explored` numbers them as its graph does.
     """
     if objective.horizon != explored.horizon or not covers(explored, goal, missed):
         raise ValueError("the model was not explored far enough for this question")
@@ -42,7 +43,7 @@ def pose(
         reward, final = _on_arrival(explored, goal, objective.sign)
     else:
         reward, final = weighted_sum(explored, {name: objective.sign * weight for name, weight in weights.items()})
-    return CompiledModel(
+    compiled = CompiledModel(
         replace(explored.process, reward=reward, goal=goal, final=final),
         objective,
         explored.states,
@@ -53,6 +54,7 @@ def pose(
         notes=explored.notes,
         explored=explored,
     )
+    return without_time(compiled)
 
 
 def covers(explored: ExploredModel, goal: np.ndarray | None, missed: np.ndarray | None = None) -> bool:

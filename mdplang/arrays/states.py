@@ -87,7 +87,7 @@ def pack(codes: Sequence[np.ndarray], fields: Sequence[Field], count: int) -> np
 
 
 class StateSpace:
-    """The states of a model, in order. In a timed model the last variable is `time`."""
+    """The states of a model, in order. The time is not among their variables."""
 
     def __init__(self, variables: Sequence[Variable], keys: np.ndarray) -> None:
         self.variables = tuple(variables)

@@ -25,13 +25,13 @@ __all__ = ["Simulator", "add_set", "add_structure", "add_tracks", "ask_again", "
 def compile_program(program: Program, *, max_states: int | None = None, threads: int | None = None) -> CompiledModel:
     """Explores the states that the start can reach, as far as the program's question needs, and poses that question."""
 
-    def explore(timed: bool) -> ExploredModel:
+    def explore(timed: bool | None) -> ExploredModel:
         exploration = Exploration(Expander(Composed(program, timed=timed)), max_states, threads)
         exploration.run()
         return package(exploration)
 
     try:
-        explored = explore(timed=False)
+        explored = explore(timed=None)
     except FinalFault:  # it is a fault only if the state can occur at the horizon, which a timed model tells
         explored = explore(timed=True)
     return posed(program, explored, explored.stopped)

@@ -32,10 +32,12 @@ Term = tuple[int, Expr]
 
 
 class Composed:
-    def __init__(self, program: Program, measures: bool = False, timed: bool = False) -> None:
+    def __init__(self, program: Program, measures: bool = False, timed: bool | None = None) -> None:
+        """If `timed`, the time is the last of the variables. By default that is so if the program reads it."""
         self.program = program
         self.time = now(program.time) if program.time else None
-        self.timed = self.time is not None and (timed or any(self.time in e.symbols for e in _expressions(program)))
+        self.reads_time = self.time is not None and any(self.time in e.symbols for e in _expressions(program))
+        self.timed = self.time is not None and (self.reads_time if timed is None else timed)
         self.variables = program.variables + ((program.time,) if program.time and self.timed else ())
         self.fields = lay_out((variable.low, variable.high) for variable in self.variables)
         self.state = [now(variable) for variable in self.variables]

@@ -65,7 +65,10 @@ class Replay:
 
     @property
     def state(self) -> str:
-        return describe(named_values(self.model.variables, self.codes or ()))
+        values = named_values(self.model.variables, self.codes or ())
+        if self.model.reads_time and self.model.time in self.inputs:
+            values["time"] = self.inputs[self.model.time]
+        return describe(values)
 
     @property
     def label(self) -> Label:

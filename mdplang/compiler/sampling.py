@@ -42,12 +42,12 @@ class Move(NamedTuple):
 class Simulator:
     """Moves many runs at once. States are keys as in `StateSpace(simulator.variables, keys)`.
 
-    Those are the keys of the compiled model too, unless only one of the two is timed: then `time` is the difference.
+    Those are the keys of the compiled model too.
     Time is always the model's own, so a run starts at `CompiledModel.first_time`.
     """
 
-    def __init__(self, program: Program, rule: str | None = None, timed: bool = False) -> None:
-        self.model = Composed(program, measures=True, timed=timed)
+    def __init__(self, program: Program, rule: str | None = None) -> None:
+        self.model = Composed(program, measures=True, timed=False)
         self.variables, self.measures = self.model.variables, self.model.measures
         self.rule = rule
         self._words = key_words(self.model.fields)
@@ -102,7 +102,7 @@ class Simulator:
     def rule_error(self, key: np.ndarray, time: int = 0) -> Error:
         """Why the rule has no choice in a state."""
         rule, replay = self.model.program.policies[str(self.rule)], Replay(self.model, key, frame.IN_STATE, time)
-        where = replay.state + (f", time={time}" if self.rule_reads_time and not self.model.timed else "")
+        where = replay.state + (f", time={time}" if self.rule_reads_time and not self.model.reads_time else "")
         for check in rule.checks:
             if evaluate(check.fails, replay.inputs):
                 return check.error(replay.inputs, [f"state:  {where}"])
@@ -151,7 +151,7 @@ class Simulator:
 
 def rule_policy(program: Program, compiled: CompiledModel, name: str) -> Policy:
     """One of the program's named rules, in every state of the compiled model."""
-    simulator, keys = Simulator(program, name, compiled.process.timed), compiled.states.keys
+    simulator, keys = Simulator(program, name), compiled.states.keys
 
     def decide(states: np.ndarray, step: int) -> Picks:
         return simulator.choose(keys[states], compiled.first_time + step)[0]
@@ -171,7 +171,7 @@ class _Writer(Walk):
         at_start = "start" in name
         with self.each_node(1 if at_start else key_words(model.fields)) as key:
             self.seen = self.code.cell("i64", 0)  # choices so far
-            if model.time and not model.timed:
+            if model.time:
                 self.code.bind(model.time, time)
             if not at_start:
                 self.code.unpack(key, model.fields, model.state)

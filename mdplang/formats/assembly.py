@@ -166,7 +166,7 @@ def overridden(compiled: CompiledModel, overrides: Overrides) -> CompiledModel:
     if overrides.discount is not None:
         objective = replace(objective, discount=float(overrides.discount))
     if overrides.at or overrides.horizon not in (None, objective.horizon):
-        if process.timed or process.reached is not None:
+        if process.reached is not None:
             raise UsageError("this model holds only what is reached from its own start within its own horizon")
         if overrides.horizon is not None:
             objective, first_time = replace(objective, horizon=int(overrides.horizon)), 0

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdplang.arrays import ENDED, CompiledModel, Graph, Process, StateSpace, Variable, show_value
+from mdplang.arrays import ENDED, CompiledModel, Graph, Process, StateSpace, show_value
 from mdplang.arrays.flatten import flatten, require_room
 from mdplang.arrays.runs import bounds_of, owners, places
-from mdplang.arrays.states import lay_out, pack
+from mdplang.arrays.timeline import at_times, by_node
 from mdplang.support.diagnostics import UsageError
 from mdplang.support.tables import Piece, Text, Words
 
@@ -19,6 +19,7 @@ BYTES_PER_ENTRY = 48  # the flat matrix, and a writer's copies of it
 
 def flat(compiled: CompiledModel) -> CompiledModel:
     """The model without chance nodes. A choice names each target once, unless transitions have their own rewards."""
+    compiled = by_node(compiled)
     if compiled.transition_reward is not None:
         require_room(compiled.process.entries, compiled.process.entries, BYTES_PER_ENTRY)
         return compiled
@@ -36,7 +37,7 @@ def with_time(compiled: CompiledModel) -> CompiledModel:
     """A flat model whose states include the time, if it has a horizon. The run then ends there by itself."""
     compiled = flat(compiled)
     process, horizon, graph = compiled.process, compiled.objective.horizon, compiled.process.graph
-    if horizon is None or process.final is None or process.timed:
+    if horizon is None or process.final is None:
         return compiled
     listed = min(horizon, 0 if process.reached is None else len(process.reached))
     early = sum(int(graph.first_entry[graph.first_row[process.states_at(time)]]) for time in range(listed))
@@ -60,11 +61,10 @@ def with_time(compiled: CompiledModel) -> CompiledModel:
     reward = np.append(process.reward[row], process.final[:last])
     own = compiled.transition_reward
     goal = None if process.goal is None else process.goal[state]
-    time = Variable("time", compiled.first_time, compiled.first_time + horizon)
     return replace(
         compiled,
-        process=Process(unrolled, end, reward, process.start, goal=goal, timed=True),
-        states=extended(compiled.states, state, time, np.repeat(np.arange(time.low, time.high + 1), counts)),
+        process=Process(unrolled, end, reward, process.start, goal=goal, reached=first_state[1:], timed=True),
+        states=at_times(compiled, state, np.repeat(np.arange(horizon + 1), counts)),
         label=np.append(compiled.label[row], ENDED * once).astype(np.uint32),
         explored=None,
         transition_reward=None if own is None else np.append(own[entry], process.final[:last]),
@@ -77,13 +77,6 @@ def refuse_infinite_gain(compiled: CompiledModel, sign: float, where: str) -> No
     if (endless := process.reward == sign * np.inf).any():
         state = compiled.states.describe(int(owners(process.graph.first_row)[np.argmax(endless)]))
         raise UsageError(f"{where} cannot hold the infinite gain in {state}", hint="export to .npz, which can")
-
-
-def extended(states: StateSpace, picked: np.ndarray, variable: Variable, codes: np.ndarray) -> StateSpace:
-    """The `picked` states, with one more variable whose values are `codes`."""
-    variables = [*states.variables, variable]
-    columns = [*(states.codes(position, picked) for position in range(len(states.variables))), codes]
-    return StateSpace(variables, pack(columns, lay_out((one.low, one.high) for one in variables), len(picked)))
 
 
 def with_sink(compiled: CompiledModel) -> tuple[Graph, np.ndarray, np.ndarray]:

@@ -23,6 +23,7 @@ from mdplang.arrays import (
     Threshold,
     Variable,
 )
+from mdplang.arrays.timeline import without_time
 from mdplang.formats.assembly import overridden
 from mdplang.formats.exporting import flat
 from mdplang.formats.rows import expected
@@ -78,7 +79,7 @@ def read_npz(path: Path, overrides: Overrides) -> CompiledModel:
     with untrusted(path, "a model's NPZ file"):
         compiled = validate(_model(_arrays(path)))
         _check_transition_rewards(compiled)
-    return overridden(compiled, overrides)
+    return overridden(without_time(compiled), overrides)
 
 
 def _check_transition_rewards(compiled: CompiledModel) -> None:

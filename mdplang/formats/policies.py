@@ -41,7 +41,6 @@ class _PolicyTable:
         self.labels = np.array([self.actions.number(word) for word in self.text.words], np.int32)[self.text.codes]
         self.has_time = compiled.objective.horizon is not None and table.position(variables[-1].title) is not None
 
-        self.earliest: np.ndarray | None = None
         self.states, self.steps = self._places(variables)
         rows = np.flatnonzero(self.states >= 0)
         keys = self._key(self.states[rows], self.steps[rows])
@@ -82,30 +81,16 @@ class _PolicyTable:
         own = variables if compiled.objective.horizon is None else variables[:-1]
         columns = [_codes(table, variable) for variable in own]
         steps = _codes(table, variables[-1]) - compiled.first_time if self.has_time else np.zeros(table.rows, np.int64)
-        states = np.zeros(table.rows, np.int64)
-        if len(own) < len(compiled.states.variables):
-            states = self._untimed(columns)
-        elif columns:
-            states = compiled.states.find(columns)
+        states = compiled.states.find(columns) if columns else np.zeros(table.rows, np.int64)
         inside = (steps >= 0) & (steps <= (compiled.objective.horizon or 0))
         return np.where(inside, states, -1), steps
-
-    def _untimed(self, columns: list[np.ndarray]) -> np.ndarray:
-        """Where the states hold the time: the earliest one with each row's values. Sets `earliest` for all states."""
-        space = self.compiled.states
-        codes = np.zeros((len(space) + self.table.rows, len(columns) + 1), np.int64)
-        for position, column in enumerate(columns):
-            codes[:, position] = np.append(space.codes(position), column)
-        _, first, kinds = np.unique(codes, axis=0, return_index=True, return_inverse=True)
-        self.earliest, states = np.split(first[kinds.reshape(-1)], [len(space)])
-        return np.where(states < len(space), states, -1)
 
     def _key(self, states: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
         return states.astype(np.int64) + (steps * len(self.compiled.states) if self.has_time else 0)
 
     def _rows_of(self, states: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows for some states, and the position of each row's state among them."""
-        keys = self._key(states if self.earliest is None else self.earliest[states], step)
+        keys = self._key(states, step)
         first = np.searchsorted(self.keys, keys)
         counts = np.searchsorted(self.keys, keys, "right") - first
         return np.repeat(np.arange(len(states)), counts), self.rows[np.repeat(first, counts) + places(counts)]

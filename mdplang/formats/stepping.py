@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from mdplang.arrays import CompiledModel
-from mdplang.arrays.runs import bounds_of
 from mdplang.arrays.sampling import draw_entries
+from mdplang.arrays.timeline import by_node
 from mdplang.compiler.sampling import GOES_ON, Simulator
 from mdplang.formats.exporting import with_time
 from mdplang.ir.program import Program
@@ -31,16 +31,12 @@ class Stepper:
 
     def __init__(self, model: Steppable) -> None:
         compiled, program = model.compile(), model.program
-        process, horizon = compiled.process, compiled.objective.horizon
         self._model = model
         self._original = compiled
         self._program = program
-        self._simulator = None if program is None else Simulator(program, timed=process.timed)
-        self.compiled = compiled
-        self._first_state = None  # the first state at each time, if the time has to be added to the states
-        if horizon is not None and not process.timed:
-            self.compiled = with_time(compiled)
-            self._first_state = bounds_of([process.states_at(time) for time in range(horizon + 1)])
+        self._simulator = None if program is None else Simulator(program)
+        self.compiled = by_node(compiled) if compiled.process.final is None else with_time(compiled)
+        self._states, self._steps = compiled.listed(range((compiled.objective.horizon or 0) + 1))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stepper, (self._model,)
@@ -55,14 +51,13 @@ class Stepper:
             choices = np.array([process.choices_of(state)[choice]])
             entries = draw_entries(process, choices, random)
             return int(process.graph.target[entries[0]]), float(self.compiled.drawn_reward(choices, entries)[0])
-        steps, first, following = 0, 0, 0
-        if self._first_state is not None:
-            steps = int(np.searchsorted(self._first_state, state, "right")) - 1
-            first, following = self._first_state[steps : steps + 2].tolist()
-        key, time = self._original.states.keys[[state - first]], self._original.first_time + steps
+        original, step = self._original, int(self._steps[state])
+        key, time = original.states.keys[[self._states[state]]], original.first_time + step
         if self._program.uniform_choice and not self.compiled.ended[state]:
             choice = int(random.integers(self._simulator.choose(key, time)[1][0]))
         move = self._simulator.move(key, np.array([choice]), random, time)
-        goes_on = move.outcome[0] == GOES_ON
-        target = following + int(self._original.states.find_keys(move.keys)[0]) if goes_on else process.end
+        target = process.end
+        if move.outcome[0] == GOES_ON:
+            position = original.positions(original.states.find_keys(move.keys), step + 1)[0]
+            target = process.nodes_at(step + 1).start + int(position)
         return target, float(move.amounts[0, 0])

@@ -12,7 +12,8 @@ import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Graph, StateSpace, Variable
 from mdplang.arrays.runs import bounds_of
-from mdplang.formats.exporting import extended, numbered_actions, refuse_infinite_gain, with_means, with_sink, with_time
+from mdplang.arrays.timeline import extended
+from mdplang.formats.exporting import numbered_actions, refuse_infinite_gain, with_means, with_sink, with_time
 from mdplang.formats.umb import VERSION
 from mdplang.formats.valuations import BOOL, DOUBLE, write_valuations
 from mdplang.support.diagnostics import UsageError

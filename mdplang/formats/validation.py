@@ -139,11 +139,7 @@ def _check_order(compiled: CompiledModel, node: np.ndarray) -> None:
         prizes = np.asarray(process.goal)[node[: process.choices]] * compiled.objective.sign
         _require(np.array_equal(process.reward, prizes), "a probability needs a reward of 1 at the goal, and no other")
     if process.timed:
-        _require(compiled.objective.horizon is not None and compiled.states.variables, "a timed model needs a horizon")
-        if not process.layers:
-            time = np.append(compiled.states.codes(-1), np.inf)
-            earliest = np.minimum.reduceat(time[graph.target], graph.first_entry[:-1])
-            _require((earliest > time[node]).all(), "a step does not move the time on")
+        _check_times(compiled, node)
     if process.reached is not None:
         reached = np.asarray(process.reached)
         _require(reached.ndim == 1 and len(reached) and reached.dtype.kind in "iu", "`reached` must list counts")
@@ -153,3 +149,18 @@ def _check_order(compiled: CompiledModel, node: np.ndarray) -> None:
             named = np.where(graph.target == process.end, 0, graph.target)
             furthest = np.maximum.accumulate(named)[graph.first_entry[graph.first_row[reached]] - 1]
             _require((furthest[:-1] < reached[1:]).all(), "a step leads past the states that `reached` counts")
+
+
+def _check_times(compiled: CompiledModel, node: np.ndarray) -> None:
+    """The states of a timed model, whose last variable is still the time."""
+    process, graph, horizon = compiled.process, compiled.process.graph, compiled.objective.horizon
+    _require(horizon is not None and compiled.states.variables, "a timed model needs a horizon")
+    _require(process.final is None, "a timed model has no `final`")
+    steps = compiled.states.codes(-1) - compiled.first_time
+    if not process.layers:
+        onward = graph.target != process.end
+        before = np.repeat(steps[node], np.diff(graph.first_entry))[onward]
+        _require((steps[graph.target[onward]] == before + 1).all(), "a step does not move the time on")
+    in_order = np.isin(np.diff(steps), (0, 1)).all() and not steps[process.start.states].any() and steps[0] == 0
+    _require(in_order and steps[-1] <= horizon, "its states must be in order of time, from the start to the horizon")
+    _require(compiled.ended[steps == horizon].all(), "a run goes on at the horizon")

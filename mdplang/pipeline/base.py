@@ -116,7 +116,7 @@ class BaseModel:
         if self._compiled is None and self.program:
             self._compiled = self._shared.compile(self.program, max_states, threads)
         assert self._compiled is not None
-        if max_states is not None and self._compiled.distinct_states > max_states:
+        if max_states is not None and len(self._compiled.states) > max_states:
             raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
         if measures:
             self._tracks(self._compiled, threads)

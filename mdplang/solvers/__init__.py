@@ -10,7 +10,7 @@ from mdplang.solvers.methods import METHODS
 from mdplang.solvers.objectives import solve
 from mdplang.solvers.policies import evaluate, long_run_shares
 from mdplang.solvers.proofs.recurrence import Shares
-from mdplang.solvers.result import Choices, Infinite, Iteration, NoChoice, NoValue, Result, Settings, Stage
+from mdplang.solvers.result import Choices, Infinite, Iteration, NoChoice, NoValue, Result, Settings, Stages
 
 __all__ = [
     "METHODS",
@@ -20,7 +20,7 @@ __all__ = [
     "NoValue",
     "Result",
     "Settings",
-    "Stage",
+    "Stages",
     "Iteration",
     "bellman",
     "choices",

@@ -26,7 +26,7 @@ def choices(process: Process, objective: Objective, result: Result, states: np.n
     that is the bias, and a choice is best only if it also keeps the gain."""
     step, sign = _Lookahead(process, objective, np.asarray(states, np.int64).reshape(-1)), objective.sign
     if result.stages is not None:
-        later = next((stage.values for stage in result.stages() if stage.time <= time + 1), result.values)
+        later = values_after(process, objective, result, time)
         worth = step.worth(sign * later)
         return Choices(sign * worth + 0.0, step.tied(worth, 1e-12 * step.size(sign * later)))
     lower, upper = (result.lower, result.upper) if objective.maximize else (result.upper, result.lower)
@@ -40,6 +40,15 @@ def choices(process: Process, objective: Objective, result: Result, states: np.n
     worth = np.where(np.isinf(gain), gain, worth)
     doubt = np.nan_to_num(high - low) + 1e-9 * step.size(result.bias) + (result.bias_error or 0.0)
     return Choices(sign * worth + 0.0, keeps & step.tied(np.where(keeps, worth, -math.inf), doubt))
+
+
+def values_after(process: Process, objective: Objective, result: Result, time: int) -> np.ndarray:
+    """The values that a decision looks ahead to, by the graph's states. With an average objective they are the bias."""
+    if result.stages is None:
+        return result.values if result.bias is None else result.bias
+    horizon = objective.horizon or 0
+    following = min(time + 1, horizon)
+    return result.stages(range(horizon + 1) if process.timed else range(following, following + 1)).values
 
 
 class _Lookahead:

@@ -15,11 +15,12 @@ from mdplang.solvers.proofs import average, total
 from mdplang.solvers.proofs.accuracy import Bounds, Target
 from mdplang.solvers.proofs.bias import bias
 from mdplang.solvers.proofs.candidates import Search
-from mdplang.solvers.proofs.horizon import Induction
+from mdplang.solvers.proofs.horizon import Horizon
 from mdplang.solvers.proofs.infinities import gamble
 from mdplang.solvers.proofs.probability import probability
 from mdplang.solvers.proofs.recurrence import Shares, shares
 from mdplang.solvers.proofs.rounding import TIE, largest_finite
+from mdplang.solvers.proofs.stored_horizon import stored_horizon
 from mdplang.solvers.proofs.total import Solved
 from mdplang.solvers.result import Result, Settings
 from mdplang.solvers.search.strategy import StoredSearch, last_resort_patience
@@ -41,16 +42,12 @@ def chain_shares(chain: Process, threads: int | None) -> Shares | None:
     return budget.interruptibly(chain.entries, lambda: shares(chain, StoredSearch(budget)))
 
 
-def by_induction(process: Process, objective: Objective) -> bool:
-    return objective.horizon is not None and not process.timed
-
-
 def solve_following(process: Process, objective: Objective, settings: Settings, table: np.ndarray | None) -> Result:
     """Where `auto` falls short it tries the named methods, so it never gives up where one of them would succeed."""
 
     def attempt(name: str, limit: int | None) -> Result:
         method = _method(objective, name)
-        if process.timed or objective.criterion is Criterion.AVERAGE:
+        if objective.criterion is Criterion.AVERAGE:
             method = AUTO
         budget = Budget(settings.threads or default_threads(), limit, settings.trace)
         search = StoredSearch(budget, method, is_last_resort=name != settings.method)
@@ -79,7 +76,7 @@ def solve_following(process: Process, objective: Objective, settings: Settings, 
 
 def _other_methods(process: Process, objective: Objective, settings: Settings) -> tuple[str, ...]:
     """Those that differ from `auto` on this problem, and stand a chance."""
-    has_others = objective.horizon is None and not process.timed and objective.criterion is not Criterion.AVERAGE
+    has_others = objective.horizon is None and objective.criterion is not Criterion.AVERAGE
     is_attainable = settings.epsilon is not None or settings.tolerance > TIE
     return FALLBACKS if settings.method == "auto" and has_others and is_attainable else ()
 
@@ -93,20 +90,20 @@ def _answer(
     target = Target.asked(process, objective, settings)
     if target.needs_no_numbers:
         budget.limit = None  # the answer is exact or nothing
-    if not by_induction(process, objective):
+    if objective.horizon is None:
         result = _result(process, objective, _unlimited(process, objective, target, search), target, budget, method)
         if objective.criterion is Criterion.AVERAGE:
             result.find_bias = partial(
                 bias, process, result.choice, result.values, objective.sign, StoredSearch(Budget(budget.threads))
             )
         return result
-    induction = Induction(process, objective, table, budget.threads)
-    bounds = induction.solve(target, budget)
+    horizon = Horizon(stored_horizon(process, objective, table, budget.threads), objective)
+    bounds = horizon.solve(target, budget)
     if (lost := np.isnan(bounds.values[process.start.states])).any():
         raise gamble(int(process.start.states[np.argmax(lost)]))
     ended = np.full(len(bounds.values), objective.horizon == 0)
-    result = _result(process, objective, Solved(bounds, induction.why_infinite, ended), target, budget, method)
-    result.stages = induction.stages
+    result = _result(process, objective, Solved(bounds, horizon.why_infinite, ended), target, budget, method)
+    result.stages, result.holds_stages = horizon.stages, horizon.operator.holds_every_time
     return result
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +10,10 @@ import numpy as np
 from mdplang.arrays import NO_CHOICE, Objective, Policy, Process
 from mdplang.arrays.runs import runs
 from mdplang.arrays.transforms import derandomised, following
-from mdplang.solvers.objectives import by_induction, chain_shares, solve_following
+from mdplang.solvers.objectives import chain_shares, solve_following
 from mdplang.solvers.proofs.graphs import GraphAnalysis
 from mdplang.solvers.proofs.recurrence import Shares
-from mdplang.solvers.result import NoChoice, Result, Settings, Stage
+from mdplang.solvers.result import NoChoice, Result, Settings, Stages
 
 
 def evaluate(process: Process, objective: Objective, policy: Policy, settings: Settings | None = None) -> Result:
@@ -26,22 +25,28 @@ def evaluate(process: Process, objective: Objective, policy: Policy, settings: S
     reduced, certain = derandomised(process, policy)
     if policy.is_random and policy.is_stationary and certain.choice.min() != NO_CHOICE:
         result = solve_following(reduced, objective, settings, None)  # it is a chain already
-    elif by_induction(process, objective):
-        table = np.broadcast_to(certain.choice, (objective.horizon or 0, process.states))
+    elif objective.horizon is not None:
+        table = certain.at(0) if process.timed else np.broadcast_to(certain.choice, (objective.horizon, process.states))
         _require_choices(reduced, table)
         result = solve_following(reduced, objective, settings, table)
     else:
         result = _evaluate_stationary(reduced, objective, certain.at(0), settings)
 
-    def original(step: int, choice: np.ndarray) -> np.ndarray:
-        """The policy's own choices, in place of those of the reduced process."""
-        return choice if step == objective.horizon else policy.at(step)[: len(choice)]
-
-    def stages() -> Iterator[Stage]:
+    def stages(times: range, keep: bool = True) -> Stages:
         assert result.stages is not None
-        return (stage._replace(choice=original(stage.time, stage.choice)) for stage in result.stages())
+        return result.stages(times, keep)._replace(choice=_choices_at(process, objective, policy, times))
 
-    return replace(result, policy=policy, choice=original(0, result.choice), stages=stages if result.stages else None)
+    choice = _choices_at(process, objective, policy, range(1))
+    return replace(result, policy=policy, choice=choice, stages=stages if result.stages else None)
+
+
+def _choices_at(process: Process, objective: Objective, policy: Policy, times: range) -> np.ndarray:
+    """The policy's own choices, which stand in for those of the reduced process."""
+    if process.timed:
+        return policy.at(0)[process.nodes_at(times[0]).start : process.states_at(times[-1])]
+    at_horizon = np.broadcast_to(np.int32(NO_CHOICE), process.states)
+    rows = ((at_horizon if time == objective.horizon else policy.at(time))[process.nodes_at(time)] for time in times)
+    return next(rows) if len(times) == 1 else np.concatenate(list(rows))
 
 
 def _evaluate_stationary(process: Process, objective: Objective, choice: np.ndarray, settings: Settings) -> Result:
@@ -68,13 +73,13 @@ def _require_choices(process: Process, policy: np.ndarray) -> None:
     """Raises `NoChoice` for the earliest gap that the start leads to, in choices by state or by time and state."""
     if not policy.size or policy.min() >= 0:
         return
-    graph, timed = process.graph, policy.ndim == 2
+    graph, by_time = process.graph, policy.ndim == 2
     seen, states, time = np.zeros(process.states, bool), process.start.states, 0
-    while len(states) and not (timed and time == len(policy)):
-        choice = (policy[time] if timed else policy)[states]
+    while len(states) and not (by_time and time == len(policy)):
+        choice = (policy[time] if by_time else policy)[states]
         if choice.min() < 0:
-            raise NoChoice(int(states[np.argmin(choice)]), time)
-        seen[states] = not timed
+            raise NoChoice(int(process.located(states)[0][np.argmin(choice)]), time)
+        seen[states] = not by_time
         rows, found = graph.first_row[states] + choice, []
         while len(rows):
             nodes = np.unique(graph.target[runs(graph.first_entry, rows)[0]])

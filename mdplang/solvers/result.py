@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -38,12 +38,15 @@ class Infinite(NamedTuple):
     state: int
 
 
-class Stage(NamedTuple):
-    """The states that have a value `time` steps after the start (`Process.states_at`)."""
+class Stages(NamedTuple):
+    """The values and choices of the states that exist at some times, one time after another."""
 
-    time: int
     values: np.ndarray
     choice: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence[Stages]) -> Stages:
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Choices(NamedTuple):
@@ -77,7 +80,8 @@ class Result:
     excess: float = 0.0  # how many times wider they are
     find_bias: Callable[[], Bias] | None = None
     why_infinite: Callable[[int], Infinite | None] = lambda state: None
-    stages: Callable[[], Iterator[Stage]] | None = None  # horizon, not timed: recomputes them, from the horizon back
+    stages: Callable[..., Stages] | None = None  # with a horizon: see `Horizon.stages`
+    holds_stages: bool = False  # they cost nothing to ask for
     sweeps: list[Iteration] = field(default_factory=list)
     policy: Policy | None = None  # if it was given, or is random; `choice` is then its likeliest
     sweep_limit: int | None = None  # the a-priori count of textbook value iteration

@@ -91,7 +91,7 @@ class Job:
         point: dict[str, Any] = dict(zip(("value", "lower", "upper"), answer.headline or (), strict=False))
         action = None if answer.start is None else answer.decision(answer.start)
         point |= {"verdict": answer.verdict, "action": action and str(action)}
-        point["states"] = answer.compiled.distinct_states
+        point["states"] = len(answer.compiled.states)
         if self.options.get("measures"):
             measures = model.measures_of(answer).items()
             point["measures"] = {name: measure.value for name, measure in measures}

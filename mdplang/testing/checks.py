@@ -13,6 +13,7 @@ from mdplang import solvers
 from mdplang.api.model import Model, load
 from mdplang.api.solution import Solution
 from mdplang.arrays import CompiledModel, Objective
+from mdplang.arrays.timeline import by_node
 from mdplang.formats.validation import validate
 from mdplang.ir.overrides import Overrides
 from mdplang.pipeline.origins import Problem
@@ -37,7 +38,7 @@ def check_problem(problem: str | os.PathLike[str] | Model | Callable[..., Any], 
         model = Model(Problem(Offer(problem, Plugin(problem.__module__, ""))), Overrides(params))
     else:
         model = load(problem, **params)
-    _check_contraction(validate(model.compile()))
+    _check_contraction(validate(by_node(model.compile())))
     solution = model.solve()
     _check_convergence(solution)
     return solution

@@ -39,7 +39,7 @@ def test_a_state_wider_than_a_word():
         "    belt' = [admit] + belt[0..128]\n"
         "maximize reward"
     )
-    assert model.compile().distinct_states == sum(math.comb(130, parcels) for parcels in range(3))
+    assert len(model.compile().states) == sum(math.comb(130, parcels) for parcels in range(3))
 
 
 def test_a_fault_behind_shared_draws_names_them():

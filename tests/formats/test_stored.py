@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import mdplang
+from mdplang.arrays.timeline import by_node
 
 STORED = Path(__file__).parent / "stored"
 
@@ -42,7 +43,7 @@ def test_an_archive_has_its_value(name):
 
 @pytest.mark.parametrize("name", ARCHIVES)
 def test_an_archive_opens_whole(name):
-    compiled = mdplang.load(STORED / f"{name}.npz").compile()
+    compiled = by_node(mdplang.load(STORED / f"{name}.npz").compile())
     process, stored = compiled.process, dict(np.load(STORED / f"{name}.npz"))
     description = json.loads(stored.pop("description").tobytes())
     assert stored.pop("mdplang_version") == 1

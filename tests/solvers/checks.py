@@ -24,7 +24,7 @@ def uniform(process):
 def policy_of(result, objective):
     if objective.horizon is None:
         return result.choice
-    stages = [stage.choice for stage in result.stages()][:0:-1]
+    stages = [result.stages(range(time, time + 1)).choice for time in range(objective.horizon)]
     return np.array(stages, np.int32).reshape(objective.horizon, len(result.choice))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mdplang.solvers.proofs import candidates, horizon
+from mdplang.solvers.proofs import candidates, induction, stored_horizon
 from mdplang.solvers.search import stored
 from mdplang.support.native import kernels
 
@@ -24,4 +24,5 @@ def as_if_large(compiled, monkeypatch):
     monkeypatch.setattr(stored, "BATCH_NODES", 2)
     monkeypatch.setattr(stored, "HALVED_NODES", 3)  # a half of one node would pass for a lone node
     monkeypatch.setattr(stored, "CRAWL", 1)
-    monkeypatch.setattr(horizon, "FIRST_STRIDE", 1)
+    monkeypatch.setattr(stored_horizon, "FIRST_STRIDE", 1)
+    monkeypatch.setattr(induction, "LEAST_VALUES_BETWEEN", 0)

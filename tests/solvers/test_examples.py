@@ -66,7 +66,7 @@ def test_probabilities_that_round_to_0_or_1_are_not_called_so():
 def test_a_certain_choice_beats_one_that_rounds_to_certain():
     process = reaching([[to(1)], [(0.0, [(2, 1.0), (3, 1e-30)]), to(2)]])
     result = solvers.solve(replace(process, final=1.0 * process.goal), replace(PROBABILITY, horizon=2))
-    assert result.lower[0] == 1 and [stage.choice[1] for stage in result.stages()] == [-1, 1, 1]
+    assert result.lower[0] == 1 and result.stages(range(3)).choice.reshape(3, -1)[:, 1].tolist() == [1, 1, -1]
 
 
 @pytest.mark.parametrize("method", solvers.METHODS)

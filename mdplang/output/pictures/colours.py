@@ -70,7 +70,8 @@ def schemes(answer: Answer, rows: Rows, rising: Colormap, ways: Mapping[int, Dir
         every = [labels[n] for n in dict.fromkeys([*clockwise, *range(min(len(labels), 2 * len(KINDS)))])]
         found = [_by_kind(used, counts, every)]
     if counts[ENDED]:
-        has_ended = answer.compiled.ended[rows.states[rows.labels == ENDED]].all()
+        idle = rows.take(rows.labels == ENDED)
+        has_ended = answer.compiled.ends(idle.states, idle.steps).all()
         for scheme in found:
             scheme.add("the run has ended" if has_ended else "no action", [ENDED], NO_ACTION)
     return found

@@ -43,14 +43,15 @@ def _steps(view: View) -> dict[int, Counter[Direction]]:
     place_of = [dict(zip(axis.codes.tolist(), range(len(axis)), strict=True)) for axis in view.axes]
     steps: dict[int, Counter[Direction]] = {}
     for row in sample.tolist():
-        choices = process.choices_of(rows.states[row])
+        choices = process.choices_of(compiled.node(rows.states[row], rows.steps[row]))
         if len(choices) > MOST_ACTIONS:
             return {}
         for choice, (targets, chances) in zip(choices, outcomes(process, choices), strict=True):
             if len(targets) > MOST_OUTCOMES:
                 return {}
             goes_on = targets < process.states
-            codes = [compiled.states.codes(axis.position, targets[goes_on]).tolist() for axis in view.axes]
+            states, _ = process.located(targets[goes_on])
+            codes = [compiled.states.codes(axis.position, states).tolist() for axis in view.axes]
             tally = steps.setdefault(int(compiled.label[choice]), Counter())
             across, up = (int(axis.places[row]) for axis in view.axes)
             for x, y, chance in zip(*codes, chances[goes_on].tolist(), strict=True):

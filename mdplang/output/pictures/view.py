@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.analysis.answer import Answer, Rows
-from mdplang.analysis.lookup import Domain, is_staged, unquoted
+from mdplang.analysis.lookup import Domain, unquoted
 from mdplang.arrays import Variable, show_value
 from mdplang.arrays.policy import Lotteries
 from mdplang.ir.overrides import Written
@@ -107,37 +107,26 @@ class View:
         """Of the rows that agree with what the user fixed."""
         answer, horizon = self.answer, self.answer.compiled.objective.horizon
         time = len(answer.variables) - 1
-        if not is_staged(answer.compiled):
-            rows = answer.rows(answer.stage(0))
-            if horizon and self.fixed.get(time) == answer.compiled.first_time + horizon:  # drawn only if asked for
-                rows = answer.run_of(answer.stage(0), slice(0, answer.compiled.process.states))
-            parts = [_where(answer, rows, self.fixed)]
-        elif time in self.fixed:
-            parts = self._at_steps({self.fixed[time] - answer.compiled.first_time})
+        steps = answer.steps
+        if horizon is not None and time in self.fixed:
+            parts = self._at_steps([self.fixed[time] - answer.compiled.first_time])
+        elif answer.is_within(MOST_TIMES, MOST_ROWS):
+            parts = [_where(answer, answer.rows(steps), self.fixed)]
         else:
-            steps, most = answer.steps, min(max(MOST_ROWS // answer.compiled.process.states, FEWEST_TIMES), MOST_TIMES)
-            all_fit = answer.row_count <= MOST_ROWS and len(steps) <= MOST_TIMES
-            shown = steps if all_fit else steps[:: math.ceil(len(steps) / most)]
+            most = min(max(MOST_ROWS // len(answer.compiled.states), FEWEST_TIMES), MOST_TIMES)
+            shown = steps[:: math.ceil(len(steps) / most)]
             if len(shown) < len(steps):
                 self.notes.append(f"{len(shown):,} of the {len(steps):,} times are shown, evenly spaced.")
-            parts = self._at_steps(set(shown))
+            parts = self._at_steps(shown)
         if not any(len(part.states) for part in parts):
             where = _describe(Selection(answer), self.fixed)
             raise UsageError(f"no state with {where} is reached", hint="fix fewer variables, or start there with --at")
         return Selection(answer, parts)
 
-    def _at_steps(self, steps: set[int]) -> list[Rows]:
-        """One pass back from the horizon, which keeps only these stages."""
-        answer, kept = self.answer, {}
-        for step in steps & {0, answer.compiled.objective.horizon}:
-            kept[step] = _where(answer, answer.rows(answer.stage(step)), self.fixed)
-        for stage in answer.result.stages() if answer.result.stages and len(kept) < len(steps) else ():
-            if stage.time in steps:
-                rows = _where(answer, answer.rows(stage), self.fixed)
-                kept[stage.time] = rows._replace(values=rows.values.copy())
-            if len(kept) == len(steps):
-                break
-        return [kept[step] for step in sorted(kept)]
+    def _at_steps(self, steps: Sequence[int]) -> list[Rows]:
+        """Computed from the last step back, so that one pass gives them all."""
+        backward = (self.answer.rows(range(step, step + 1), keep=False) for step in reversed(steps))
+        return [_where(self.answer, rows, self.fixed) for rows in backward][::-1]
 
     def _typical_code(self, position: int, rows: Rows) -> int:
         """The code at which to fix a variable that is not an axis.

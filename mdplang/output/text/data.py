@@ -32,7 +32,7 @@ def plain(value: Any) -> Any:
 def model_data(compiled: CompiledModel) -> dict[str, Any]:
     return {
         "objective": str(compiled.objective),
-        "states": compiled.distinct_states,
+        "states": len(compiled.states),
         "choices": compiled.process.choices,
         "entries": compiled.process.entries,
         "notes": list(compiled.notes),

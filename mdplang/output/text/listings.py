@@ -41,10 +41,10 @@ def sizes_blocks(name: str, compiled: CompiledModel, asked: bool = True) -> list
     process = compiled.process
     stored = sum(array.nbytes for array in (*process.graph, process.reward, compiled.label, compiled.states.keys))
     amount = f"{stored / 1e6:,.1f} MB" if stored >= 1e5 else f"{stored / 1e3:.1f} kB"
-    timed = f" ({process.states:,} with their times)" if process.states != compiled.distinct_states else ""
+    timed = f" ({process.states:,} with their times)" if process.states != len(compiled.states) else ""
     facts = [
         ("objective", str(compiled.objective) if asked else "none given"),
-        ("states", f"{compiled.distinct_states:,}{timed}"),
+        ("states", f"{len(compiled.states):,}{timed}"),
         ("choices", f"{process.choices:,}"),
         ("chance nodes", f"{process.nodes - process.states - 1:,}"),
         ("stored entries", f"{process.entries:,} ({amount} in all)"),

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mdplang.analysis.answer import Answer, Rows
-from mdplang.arrays import ENDED, show_value
+from mdplang.arrays import show_value
 from mdplang.arrays.states import named_values
 from mdplang.output.text.spelling import Spelling, shortened
 
@@ -25,20 +25,18 @@ class Selection:
         """`parts` are the rows to look at, in order of time, in place of the usual ones."""
         self.answer, self.variables = answer, answer.variables
         self.spelling = Spelling(answer.compiled)
-        steps = len(answer.steps)
-        self.has_all_times = steps == 1 or (steps <= MOST_STEPS and answer.row_count <= MOST_ROWS)
-        parts = parts or [answer.rows(answer.stage(step)) for step in (answer.steps if self.has_all_times else [0])]
+        self.has_all_times = answer.is_within(MOST_STEPS, MOST_ROWS)
+        parts = parts or [answer.rows(answer.steps if self.has_all_times else range(1))]
         self.rows = parts[0] if len(parts) == 1 else Rows.joined(parts)
         compiled = answer.compiled
-        going = compiled.label[compiled.process.graph.first_row[: compiled.process.states]] != ENDED
-        going &= compiled.objective.horizon != 0
-        self.deciding = self.rows if going.all() else self.rows.take(going[self.rows.states])
+        going = ~compiled.ends(self.rows.states, self.rows.steps)
+        self.deciding = self.rows if going.all() else self.rows.take(going)
         """The rows where the run has not ended. Rows with one action are left out too, if that leaves a grid."""
         self.varying = self._varying(self.deciding)
         """The variables that take several values in the deciding rows."""
         if len(self.varying) > 2:
-            counts = np.diff(compiled.process.graph.first_row[: compiled.process.states + 1])
-            choosing = self.deciding.take((counts > 1)[self.deciding.states])
+            counts = compiled.choice_counts(self.deciding.states, self.deciding.steps)
+            choosing = self.deciding.take(counts > 1)
             if len(varying := self._varying(choosing)) in (1, 2):
                 self.deciding, self.varying = choosing, varying
 
@@ -94,7 +92,7 @@ class Selection:
         """Whether a variable grows toward the top of a map: it does unless actions such as `move(down)` raise it."""
         compiled, votes = self.answer.compiled, 0
         process, graph = compiled.process, compiled.process.graph
-        for state in self.deciding.states[:50].tolist():
+        for state in compiled.nodes(self.deciding.states[:50], self.deciding.steps[:50]).tolist():
             for row in process.choices_of(state)[:10]:
                 name, arguments = compiled.labels[compiled.label[row]]
                 heading, node = HEADINGS.get(str(arguments[0] if arguments else name), 0), state
@@ -105,7 +103,9 @@ class Selection:
                         break
                     row = graph.first_row[node]
                 if node != process.end:
-                    before, after = compiled.states.codes(position, [state, node]).tolist()
+                    before, after = compiled.states.codes(
+                        position, process.located(np.array([state, node]))[0]
+                    ).tolist()
                     votes += heading * ((after > before) - (after < before))
         return votes >= 0
 

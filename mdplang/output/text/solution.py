@@ -49,7 +49,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
     facts = [("objective", str(objective))]
     if answer.policy_name:
         facts.append(("policy", answer.policy_name))
-    facts.append(("states", f"{compiled.distinct_states:,}"))
+    facts.append(("states", f"{len(compiled.states):,}"))
     if start is not None:
         facts.append(("start", str(state_at(compiled, start))))
     else:
@@ -61,9 +61,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
     facts.append(("gain" if objective.criterion is Criterion.AVERAGE else "value", value_text(answer)))
     if answer.first_action and not result.shortfall and not threshold:
         facts.append(("action", answer.decision(start or 0) or ""))
-    work = result.method
-    if not compiled.process.timed:  # where the states hold the time, one pass over them covers every step
-        work += f", {counted(result.iterations, 'iteration')}"
+    work = f"{result.method}, {counted(result.iterations, 'iteration')}"
     facts.append(("time", f"{seconds:.2f} s ({work})"))
     notes = [answer.why_infinite(), *compiled.notes, *answer.notes]
     return Facts(facts + [("note", note) for note in notes if note])
@@ -72,7 +70,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
 def value_text(answer: Answer) -> str:
     unit = " per step" if answer.compiled.objective.criterion is Criterion.AVERAGE else ""
     if answer.headline is None:
-        error, values = answer.largest_error, answer.result.values[answer.opening]
+        error, values = answer.largest_error, answer.result.values
         if math.isinf(error):
             return "no bound yet"
         if answer.result.shortfall:

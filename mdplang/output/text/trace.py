@@ -21,7 +21,7 @@ def trace_blocks(selection: Selection) -> list[Block]:
         note += f"; the a-priori count is N = {result.sweep_limit:,}"
     note += ". Every value is within `bound` of the optimum."
     iterates = [sweep.values for sweep in result.sweeps if sweep.values is not None]
-    if not iterates or len(iterates[0]) < answer.size(0) or not selection.varying:
+    if not iterates or len(iterates[0]) < len(result.values) or not selection.varying:
         return [Table(header, rows, "Trace", note)]
     codes = [answer.codes(selection.deciding, position) for position in selection.varying]
     order = np.lexsort(codes[::-1])

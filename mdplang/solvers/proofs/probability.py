@@ -23,7 +23,7 @@ def probability(process: Process, target: Target, search: Search) -> Bounds:
         half = np.full(process.states, sign / 2)
         return Bounds(half, half - 0.5, half + 0.5, policy).overlaid(settled.values)
     collapse = None
-    if sign > 0 and not process.timed:  # one who minimises would stay in a loop, so it is among the zeros
+    if sign > 0:  # one who minimises would stay in a loop, so it is among the zeros
         collapse = Collapse(
             analysis.end_components(settled.open_rows(analysis)), np.full(process.states, -math.inf), policy
         )

@@ -55,8 +55,6 @@ def discounted(process: Process, discount: float, target: Target, search: Search
 
 def total(process: Process, target: Target, search: Search) -> Solved:
     """A run may end, or stay for ever where nothing is earned. Anything else is infinite, or has no sum."""
-    if process.timed:
-        return _acyclic(process, target, search)
     analysis = GraphAnalysis(process, search.threads)
     rows = finite_rows(analysis)
     free, profit = analysis.end_components(analysis.rows(process.reward == 0)), _profit(analysis, rows, search)
@@ -79,13 +77,6 @@ def total(process: Process, target: Target, search: Search) -> Solved:
         return [("loop", profit.growing if value > 0 else _traps(analysis, havens, rows))]
 
     return Solved(bounds, explainer(analysis, settled.values, causes))
-
-
-def _acyclic(process: Process, target: Target, search: Search) -> Solved:
-    analysis = GraphAnalysis(process, search.threads)
-    settled = settle(analysis, avoiding_ruin(analysis), analysis.nodes(), analysis.first_choices())
-    bounds = solve_open(analysis, process.reward, settled, target, search)
-    return Solved(bounds, explainer(analysis, settled.values, lambda value: ()))
 
 
 def until_reached(process: Process, target: Target, search: Search) -> Solved:

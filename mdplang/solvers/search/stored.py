@@ -53,7 +53,7 @@ class ComponentSolver(Solver):
     @property
     def sweeps_per_solve(self) -> float:
         """Solving is quick on chains that hardly branch, and takes one pass where there is no cycle."""
-        return 0 if self.process.timed else min(8 * self.branching**3, MOST_SWEEPS_PER_SOLVE)
+        return min(8 * self.branching**3, MOST_SWEEPS_PER_SOLVE)
 
     def _equations(
         self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: np.ndarray | float

@@ -1,0 +1,32 @@
+"""The Q-values of a stored model, one state at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mdplang import solvers
+from mdplang.arrays import CompiledModel
+from mdplang.solvers.result import Choices, Result
+
+BLOCKS = 32  # of states whose Q-values are computed together, as each computation has a cost in all the states
+SMALLEST_BLOCK = 1 << 12
+MOST_KEPT = 1 << 25
+
+
+class QValues:
+    def __init__(self, compiled: CompiledModel, result: Result) -> None:
+        self.compiled, self.result = compiled, result
+        self._blocks: dict[tuple[int, int], Choices] = {}
+
+    def of(self, state: int, step: int) -> Choices:
+        process, node = self.compiled.process, self.compiled.node(state, step)
+        length = max(SMALLEST_BLOCK, process.states // BLOCKS + 1)
+        first = node - node % length
+        key = first, 0 if process.timed else step
+        if key not in self._blocks:
+            if len(self._blocks) * process.choices * min(length / process.states, 1) > MOST_KEPT:
+                self._blocks.clear()
+            nodes = np.arange(first, min(first + length, process.states))
+            self._blocks[key] = solvers.choices(process, self.compiled.objective, self.result, nodes, step)
+        choices, offset = process.choices_of(node), process.choices_of(first).start
+        return Choices(*(column[choices.start - offset : choices.stop - offset] for column in self._blocks[key]))
