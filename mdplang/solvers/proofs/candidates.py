@@ -1,7 +1,9 @@
 """What the proofs ask of the search, which is handed to them.
 
 Whatever an abstract function here returns is a candidate. It is checked before anything is concluded from it, so a
-fault in the search can make a solve slow or make it fail, but cannot make a bound false.
+poor search can make a solve slow or make it fail, but cannot make a bound false. The search must only keep a
+candidate's form: it leaves the end node and the fixed nodes alone, gives each state one of its own choices, makes
+no number of visits negative, and changes an `Iterate` only through its functions.
 """
 
 from __future__ import annotations
