@@ -165,11 +165,9 @@ class _Writer(Walk):
         self.leave_if(code.compute(f"icmp sge i64 {row}, {self.row_room}"), frame.FULL)
         if label:
             self._store_key(label(), out.label, row, self.expander.labels.words)
-        totals = [code.cell("double", "0.0") for _ in range(self.model.channels)]
-        signs = [
-            {sign for c, x in segment.terms if c == channel for sign in _signs(x)} for channel in range(len(totals))
-        ]
-        sizes = [code.cell("double", "0.0") if len(each) > 1 else None for each in signs]  # where terms may cancel
+        channels = range(self.model.channels)
+        totals = [code.cell("double", "0.0") for _ in channels]
+        sizes = [code.cell("double", "0.0") if _may_cancel(segment, channel) else None for channel in channels]
         indices = [draw.index for draw in segment.draws]
         with ExitStack() as blocks:
             chance = "1.0"
@@ -253,5 +251,6 @@ class _Writer(Walk):
             self.code.store("i64", words[position] if position < len(words) else 0, place, position)
 
 
-def _signs(amount: Expr) -> list[int]:
-    return [-1] * (amount.low < 0) + [1] * (amount.high > 0)
+def _may_cancel(segment: Segment, channel: int) -> bool:
+    amounts = [amount for own, amount in segment.terms if own == channel]
+    return any(amount.low < 0 for amount in amounts) and any(amount.high > 0 for amount in amounts)

@@ -3,10 +3,11 @@
 import math
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import event, reject
+from hypothesis import event, note, reject
 
 import mdplang
 from tests.programs.enumeration import END, Choice, Process
@@ -40,6 +41,27 @@ def compare(program, **options):
     check_random_policy(process, model, options)
     for name, rule in program.policies.items():
         check_rule(process, model, name, rule, options)
+
+
+def compare_other_question(program):
+    """Another objective has the same answer whether or not the model was explored for its own."""
+    text, other = program.other_question()
+    note(f"objective: {text}")
+    try:
+        process = Process(other)
+    except (TooLarge, *FAULTS):
+        reject()
+    explored = load(program)
+    with suppress(mdplang.ModelError):  # a fault may lie where the other question never gets
+        explored.compile()
+    for model in explored.replace(objective=text), load(program).replace(objective=text):
+        if process.faults:
+            with pytest.raises(mdplang.ModelError):
+                model.compile()
+        else:
+            check_optimum(process, model, {})
+    if not process.faults:
+        check_random_policy(process, model, {})
 
 
 def load(program):
@@ -166,11 +188,12 @@ def check_measures(process, solution, taken):
             assert found == near(expected[state], expected.values()), f"{name} at {named(process, state)}"
 
 
-def answered(process, choices, ask, measures=(REWARD,)):
+def answered(process, choices, ask, measures=None):
     """What `ask()` returns, or None if it refuses a sum that may indeed have no value."""
     try:
         return ask()
     except mdplang.ModelError:
+        measures = [process.program.measure] if measures is None else measures
         if not any(may_have_no_value(process.program, choices, measure) for measure in measures):
             raise
         event("no value")

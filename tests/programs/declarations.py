@@ -5,14 +5,14 @@ They are drawn in the order of this file, so each may use the names of those abo
 
 import re
 from collections import namedtuple
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from hypothesis import strategies as st
 
 from tests.programs.drawing import Dice, Scope
 from tests.programs.expressions import POINTS, SKY, Expression, Form, expression, filled, named, spelt
-from tests.programs.statements import earning, headed, sequence, track, whole_block
+from tests.programs.statements import REWARD, earning, headed, sequence, track, whole_block
 
 Variable = namedtuple("Variable", "name kind declared values")
 Parameter = namedtuple("Parameter", "name kind declared domain")
@@ -32,6 +32,7 @@ class Program:
     criterion: str = "sum"  # or until, probability, average
     sign: int = 1  # -1 to minimize
     unit: int = 1  # -1 if values are costs
+    measure: str = REWARD  # what the objective adds up
     goal: Expression | None = None
     discount: float = 1
     horizon: int | None = None
@@ -45,6 +46,12 @@ class Program:
     terminals: list = field(default_factory=list)  # (condition, block)
     final: object = NOTHING
     policies: dict = field(default_factory=dict)  # a function from the names to (action, arguments)
+    other_question: object = None  # gives the text of another objective, and the program with it
+
+    @property
+    def weight(self):
+        """Times the measure, gives a reward. A track that counts as a cost is its negative."""
+        return 1 if self.measure == REWARD else self.unit
 
     def __repr__(self):
         return "".join([f"\n{self.text}\n", *(f"# with {extra}\n" for extra in (self.settings, self.files) if extra)])
@@ -365,3 +372,35 @@ def objective(scope, program):
     unit, program.unit = scope.dice.one_of([("reward", 1), ("cost", -1)])
     average = "average " * (program.criterion == "average")
     yield f"{direction} {average}{unit}" + (f" until {program.goal.text}" if program.goal else "")
+
+
+@declaration
+def other_question(scope, program):
+    """For `replace(objective=...)`. It adds no line."""
+    dice, goal = scope.dice, rare_condition(scope)
+    criteria = ["probability", "sum"] + ["until", "average"] * (program.horizon is None and not scope.infinite)
+    criterion, name = dice.one_of(criteria), dice.one_of(["visits", "load", "reward", "cost"])
+    direction, sign = dice.one_of([("maximize", 1), ("minimize", -1)])
+
+    def ask():
+        is_track = f"track {name} =" in program.text
+        amount = name if is_track or name == "cost" else "reward"
+        is_cost = amount == "cost" or (is_track and (sign < 0 or criterion == "until"))
+        wording = {
+            "sum": amount,
+            "until": f"{amount} until {goal.text}",
+            "probability": f"probability of {goal.text}",
+            "average": f"average {amount}",
+        }
+        return f"{direction} {wording[criterion]}", replace(
+            program,
+            criterion=criterion,
+            sign=sign,
+            unit=-1 if is_cost else 1,
+            measure=name if is_track else REWARD,
+            goal=goal if criterion in ("until", "probability") else None,
+            discount=program.discount if criterion == "sum" else 1,
+        )
+
+    program.other_question = ask
+    yield from ()

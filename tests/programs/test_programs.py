@@ -5,7 +5,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mdplang.compiler import factoring
-from tests.programs.comparison import compare
+from tests.programs.comparison import compare, compare_other_question
 from tests.programs.declarations import OBJECTIVES, programs
 
 # Small thresholds make small programs take every path through the compiler.
@@ -25,3 +25,12 @@ def test_programs(objective, data, thresholds):
         for name, value in thresholds.items():
             patch.setattr(factoring, name, value)
         compare(data.draw(programs(objective)))
+
+
+@settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)
+@given(program=programs(), thresholds=thresholds)
+def test_another_objective(program, thresholds):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in thresholds.items():
+            patch.setattr(factoring, name, value)
+        compare_other_question(program)

@@ -23,9 +23,9 @@ def objective_values(program, choices):
         if program.criterion == "probability":
             signed = _reaching(choices, sign)
         elif program.criterion == "until":
-            signed = _until(choices, sign * program.unit)
+            signed = _until(choices, sign * program.unit, program)
         else:
-            signed = _long_run(program, _rows(choices, _amount(REWARD, sign * program.unit)))
+            signed = _long_run(program, _rows(choices, _amount(program.measure, sign * program.unit * program.weight)))
         return {state: sign * _real(value) for state, value in signed.items()}
 
 
@@ -59,7 +59,7 @@ def _reaching(choices, sign):
     return _best(_rows(choices, lambda label, choice: sign * (label == GOAL)), 1 - LEAK)[0]
 
 
-def _until(choices, sign):
+def _until(choices, sign, program):
     """To miss the goal is the worst that can happen if `sign` is 1, and the best if it is -1."""
     sure = {state for state, chance in _reaching(choices, sign).items() if abs(chance) > 1 - HUGE * LEAK}
     safe = {
@@ -67,7 +67,8 @@ def _until(choices, sign):
         for state in choices
         if state in sure
     }
-    tolled = {s: [(r - TOLL, row) for r, row in own] for s, own in _rows(safe, _amount(REWARD, sign)).items()}
+    rows = _rows(safe, _amount(program.measure, sign * program.weight))
+    tolled = {state: [(reward - TOLL, row) for reward, row in own] for state, own in rows.items()}
     _, policy = _best(tolled, 1 - LEAK)
     values = _solved({state: (reward + TOLL, row) for state, (reward, row) in policy.items()}, 1 - LEAK)
     return {state: values.get(state, -sign * INFINITE) for state in choices}
