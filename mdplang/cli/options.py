@@ -43,7 +43,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--at", action="append", metavar="STATE", help="start here, as in x=1,ys=[0,2]")
     group.add_argument("--discount", type=float, metavar="G", help="replace the discount")
     group.add_argument("--horizon", type=count, metavar="N", help="replace the number of decisions")
-    group.add_argument("--objective", metavar="TEXT", help='for a file that holds none, as in "minimize cost"')
+    group.add_argument("--objective", metavar="TEXT", help='ask this question, as in "minimize cost until done"')
     group.add_argument("--columns", action="append", metavar="ROLE=HEADING", help="for a table with other headings")
     group.add_argument("--property", metavar="TEXT", help="for a PRISM model: a property, or its name in --properties")
     group.add_argument("--properties", metavar="FILE", help="for a PRISM model: a file of properties")
