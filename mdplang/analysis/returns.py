@@ -1,4 +1,4 @@
-"""Makes many runs at once, and adds up what each earns by the objective's criterion.
+"""Makes many runs at once, and finds each one's *return*: what it earns in all, by the objective's criterion.
 
 Runs are made in blocks of a fixed size, each with its own stream of random numbers, so threads change nothing.
 """
@@ -30,19 +30,21 @@ class Returns:
     """Each run's discounted sums: of the reward, and then of each measure."""
 
     def __init__(self, sampler: Sampler, runs: int, seed: int, limit: int) -> None:
-        self.sampler, self.objective, self.runs, self.seed, self.limit = sampler, sampler.objective, runs, seed, limit
+        self.sampler, self.objective = sampler, sampler.objective
+        self.runs, self.seed, self.limit = runs, seed, limit
         self.totals = np.zeros((1 + len(sampler.measures), runs))
-        self.lengths, self.endings = np.full(runs, limit, np.int64), np.full(runs, CUT_OFF, np.uint8)
+        self.lengths = np.full(runs, limit, np.int64)
+        self.endings = np.full(runs, CUT_OFF, np.uint8)
         self.largest = np.zeros((math.ceil(runs / RUNS_IN_A_BLOCK), len(self.totals)))  # amount, by block and channel
         self._abandoned = threading.Event()
 
     def collect(self, threads: int) -> None:
-        """The first block goes alone, so that the tables which the sampler makes when first asked are made once."""
+        """Makes the runs. The first block runs alone, so that threads do not each fill the sampler's caches."""
         blocks = range(len(self.largest))
         for group in [blocks[:1], *(blocks[first : first + threads] for first in blocks[1::threads])]:
             in_parallel(self._collect_block, group)
         self.totals[0] *= self.objective.sign
-        self.totals += 0.0
+        self.totals += 0.0  # drops the sign of -0
         if self.objective.criterion is Criterion.UNTIL:
             self.totals[0, self.missed] = self.objective.sign * self.objective.missed_goal
 
@@ -57,9 +59,7 @@ class Returns:
                 if not len(runs) or self._abandoned.is_set():
                     return
                 if step % 256 == 0:
-                    progress.report(
-                        f"simulating: {first:,} of {self.runs:,} runs done" + f", step {step:,}" * bool(step)
-                    )
+                    progress.report(f"simulating: {first:,} of {self.runs:,} runs done, step {step:,}")
                 runs, places = self._step(block, step, runs, places, random)
         except KeyboardInterrupt:
             self._abandoned.set()
@@ -87,7 +87,7 @@ class Returns:
         return runs[going], move.keys.take(going, axis=0)
 
     def _prepare(self, runs: np.ndarray, random: np.random.Generator) -> None:
-        pass
+        """Called before a block of runs starts."""
 
     def _earn(self, block: int, step: int, runs: np.ndarray, amounts: np.ndarray) -> None:
         if weight := self.objective.discount**step:
@@ -117,8 +117,8 @@ class Returns:
         return found
 
     def notes(self, biased: bool) -> Iterator[str]:
-        criterion, cut = self.objective.criterion, f"{self.cut_off:,} of {self.runs:,} runs were cut off"
-        cut += f" at {self.limit:,} step{'s' * (self.limit != 1)}"
+        criterion = self.objective.criterion
+        cut = f"{self.cut_off:,} of {self.runs:,} runs were cut off at {self.limit:,} step{'s' * (self.limit != 1)}"
         if biased and criterion is Criterion.PROBABILITY:
             yield f"{cut}. The mean counts them as misses, and the interval allows for either. Raise --steps."
         elif biased:
@@ -148,7 +148,8 @@ class AverageReturns(Returns):
         super().collect(threads)
         self.totals /= self.window
         over = self.endings != CUT_OFF  # such a run earns 0 per step for ever
-        self.totals[over & np.isfinite(self.totals)], self.drift[over] = 0.0, 0.0
+        self.totals[over & np.isfinite(self.totals)] = 0.0
+        self.drift[over] = 0.0
 
     def _prepare(self, runs: np.ndarray, random: np.random.Generator) -> None:
         self.begins[runs] = self.warm_up + random.integers(max(self.warm_up, 1), size=len(runs))
@@ -160,7 +161,8 @@ class AverageReturns(Returns):
             inside = (position >= 0) & (position < self.window)
             amounts = np.where(inside[:, None] | np.isinf(amounts), amounts, 0.0)
         self.totals[:, span] += amounts.T
-        self.drift[span] += amounts[:, 0] * np.subtract(position >= self.window - half, position < half, dtype=float)
+        is_early, is_late = position < half, position >= self.window - half
+        self.drift[span] += amounts[:, 0] * np.subtract(is_late, is_early, dtype=float)
 
     def is_biased(self) -> bool:
         drift = mean_of(self.drift / self.window, DRIFT_CONFIDENCE)

@@ -1,4 +1,4 @@
-"""Runs a policy by chance: once, to be read, or many times, to estimate its value."""
+"""Simulates a policy: one run, shown step by step, or many runs, to estimate its value."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ class Simulation:
 
     @property
     def quantiles(self) -> dict[float, float]:
-        """Results that some run had, from the least to the greatest."""
+        """Of the runs' results. Each is the result of an actual run, with no interpolation."""
         ordered = np.sort(self.totals)
         return {level: float(ordered[max(math.ceil(level * self.runs) - 1, 0)]) for level in QUANTILES}
 
@@ -94,13 +94,15 @@ def check_options(runs: Any = 1, seed: Any = 0, steps: Any = None, confidence: A
 
 def run_once(name: str, sampler: Sampler, seed: int, steps: int | None) -> Run:
     objective, random = sampler.objective, stream(seed, 0)
-    limit, places = _step_limit(objective, steps or STEPS_OF_ONE_RUN), sampler.start(1, random)
+    limit = _step_limit(objective, steps or STEPS_OF_ONE_RUN)
+    places = sampler.start(1, random)
     made: list[Step] = []
     total = 0.0
     for step in range(limit + 1):
         state, hopeless = sampler.state(places[0], step), sampler.hopeless(places)
         move = sampler.move(places, step, random)
-        outcome, (reward, *tracked) = int(move.outcome[0]), move.amounts[0].tolist()
+        outcome = int(move.outcome[0])
+        reward, *tracked = move.amounts[0].tolist()
         if outcome not in (ENDED_HERE, GOAL_HERE) and (step == limit or (hopeless is not None and hopeless[0])):
             outcome = CUT_OFF if step == limit else HOPELESS
             break

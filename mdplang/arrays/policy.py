@@ -75,12 +75,8 @@ class Policy:
         choice = np.array(usual, np.int32, ndmin=2)
         failed = cells[(weights > 0) & (choices == NO_CHOICE)]
         choice.flat[failed] = NO_CHOICE
-        rows = np.flatnonzero((weights > 0) & ~np.isin(cells, failed))
-        rows = rows[np.lexsort((choices[rows], cells[rows]))]
-
-        distinct = _first_of_runs(cells[rows], choices[rows])
-        weights = np.add.reduceat(weights[rows], distinct)
-        cells, choices = cells[rows[distinct]], choices[rows[distinct]]
+        kept = (weights > 0) & ~np.isin(cells, failed)
+        cells, choices, weights = _added_up(cells[kept], choices[kept], weights[kept])
 
         first = _first_of_runs(cells)
         sizes = np.diff(first, append=len(cells))
@@ -116,6 +112,15 @@ class Policy:
         is_random, rows = sizes[positions] > 0, np.repeat(first, sizes) + places(sizes)
         choices[is_random], probabilities[is_random] = self.lotteries.choices[rows], self.lotteries.probabilities[rows]
         return Picks(positions, choices, probabilities)
+
+
+def _added_up(cells: np.ndarray, choices: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The rows in order of cell and choice, with one row for those that share both."""
+    if np.all((cells[1:] > cells[:-1]) | ((cells[1:] == cells[:-1]) & (choices[1:] > choices[:-1]))):
+        return cells, choices, weights
+    order = np.lexsort((choices, cells))
+    first = _first_of_runs(cells[order], choices[order])
+    return cells[order[first]], choices[order[first]], np.add.reduceat(weights[order], first)
 
 
 def _first_of_runs(*columns: np.ndarray) -> np.ndarray:

@@ -28,8 +28,10 @@ def derandomised(process: Process, policy: Policy) -> tuple[Process, Policy]:
     positions, choices, probabilities = policy.distribution(states, times)
     rows = process.graph.first_row[states[positions]] + np.maximum(choices, 0).astype(np.int64)
     first_row = bounds_of(np.bincount(positions))
-    spread = rewired(process, rows, first_row[::steps], process.reward[rows])
-    mixed = _mixed(spread, first_row, probabilities, np.arange(process.states + 1) * steps)
+    assert probabilities is not None
+    if not (policy.is_stationary and len(rows) == process.choices):  # with every choice in play, no copy is needed
+        process = rewired(process, rows, first_row[::steps], process.reward[rows])
+    mixed = _mixed(process, first_row, probabilities, np.arange(process.states + 1) * steps)
     return mixed, Policy.deterministic(np.where(policy.choice == NO_CHOICE, NO_CHOICE, np.arange(steps)[:, None]))
 
 
@@ -57,7 +59,7 @@ def _mixed(process: Process, bounds: np.ndarray, weights: np.ndarray, first_choi
 
 
 def _through_chance_nodes(process: Process) -> Process:
-    """The same process, but that each choice leads to a new chance node, which holds its outcomes."""
+    """An equivalent process in which each choice leads to a new chance node, which holds its outcomes."""
     graph, choices = process.graph, np.arange(process.choices)
     rows = len(graph.first_entry) - 1
     old_chance_rows = np.arange(process.choices, rows)

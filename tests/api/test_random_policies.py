@@ -98,6 +98,20 @@ def test_reports_show_the_lottery(model, tmp_path):
     assert "probability" not in model.replace(p=0).evaluate("mixed").to_pandas()
 
 
+def test_the_page_shows_a_named_random_policy(model, tmp_path):
+    model.report(path := tmp_path / "page.html")
+    assert "{bet(1): 0.75, bet(2): 0.25}" in path.read_text(encoding="utf-8")
+
+
+def test_lotteries_by_time_work_with_chance_nodes():
+    """A flip earns 1 on average, so the value is the sum of the chances to flip."""
+    text = "state a: 0..30 = 0\nstate b: 0..30 = 0\naction flip:\n    a' ~ uniform(0..30)\naction rest:\n    a' = 0\n"
+    text += "transition:\n    b' ~ uniform(0..30)\nreward a' / 15\nhorizon 4\nmaximize reward\n"
+    model = mdplang.loads(text + "policy p = {flip: time / 4, rest: 1 - time / 4}")
+    assert model.compile().process.layers
+    assert model.evaluate("p").value == pytest.approx(1.5)
+
+
 def test_a_picture_of_many_lotteries_says_that_it_draws_the_likeliest():
     text = "state n: 0..9 = 0\naction go(k in 0..1):\n    n' = min(n + k, 9)\nreward n\ndiscount 0.5\nmaximize reward\n"
     model = mdplang.loads(text + "policy many = {go(0): n / 10 + 0.01, go(1): 0.99 - n / 10}")

@@ -45,8 +45,12 @@ def explanation_data(it: Explanation, outcomes: int | None = None) -> dict[str, 
 
     data = {"objective": objective, "state": it.state, "value": it.value, "action": it.action}
     data |= {"discount": objective.discount, "largest_error": it.answer.largest_error}
-    optional = {"bias": it.bias, "bias_error": it.answer.result.bias_error, "policy": it.answer.policy_name}
-    optional["probabilities"] = it.probabilities if it.answer.is_random else None
+    optional = {
+        "bias": it.bias,
+        "bias_error": it.answer.result.bias_error,
+        "policy": it.answer.policy_name,
+        "probabilities": it.probabilities if it.answer.is_random else None,
+    }
     data |= {name: value for name, value in optional.items() if value is not None}
     return plain(data | {"actions": list(map(worked, it.actions.values())), "why": _Explainer(it).why()})
 
