@@ -42,3 +42,18 @@ def test_tables_have_no_rows_at_the_horizon(start, horizon, tmp_path):
     assert plain.blocks(rows=99)[2:] == timed.blocks(rows=99)[2:]
     timed.save(tmp_path / "policy.csv")
     assert timed.model.evaluate(tmp_path / "policy.csv").values == pytest.approx(plain.values)
+
+
+def test_a_state_has_one_number_at_all_times():
+    for solution in twins("", 2):
+        assert [solution.index(x=2, time=time) for time in range(3)] == [2, 2, 2]
+        assert dict(solution.state(2)) == {"x": 2, "time": 0}
+
+
+def test_a_state_exists_only_at_the_times_when_it_can_occur():
+    solution = mdplang.loads(
+        "state x: 0..1 = 0\naction flip:\n reward time\n x' = 1 - x\nmaximize reward\nhorizon 4"
+    ).solve()
+    assert [solution.value_at(x=time % 2, time=time) for time in range(5)] == [6, 6, 5, 3, 0]
+    with pytest.raises(mdplang.UsageError, match="x=0, time=1 cannot be reached"):
+        solution.value_at(x=0, time=1)

@@ -138,8 +138,8 @@ def test_a_generated_file_is_the_problem(run):
     assert run("solve mine.mdp --json").json["value"] == pytest.approx(26.244)
 
 
-def test_a_model_that_reads_the_time_reports_no_count_of_iterations(run):
-    assert "s (backward-induction)" in run("solve secretary").out
+def test_a_model_that_reads_the_time_takes_an_iteration_for_each_decision(run):
+    assert "s (backward-induction, 20 iterations)" in run("solve secretary").out
 
 
 @pytest.mark.parametrize("fare", ["10", "10 + 0 * time"])
