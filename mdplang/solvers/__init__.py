@@ -1,11 +1,13 @@
 """From a process and an objective to values, proven bounds and a policy. docs/mathematics.md gives the reasons.
 
-The graph settles what is infinite or certain (`graphs`, `infinities`). What is left becomes a process that must stop
-(`reduction`). The `engine` finds a candidate for that by any means, and `certificates` turns it into bounds,
-with `precise` as its last resort.
+- `operator`: the Bellman operator, as the methods see it.
+- `methods`: value iteration, policy iteration and the others, in one table. `iteration` decides when they stop.
+- `search/`: the quickest ways to a candidate on a stored process.
+- `proofs/`: all that a bound depends on. It is handed the search, and never imports it.
+- `objectives`: the way in, which puts these together.
 """
 
-from mdplang.solvers.lookahead import bellman, choices
+from mdplang.solvers.lookahead import choices
 from mdplang.solvers.methods import METHODS
 from mdplang.solvers.objectives import solve
 from mdplang.solvers.policies import evaluate, long_run_shares
@@ -16,16 +18,15 @@ __all__ = [
     "METHODS",
     "Choices",
     "Infinite",
+    "Iteration",
     "NoChoice",
     "NoValue",
     "Result",
     "Settings",
+    "Shares",
     "Stages",
-    "Iteration",
-    "bellman",
     "choices",
     "evaluate",
     "long_run_shares",
-    "Shares",
     "solve",
 ]

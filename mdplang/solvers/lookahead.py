@@ -1,4 +1,7 @@
-"""One step ahead of given values: the Bellman operator, and what each choice is worth."""
+"""What each choice is worth, given a solution: its Q-value, r + g * sum of p * v.
+
+The bounds on v give bounds on Q. A choice counts as best if its upper bound reaches the lower bound of every other.
+"""
 
 from __future__ import annotations
 
@@ -11,13 +14,6 @@ from mdplang.arrays.runs import runs
 from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.solvers.result import Choices, Result
 from mdplang.support.native import default_threads
-
-
-@np.errstate(all="ignore")
-def bellman(process: Process, objective: Objective, values: np.ndarray) -> np.ndarray:
-    """For each state, the best of reward plus discounted expected value. Values are in the objective's unit."""
-    step = _Lookahead(process, objective, np.arange(process.states))
-    return objective.sign * step.best(step.worth(objective.sign * values)) + 0.0
 
 
 @np.errstate(all="ignore")
@@ -57,13 +53,12 @@ class _Lookahead:
     def __init__(self, process: Process, objective: Objective, states: np.ndarray) -> None:
         self.process, self.objective = process, objective
         rows, self.counts = runs(process.graph.first_row, states)
-        entries, self.lengths = runs(process.graph.first_entry, rows)
-        self.target, self.probability = process.graph.target[entries], process.graph.probability[entries]
         self.reward = process.reward[rows]
         self.arrived = (
             np.zeros(len(rows), bool) if process.goal is None else np.repeat(process.goal[states], self.counts)
         )
         self.operator = StoredOperator(process, objective.discount, default_threads())
+        self.expected = self.operator.expectation(rows)
 
     def later(self, values: np.ndarray, sign: float = 1.0) -> np.ndarray:
         """The discounted mean of `sign` times the values that each choice leads to."""
@@ -73,9 +68,7 @@ class _Lookahead:
         padded[: len(values)] = values
         if self.objective.criterion is Criterion.UNTIL:
             padded[self.process.end] = sign * self.objective.missed_goal
-        self.operator.fill_chance_nodes(padded)
-        means = np.add.reduceat(self.probability * padded[self.target], np.cumsum(self.lengths) - self.lengths)
-        return np.where(self.arrived, 0.0, sign * self.objective.discount * means)
+        return np.where(self.arrived, 0.0, sign * self.objective.discount * self.expected(padded))
 
     def worth(self, values: np.ndarray, sign: float = 1.0) -> np.ndarray:
         return self.reward + self.later(values, sign)

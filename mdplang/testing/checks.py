@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from mdplang import solvers
 from mdplang.api.model import Model, load
 from mdplang.api.solution import Solution
-from mdplang.arrays import CompiledModel, Objective
+from mdplang.arrays import CompiledModel
 from mdplang.arrays.timeline import by_node
 from mdplang.formats.validation import validate
 from mdplang.ir.overrides import Overrides
 from mdplang.pipeline.origins import Problem
 from mdplang.plugins.registry import Offer, Plugin
+from mdplang.solvers.operator import Operator
+from mdplang.solvers.proofs.backups import StoredOperator
 
 PAIRS = 5  # of random value functions
 ROUNDING = 1e-9
@@ -49,13 +50,20 @@ def _check_contraction(compiled: CompiledModel) -> None:
     finite = np.isfinite(compiled.process.reward)
     process = replace(compiled.process, reward=np.where(finite, compiled.process.reward, 0.0))
     size = np.abs(process.reward).max() or 1.0
+    operator = StoredOperator(process, discount, threads=1)
     for _ in range(PAIRS):
         lower = size * chance.normal(size=process.states)
         upper = lower + size * chance.random(process.states)
-        before, after = (solvers.bellman(process, Objective(discount=discount), side) for side in (lower, upper))
+        before, after = _swept(operator, lower), _swept(operator, upper)
         rise, most = after - before, discount * (upper - lower).max()
         _expect(compiled, rise >= -ROUNDING * size, "the Bellman operator is not monotone")
         _expect(compiled, rise <= most + ROUNDING * size, f"the Bellman operator does not contract by {discount:g}")
+
+
+def _swept(operator: Operator, values: np.ndarray) -> np.ndarray:
+    out = operator.zeros()
+    operator.greedy_sweep(operator.padded(values), out, operator.first_policy())
+    return operator.by_state(out)
 
 
 def _check_convergence(solution: Solution) -> None:

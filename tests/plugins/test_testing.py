@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 
 from mdplang import Model, ModelError, solvers
+from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.testing import check_problem, models
 
 
@@ -43,7 +44,7 @@ def test_a_paying_loop_does_not_converge():
 
 @pytest.mark.parametrize(("factor", "said"), [(0.9, "does not contract by 0.5"), (-0.5, "not monotone")])
 def test_a_wrong_operator_is_caught(monkeypatch, factor, said):
-    monkeypatch.setattr(solvers, "bellman", lambda process, objective, values: factor * values)
+    monkeypatch.setattr(StoredOperator, "greedy_sweep", lambda self, values, out, _: np.multiply(factor, values, out))
     with pytest.raises(AssertionError, match=said):
         check_problem(choice)
 

@@ -21,11 +21,11 @@ vectors = st.lists(st.floats(-100, 100), min_size=5, max_size=5).map(np.array)
 
 
 def swept(process, discount, values):
-    """The new values and the greedy policy, from the kernel that the solvers use."""
-    operator, first = StoredOperator(process, discount, 1), process.graph.first_row[: process.states]
-    out, policy = operator.zeros(), first.copy()
-    operator.sweep(process.reward, operator.padded(values[: process.states]), out, policy)
-    return out[: process.states], policy - first
+    """The new values and the greedy policy, from the operator that the solvers use."""
+    operator = StoredOperator(process, discount, 1)
+    out, policy = operator.zeros(), operator.first_policy()
+    operator.greedy_sweep(operator.padded(values[: process.states]), out, policy)
+    return operator.by_state(out), policy - operator.first_policy()
 
 
 def textbook(process, discount, epsilon):
@@ -55,9 +55,16 @@ def test_a_constant_comes_out_discounted(process, discount, u, constant):
 
 
 @given(processes(), discounts, vectors)
-def test_the_public_operator_is_the_same(process, discount, u):
-    public = solvers.bellman(process, Objective(discount=discount), u[: process.states])
-    assert public == pytest.approx(swept(process, discount, u)[0], abs=ROUNDING)
+def test_the_forms_of_the_backup_agree(process, discount, u):
+    operator, u = StoredOperator(process, discount, 1), u[: process.states]
+    values, (new, greedy) = operator.padded(u), swept(process, discount, u)
+    worth = operator.q_values(values, np.arange(process.states))
+    advantages = operator.advantages(process.reward, values)
+    followed = operator.zeros()
+    operator.policy_sweep(values, followed, operator.first_policy() + greedy)
+    assert np.maximum.reduceat(worth, operator.first_policy()) == pytest.approx(new, abs=ROUNDING)
+    assert np.maximum.reduceat(advantages, operator.first_policy()) + u == pytest.approx(new, abs=ROUNDING)
+    assert operator.by_state(followed) == pytest.approx(new, abs=ROUNDING)
 
 
 @given(processes(), discounts)

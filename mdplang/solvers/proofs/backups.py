@@ -5,7 +5,7 @@ It has these forms, each for a reason:
 - `_sweep` sums p * v, which is the fastest way. Its rounding is a share of the values.
 - `_advantages` sums p * (v - own value) and rounds up. Its rounding is a share of the differences, which is what a
   certificate needs.
-- `expected_after` takes a few rows in NumPy, so that showing one state's Q-values needs no pass over all states.
+- `expectation` takes a few rows in NumPy, so that showing one state's Q-values needs no pass over all states.
 - `long_values` and `precise` repeat `_advantages` in numbers with more digits than doubles have.
 - `search.relaxation.residual` divides out a node's loop to itself, for Gauss-Seidel. No bound depends on it.
 
@@ -80,7 +80,7 @@ class StoredOperator(Operator):
 
     def q_values(self, values: np.ndarray, states: np.ndarray, time: int | None = None) -> np.ndarray:
         rows, _ = runs(self.graph.first_row, states)
-        return self.reward[rows] + self.discount * self.expected_after(values, rows)
+        return self.reward[rows] + self.discount * self.expectation(rows)(values)
 
     @cached_property
     def rounding(self) -> float:
@@ -181,12 +181,16 @@ class StoredOperator(Operator):
         self.share(work, 0, self.process.states)
         return means
 
-    def expected_after(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def expectation(self, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """`expected` for some rows. It costs in proportion to their entries, and to those of the chance nodes."""
-        self.fill_chance_nodes(values)
         entries, lengths = runs(self.graph.first_entry, rows)
-        terms = self.graph.probability[entries] * values[self.graph.target[entries]]
-        return np.add.reduceat(terms, np.cumsum(lengths) - lengths)
+        target, probability = self.graph.target[entries], self.graph.probability[entries]
+
+        def expected(values: np.ndarray) -> np.ndarray:
+            self.fill_chance_nodes(values)
+            return np.add.reduceat(probability * values[target], np.cumsum(lengths) - lengths)
+
+        return expected
 
     def advantages(self, reward: np.ndarray, values: np.ndarray, sign: float = 1.0, out: Any = None) -> np.ndarray:
         """For each choice, a number that is certainly at least its reward, plus the discounted mean of where it leads,

@@ -1,4 +1,7 @@
-"""The chance of reaching a goal, with no horizon."""
+"""The chance of reaching a goal, with no horizon: the least solution of v = T v with v = 1 at the goal.
+
+The graph decides where it is exactly 0 and exactly 1. For the other states it is a total reward.
+"""
 
 from __future__ import annotations
 

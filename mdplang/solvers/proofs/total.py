@@ -1,4 +1,9 @@
-"""Sums with no horizon: discounted, total, and until a goal."""
+"""Sums with no horizon: discounted, total, and until a goal.
+
+With no discount, a sum is finite only if the run ends, or stays in an end component where it earns nothing. An end
+component with a positive gain makes the value +inf, and being unable to avoid one that loses makes it -inf. In one
+whose rewards cancel, adding h(next state) - h(state) to each reward makes them all 0, for a suitable potential h.
+"""
 
 from __future__ import annotations
 
