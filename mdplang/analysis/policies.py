@@ -54,15 +54,16 @@ class Actions:
     def picks(
         self,
         states: np.ndarray,
-        step: int,
+        steps: np.ndarray,
         positions: np.ndarray,
         labels: np.ndarray,
         probabilities: np.ndarray | None = None,
     ) -> Picks:
         """The choices with these label numbers, in the states at these positions. Rows with no action are dropped."""
         said = labels != UNSAID
-        choices = self.compiled.choices_labelled(states[positions[said]], labels[said], step, self._alike)
-        return Picks(positions[said], choices, None if probabilities is None else probabilities[said])
+        positions = positions[said]
+        choices = self.compiled.choices_labelled(states[positions], labels[said], steps[positions], self._alike)
+        return Picks(positions, choices, None if probabilities is None else probabilities[said])
 
     def available(self, state: int, step: int) -> list[str]:
         return [self.texts[number] for number in self.compiled.offered(np.array([state]), step)[0]]
@@ -79,8 +80,8 @@ class Actions:
 def at_random(compiled: CompiledModel) -> Policy:
     """Each available action is equally likely."""
 
-    def decide(states: np.ndarray, step: int) -> Picks:
-        choices, counts = compiled.choices_of(states, step)
+    def decide(states: np.ndarray, steps: np.ndarray) -> Picks:
+        choices, counts = compiled.choices_of(states, steps)
         return Picks(np.repeat(np.arange(len(states)), counts), choices, np.repeat(1 / counts, counts))
 
     return replace(compiled.tabulate(decide, by_time=False), name=RANDOM)
@@ -97,9 +98,9 @@ def from_function(compiled: CompiledModel, function: Callable[[State], Any]) -> 
     """The function is asked once in each state where the run has not ended, and at each time."""
     actions, variables = Actions(compiled), coordinates(compiled)
 
-    def decide(states: np.ndarray, step: int) -> Picks:
+    def decide(states: np.ndarray, steps: np.ndarray) -> Picks:
         columns = [compiled.states.codes(position, states).tolist() for position in range(len(compiled.states.fields))]
-        columns.append([compiled.first_time + step] * len(states))
+        columns.append((compiled.first_time + steps).tolist())
         positions, labels, probabilities = [], [], []
         for position, codes in enumerate(zip(*columns, strict=True)):
             state = State(named_values(variables, codes[: len(variables)]))
@@ -108,7 +109,7 @@ def from_function(compiled: CompiledModel, function: Callable[[State], Any]) -> 
                 labels.append(actions.number(action))
                 probabilities.append(probability)
         weights = np.array(probabilities) if len(positions) > len(states) else None
-        return actions.picks(states, step, np.array(positions), np.array(labels), weights)
+        return actions.picks(states, steps, np.array(positions), np.array(labels), weights)
 
     def fault(state: int, step: int) -> ModelError:
         place = state_at(compiled, state, step)
@@ -153,21 +154,23 @@ def from_answer(compiled: CompiledModel, answer: Answer) -> Policy:
     own_label = np.array([actions.number(answer.named(label)) for label in range(len(other.labels))], np.int32)
     has_horizon = other.objective.horizon is not None
 
-    def decide(states: np.ndarray, step: int) -> Picks:
+    def decide(states: np.ndarray, steps: np.ndarray) -> Picks:
         def column(variable: Variable) -> np.ndarray:
             """The states' codes for a variable of the other model."""
             position = position_of[variable.title]
             if position == len(compiled.states.variables):
-                return np.full(len(states), compiled.first_time + step)
+                return compiled.first_time + steps
             return _translated(compiled.states.codes(position, states), own[position], variable)
 
         columns = [column(variable) for variable in other.states.variables]
         found = other.states.find(columns) if columns else np.zeros_like(states)
-        steps = column(answer.variables[-1]) - other.first_time if has_horizon else np.zeros_like(found)
-        shared = np.flatnonzero((found >= 0) & (steps >= 0) & (steps < (other.objective.horizon or 1)))
-        shared = shared[other.exist(found[shared], steps[shared])]
-        rows, labels, probabilities = answer.distribution(found[shared], steps[shared])
-        return actions.picks(states, step, shared[rows], own_label[labels], probabilities if answer.is_random else None)
+        times = column(answer.variables[-1]) - other.first_time if has_horizon else np.zeros_like(found)
+        shared = np.flatnonzero((found >= 0) & (times >= 0) & (times < (other.objective.horizon or 1)))
+        shared = shared[other.exist(found[shared], times[shared])]
+        rows, labels, probabilities = answer.distribution(found[shared], times[shared])
+        return actions.picks(
+            states, steps, shared[rows], own_label[labels], probabilities if answer.is_random else None
+        )
 
     def fault(state: int, step: int) -> ModelError:
         message = f"the solution has no available action for the state {state_at(compiled, state, step)}"

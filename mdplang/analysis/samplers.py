@@ -17,13 +17,13 @@ from mdplang.analysis.lookup import Action, State, own_name, state_at
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.measures import unattained
 from mdplang.arrays import ENDED, NO_CHOICE, Criterion, Objective, StateSpace
-from mdplang.arrays.sampling import draw_entries
+from mdplang.arrays.sampling import draw_outcomes
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move, Simulator
 from mdplang.ir.program import Program
 
 
 class Sampler(ABC):
-    """A run's *place* is what stands for its state. The policy is the answer's, if there is an answer."""
+    """Moves runs under the answer's policy, or a named one. A run's *place* is its state's key, or its node."""
 
     objective: Objective
     policy: str | None  # its name; None for the optimal one
@@ -69,6 +69,8 @@ class Sampler(ABC):
 
     def _answer_choices(self, places: np.ndarray, step: int, random: np.random.Generator) -> np.ndarray:
         assert self.answer is not None
+        if step == self.objective.horizon:  # every run ends, so there is nothing to choose
+            return np.zeros(len(places), np.int32)
         states = self.numbers(places)
         if self.answer.is_random:
             return self.answer.policy.distribution(self.answer.compiled.nodes(states, step), step).draw(random)
@@ -132,12 +134,8 @@ class ArraySampler(Sampler):
     answer: Answer
 
     def __init__(self, answer: Answer) -> None:
-        self.answer, self.policy, self.objective, self.measures = (
-            answer,
-            answer.policy_name,
-            answer.compiled.objective,
-            [],
-        )
+        self.answer, self.policy = answer, answer.policy_name
+        self.objective, self.measures = answer.compiled.objective, []
         self._compiled, self._process = answer.compiled, answer.compiled.process
         self.has_many_starts = self._process.start.probability is None and answer.start is None
         self.draws_rewards = answer.compiled.transition_reward is not None
@@ -149,17 +147,17 @@ class ArraySampler(Sampler):
         return random.choice(self._process.start.states, count, p=self._process.start.probability).astype(np.int64)
 
     def move(self, places: np.ndarray, step: int, random: np.random.Generator) -> Move:
-        process, first = self._process, self._process.graph.first_row[places].astype(np.int64)
+        process = self._process
         ending = ENDED_HERE if process.goal is None else np.where(process.goal[places], GOAL_HERE, ENDED_HERE)
         if step == self.objective.horizon and process.final is not None:
             self._last_label = ENDED
             return Move(places, process.final[places, None], np.broadcast_to(ending, len(places)))
-        choices = first if step == self.objective.horizon else first + self._answer_choices(places, step, random)
-        labels, entries = self._compiled.label[choices], draw_entries(process, choices, random)
-        nodes = process.graph.target[entries].astype(np.int64)
+        choices = self._answer_choices(places, step, random)
+        labels = self._compiled.labels_of(self.numbers(places), choices, step)
+        nodes, rewards = draw_outcomes(self._compiled, places, choices, random)
         self._last_label = int(labels[-1])
         outcome = np.where(labels == ENDED, ending, np.where(nodes == process.end, STOPPED, GOES_ON))
-        return Move(nodes, self._compiled.drawn_reward(choices, entries)[:, None], outcome)
+        return Move(nodes, rewards[:, None], outcome)
 
     def state(self, place: np.ndarray, step: int) -> State:
         return state_at(self._compiled, int(self.numbers(np.array([place]))[0]), step)

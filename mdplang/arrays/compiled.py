@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +16,8 @@ from mdplang.arrays.process import Process, Start
 from mdplang.arrays.runs import places, runs
 from mdplang.arrays.states import StateSpace, describe
 from mdplang.support.native import kernel, require_memory
+
+DECISIONS_IN_A_BATCH = 1 << 18
 
 Steps = int | np.ndarray
 """Decisions since the start: one count for all of some states, or one for each. It is 0 if there is no horizon."""
@@ -108,30 +110,36 @@ class CompiledModel:
         _find_labels(self.process.graph.first_row, self.label, alike, nodes, labels.astype(np.int32), choices)
         return choices
 
-    def tabulate(self, decide: Callable[[np.ndarray, int], Picks], by_time: bool) -> Policy:
-        """The policy that `decide(states, step)` gives. It may leave out a state that has just one choice.
+    def tabulate(self, decide: Callable[[np.ndarray, np.ndarray], Picks], by_time: bool) -> Policy:
+        """The policy that `decide(states, steps)` gives. It may leave out a state that has just one choice.
 
-        Unless the policy goes `by_time`, it is asked as few times as the graph allows.
+        Unless the policy goes `by_time`, a state is asked about as few times as the graph allows.
         """
         process, horizon = self.process, self.objective.horizon
-        steps = range(1 if horizon is None else horizon)
-        times = max(len(steps), 1) if by_time and not process.timed else 1
+        asked = range(1 if horizon is None else horizon)
+        if not (by_time or process.timed):
+            asked = asked[-1:]  # the last step has all the states
+        times = 1 if process.timed else max(len(asked), 1)
         require_memory(4 * times * process.states, "a policy for every time")
         has_one = np.diff(process.graph.first_row[: process.states + 1]) == 1
         choice = np.tile(np.where(has_one, np.int32(0), np.int32(NO_CHOICE)), (times, 1))
         drawn = []
-        for step in steps if by_time or process.timed else steps[-1:]:  # the last step has all the states
-            states = self.states_at(step)
-            states = states[~self.ends(states, step)]
-            if not len(states):
-                continue
-            positions, choices, probabilities = decide(states, step)
-            cells = self.nodes(states, step).astype(np.int64)[positions] + (step * process.states if times > 1 else 0)
+        for states, steps in self._deciding(asked):
+            positions, choices, probabilities = decide(states, steps)
+            cells = Policy(choice).cells(self.nodes(states, steps), steps)[positions]
             if probabilities is None:
                 choice.flat[cells] = choices
             else:
                 drawn.append((cells, choices, probabilities))
         return Policy.randomised(choice, *map(np.concatenate, zip(*drawn, strict=True))) if drawn else Policy(choice)
+
+    def _deciding(self, steps: range) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Those of `listed(steps)` where the run goes on, in batches of whole steps."""
+        together = max(DECISIONS_IN_A_BATCH * len(steps) // self.count(steps), 1) if steps else 1
+        for first in range(0, len(steps), together):
+            states, times = self.listed(steps[first : first + together])
+            if (goes_on := ~self.ends(states, times)).any():
+                yield states[goes_on], times[goes_on]
 
     def nodes(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
         """Where the graph holds each state at its step. `Process.located` is the inverse."""

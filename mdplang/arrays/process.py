@@ -88,7 +88,7 @@ class Process:
         """The graph's states that have a value `time` steps after the start."""
         return slice(self.states_at(time - 1) if self.timed and time else 0, self.states_at(time))
 
-    def located(self, nodes: np.ndarray, time: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def located(self, nodes: np.ndarray, time: int | np.ndarray = 0) -> tuple[np.ndarray, np.ndarray]:
         """The model's states that some of the graph's stand for, and their times: their own, or else `time`."""
         states = nodes if self.copy_of is None else self.copy_of[nodes]
         if not self.timed or self.reached is None:

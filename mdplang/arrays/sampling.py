@@ -4,8 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
+from mdplang.arrays.compiled import CompiledModel
 from mdplang.arrays.process import Graph, Process
 from mdplang.support.native import kernel
+
+
+def draw_outcomes(
+    compiled: CompiledModel, nodes: np.ndarray, choices: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Makes one choice in each of the graph's states. Returns the nodes that they lead to, and the signed rewards."""
+    graph = compiled.process.graph
+    rows = graph.first_row[nodes].astype(np.int64) + choices
+    entries = draw_entries(compiled.process, rows, random)
+    return graph.target[entries].astype(np.int64), compiled.drawn_reward(rows, entries)
 
 
 def draw_entries(process: Process, choices: np.ndarray, random: np.random.Generator) -> np.ndarray:

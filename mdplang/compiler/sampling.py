@@ -69,7 +69,7 @@ class Simulator:
         choice = random.integers(self.starts, size=count, dtype=np.int32)
         return self._move("start", np.zeros((count, 1), np.int64), choice, 0, random).keys
 
-    def choose(self, keys: np.ndarray, time: int = 0) -> tuple[Picks, np.ndarray]:
+    def choose(self, keys: np.ndarray, time: int | np.ndarray = 0) -> tuple[Picks, np.ndarray]:
         """What the rule may choose in each state, and how many choices the state has. An ending has one."""
         choices, chances, counts = self._arms(keys, time)
         if choices.shape[1] == 1:
@@ -78,7 +78,7 @@ class Simulator:
         positions, arms = np.nonzero(chances > 0)
         return Picks(positions, choices[positions, arms], chances[positions, arms]), counts
 
-    def _arms(self, keys: np.ndarray, time: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _arms(self, keys: np.ndarray, time: int | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The choice and the probability of each arm of the rule, in a row for each state; and the choices' count."""
         size = len(keys), len(self.model.program.policies[self.rule].arms) if self.rule else 1
         require_memory(12 * size[0] * size[1], "the policy's probabilities")
@@ -128,15 +128,17 @@ class Simulator:
         self._run(name, keys, time, np.ascontiguousarray(choice, np.int32), random.random((draws, count)), *move)
         return move
 
-    def _run(self, name: str, keys: np.ndarray, time: int, *buffers: np.ndarray) -> None:
+    def _run(self, name: str, keys: np.ndarray, time: int | np.ndarray, *buffers: np.ndarray) -> None:
         writer, address = self._function(name, len(keys))
         keys, words = np.ascontiguousarray(keys), np.zeros(frame.TRAIL + writer.most_loops, np.int64)
-        words[[frame.KEYS, frame.LAST, frame.TIME]] = keys.ctypes.data, len(keys), time
+        times = np.full(len(keys), time, np.int64)  # so that one call can serve states at different times
+        words[[frame.KEYS, frame.LAST, frame.TIME]] = keys.ctypes.data, len(keys), times.ctypes.data
         words[frame.BUFFERS : frame.BUFFERS + len(buffers)] = [buffer.ctypes.data for buffer in buffers]
         if (status := invoke(address, words)) != frame.DONE:
             key = None if "start" in name else keys[words[frame.NODE]]
-            raise Replay(self.model, key, int(words[frame.ACTION]), time).error(status, words[frame.TRAIL :].tolist())
-        self._last = keys, words, time
+            replay = Replay(self.model, key, int(words[frame.ACTION]), int(times[words[frame.NODE]]))
+            raise replay.error(status, words[frame.TRAIL :].tolist())
+        self._last = keys, words, int(times[-1])
 
     def _function(self, name: str, work: int) -> tuple[_Writer, int]:
         with self._compiling:
@@ -153,8 +155,8 @@ def rule_policy(program: Program, compiled: CompiledModel, name: str) -> Policy:
     """One of the program's named rules, in every state of the compiled model."""
     simulator, keys = Simulator(program, name), compiled.states.keys
 
-    def decide(states: np.ndarray, step: int) -> Picks:
-        return simulator.choose(keys[states], compiled.first_time + step)[0]
+    def decide(states: np.ndarray, steps: np.ndarray) -> Picks:
+        return simulator.choose(keys[states], compiled.first_time + steps)[0]
 
     def fault(state: int, step: int) -> Error:
         return simulator.rule_error(keys[state], compiled.first_time + step)
@@ -167,12 +169,12 @@ class _Writer(Walk):
         super().__init__(module, name, model)
         self.most_draws = 0
         self.out = self.buffers(5)
-        self.runs, time = self.word(frame.LAST), self.word(frame.TIME)
+        self.runs, times = self.word(frame.LAST), self.word(frame.TIME, "ptr")
         at_start = "start" in name
         with self.each_node(1 if at_start else key_words(model.fields)) as key:
             self.seen = self.code.cell("i64", 0)  # choices so far
             if model.time:
-                self.code.bind(model.time, time)
+                self.code.bind(model.time, self.code.load("i64", times, self.node))
             if not at_start:
                 self.code.unpack(key, model.fields, model.state)
             if name == "count_starts":

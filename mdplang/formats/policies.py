@@ -59,10 +59,10 @@ class _PolicyTable:
         else:
             self.probabilities = self._checked_probabilities(column)
 
-    def decide(self, states: np.ndarray, step: int) -> Picks:
-        positions, rows = self._rows_of(states, step)
+    def decide(self, states: np.ndarray, steps: np.ndarray) -> Picks:
+        positions, rows = self._rows_of(states, steps)
         probabilities = None if self.probabilities is None else self.probabilities[rows]
-        return self.actions.picks(states, step, positions, self.labels[rows], probabilities)
+        return self.actions.picks(states, steps, positions, self.labels[rows], probabilities)
 
     def fault(self, state: int, step: int) -> ModelError:
         place = state_at(self.compiled, state, step)
@@ -88,9 +88,9 @@ class _PolicyTable:
     def _key(self, states: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
         return states.astype(np.int64) + (steps * len(self.compiled.states) if self.has_time else 0)
 
-    def _rows_of(self, states: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+    def _rows_of(self, states: np.ndarray, steps: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
         """The rows for some states, and the position of each row's state among them."""
-        keys = self._key(states, step)
+        keys = self._key(states, steps)
         first = np.searchsorted(self.keys, keys)
         counts = np.searchsorted(self.keys, keys, "right") - first
         return np.repeat(np.arange(len(states)), counts), self.rows[np.repeat(first, counts) + places(counts)]
