@@ -37,17 +37,17 @@ class Objective:
 
     @property
     def sign(self) -> float:
-        """Times a value in the objective's unit, gives one where more is better; and back."""
+        """1 to maximize and -1 to minimize. Solvers always maximize, so values are multiplied by it in and out."""
         return 1.0 if self.maximize else -1.0
 
     @property
     def reward_sign(self) -> float:
-        """Times a reward as a model states it (a cost is negative), gives a number where more is better."""
+        """The factor that turns a model's reward, in which a cost is negative, into what the solvers maximize."""
         return -self.sign if self.unit == "cost" else self.sign
 
     @property
     def missed_goal(self) -> float:
-        """What a run that never reaches an `until` goal is worth where more is better. Its cost is infinite."""
+        """The solvers' value for a run that never reaches an `until` goal. Such a run has an infinite cost."""
         return -math.inf * self.reward_sign
 
     @property

@@ -55,6 +55,7 @@ class Factoring:
 
     def __init__(self, model: Composed) -> None:
         self.model = model
+        self._transition: Segment | None = None  # leads to the transition's site, if it has one
         self._sites: dict[tuple[tuple[Expr, ...], Segment], Site] = {}
         size = sum(1 for _ in postorder(step_expressions(model.transition))) if model.program.transition else 0
         copies = len(model.program.actions) - 1
@@ -87,7 +88,7 @@ class Factoring:
     def _through_transition_site(self, action: Action) -> Segment:
         """Many actions and a long transition: its code is made once, at the price of a node for each choice."""
         step = rewritten(action.step, {})
-        if not hasattr(self, "_transition"):
+        if self._transition is None:
             whole = self._whole(rewritten(self.model.transition, {}))
             early, late = _split(whole, 0, frozenset(self.model.handover(step)))
             late = self._cut(late, [])

@@ -29,10 +29,7 @@ def package(exploration: Exploration) -> ExploredModel:
     states, choices, _ = exploration.choices.tally.tolist()
     keys, label_keys = search.states.keys[:states], search.labels.keys[: search.tally[s.LABELS_FOUND]]
     sites = unpack(search.chances.keys[: search.tally[s.CHANCES_FOUND]], expander.site_field)
-    layer = np.array([site.layer for site in expander.factoring.sites], np.uint16)[sites]
-    order = np.argsort(layer, kind="stable").astype(np.uint32)
-    layers = tuple(dict.fromkeys((states + 1 + np.cumsum(np.bincount(layer))).tolist()))
-    layers = tuple(end for end in layers if end > states + 1)
+    order, layers = _in_layers(expander, sites, states)
     graph, amounts = _joined(exploration, order, layers)
 
     label, stopped = exploration.choices.label[:choices], None
@@ -64,8 +61,16 @@ def package(exploration: Exploration) -> ExploredModel:
     return _as_chain(explored) if program.uniform_choice else explored
 
 
+def _in_layers(expander: Expander, sites: np.ndarray, states: int) -> tuple[np.ndarray, tuple[int, ...]]:
+    """The chance nodes sorted by layer, and the node number at which each layer ends. `sites` has each node's site."""
+    layer = np.array([site.layer for site in expander.factoring.sites], np.uint16)[sites]
+    sizes = np.bincount(layer)
+    ends = states + 1 + np.cumsum(sizes[sizes > 0])
+    return np.argsort(layer, kind="stable").astype(np.uint32), tuple(ends.tolist())
+
+
 def _named_rewards(model: Composed, amounts: np.ndarray, final: np.ndarray | None) -> dict[str, Reward]:
-    """The channels, by name. The first is signed for the objective, and for a probability it is none of the model's."""
+    """Names the channels. The first holds what the solvers maximize, which for a probability is not a reward."""
 
     def reward(channel: int, sign: float = 1.0) -> Reward:
         return Reward(np.ascontiguousarray(amounts[:, channel]), None if final is None else final[channel], sign)

@@ -78,7 +78,7 @@ def add_structure(program: Program, explored: ExploredModel, name: str, threads:
     """Puts one of `Program.structures` among the rewards of the program's exploration."""
     objective = Objective(horizon=explored.horizon)
     earning = replace(program, objective=objective, actions=program.structures[name](), reward_name=name)
-    _or_explain(lambda: _add_reward(earning, program, explored, threads), earning, explored)
+    _or_explain(lambda: _add_reward(earning, program, explored, threads), earning)
 
 
 def add_set(program: Program, explored: ExploredModel, name: str, threads: int | None = None) -> None:
@@ -86,15 +86,15 @@ def add_set(program: Program, explored: ExploredModel, name: str, threads: int |
     if name not in explored.sets:
         guard = program.sets[name]()
         checking = replace(program, checks=(*program.checks, *guard.checks))
-        explored.sets[name] = _or_explain(lambda: _states_where(guard, program, explored, threads), checking, explored)
+        explored.sets[name] = _or_explain(lambda: _states_where(guard, program, explored, threads), checking)
 
 
-def _or_explain(compute: Callable[[], Found], faulty: Program, explored: ExploredModel) -> Found:
+def _or_explain(compute: Callable[[], Found], faulty: Program) -> Found:
     """At a fault, explores the `faulty` program, which raises the error with its state and path."""
     try:
         return compute()
     except Fault:
-        Exploration(Expander(Composed(faulty, timed=explored.horizon is not None)), None, None).run()
+        Exploration(Expander(Composed(faulty)), None, None).run()
         raise
 
 
@@ -118,6 +118,7 @@ def _add_reward(question: Program, first: Program, explored: ExploredModel, thre
     explored_steps = first.steps()
 
     def with_new_checks(step: Step) -> Step:
+        # It is one model, so the two programs' steps match one for one.
         passed = set(conditions(next(explored_steps).checks))
         return replace(step, checks=tuple(check for check in step.checks if check.fails not in passed), tracks=())
 

@@ -218,7 +218,7 @@ class Program:
 
     @property
     def reward_weight(self) -> float:
-        """Times the reward called `reward_name`, gives the objective's unit."""
+        """The factor that turns the reward called `reward_name` into the objective's unit."""
         return -1.0 if self.reward_name == OWN_REWARD and self.objective.unit == "cost" else 1.0
 
     @property
@@ -226,7 +226,7 @@ class Program:
         return list(dict.fromkeys(name for step in self.steps() for name, _ in step.tracks))
 
     def steps(self) -> Iterator[Step]:
-        """Those that can earn something."""
+        """The steps that can earn a reward: all but the start's."""
         yield from (part.step for part in self.actions)
         yield from filter(None, [self.transition, *(ending.step for ending in self.endings), self.final])
 

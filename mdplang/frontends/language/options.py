@@ -45,7 +45,9 @@ def syntax_of(name: str, given: Any, known: Container[str], is_text: bool = Fals
         if not is_text:
             raise
         return Node("literal", whole, value=str(given))
-    return node if node.kind in ("name", "literal") or not is_text else Node("literal", whole, value=str(given))
+    if is_text and node.kind not in ("name", "literal"):
+        return Node("literal", whole, value=str(given))
+    return node
 
 
 def _with_strings(node: Node, known: Container[str]) -> Node:

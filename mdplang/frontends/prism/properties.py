@@ -70,9 +70,10 @@ def no_question(system: System, overrides: Overrides) -> Question:
     """For checking and exporting: every reachable state, with the first reward structure."""
     discount = 1.0 if overrides.discount is None else float(overrides.discount)
     objective = Objective(discount=discount, horizon=overrides.horizon)
-    for title, structure in rewards.titled(system).items():
-        return Question(objective, (), structure.items, title)
-    return Question(objective)
+    if not system.rewards:
+        return Question(objective)
+    first = system.rewards[0]
+    return Question(objective, (), first.items, rewards.title_of(system, first))
 
 
 def question(query: Query, system: System, overrides: Overrides) -> Question:
@@ -118,7 +119,9 @@ def _probability(query: Query, system: System, overrides: Overrides) -> Question
     path = query.path
     first, last = _window(path, system, overrides)
     clock = Variable("(steps)", 0, first) if first else None
-    in_time = FALSE if last is not None and last < first else apply("eq", now(clock), first) if clock else TRUE
+    in_time = apply("eq", now(clock), first) if clock else TRUE
+    if last is not None and last < first:
+        in_time = FALSE
     endings = [_goal(path, system, in_time)]
     if path.meanwhile:
         builder = Builder()
@@ -202,7 +205,7 @@ def _threshold(query: Query, system: System) -> Threshold | None:
 
 
 def _maximizes(query: Query, system: System) -> bool:
-    """A threshold with no direction must hold under every policy, so under the one that is worst for it."""
+    """A threshold with no direction must hold under every policy, so it is tested on the worst one."""
     if query.direction:
         return query.direction == "max"
     if query.threshold:
@@ -231,7 +234,8 @@ def _over_starts(among: Filter, threshold: Threshold | None) -> Any:
         raise ModelError(f"the filter `{operator.text}` needs {needed}", operator.span, hint)
     if threshold is None:
         return operator.text
-    return "min" if (operator.text == "forall") == (threshold.relation in (">", ">=")) else "max"
+    is_lower_bound = threshold.relation in (">", ">=")  # then all states pass if the least value does
+    return "min" if (operator.text == "forall") == is_lower_bound else "max"
 
 
 def _words(node: Node | None) -> str:
