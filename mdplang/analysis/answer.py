@@ -214,7 +214,7 @@ class Answer:
         if self.compiled.ends(states, step)[0]:
             return []
         actions = map(self.named, self.compiled.offered(states, step)[0].tolist())
-        values, best = self._q_values.of(state, step)
+        values, best = self.q_values.of(state, step)
         return [
             Option(action, value + 0.0, is_best)
             for action, value, is_best in zip(actions, values.tolist(), best.tolist(), strict=True)
@@ -222,7 +222,7 @@ class Answer:
         ]
 
     @cached_property
-    def _q_values(self) -> QValues:
+    def q_values(self) -> QValues:
         return QValues(self.compiled, self.result)
 
     def labels(self, states: np.ndarray, choices: np.ndarray, steps: Steps) -> np.ndarray:

@@ -13,17 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdplang import solvers
 from mdplang.analysis.answer import Answer, Rows
 from mdplang.analysis.sweeps import Change
 from mdplang.arrays import ENDED, Variable, show_value
 from mdplang.arrays.keys import SCRAMBLE
-from mdplang.arrays.runs import runs
 
 MOST_ROWS = 500_000  # of a policy, nearest to the start, that are kept by name
 MOST_TIMES = 10_000  # with more, or with more rows in all than the next, only the first time is looked at
 MOST_TIMED_ROWS = 4_000_000
-ENTRIES_AT_ONCE = 1 << 22  # in looking for ties
 
 
 class Column(NamedTuple):
@@ -45,7 +42,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Sketch:
-    """A policy by name, with a row for each state and time at which it decides."""
+    """A policy in words that mean the same in any model, with a row for each state and time at which it decides."""
 
     titles: list[str]
     states: list[Column]
@@ -58,12 +55,15 @@ class Sketch:
 
     @classmethod
     def of(cls, answer: Answer) -> Sketch:
-        compiled, kept, room, rest, is_cut = answer.compiled, [], MOST_ROWS, 0, False
+        compiled = answer.compiled
         is_long = not answer.is_within(MOST_TIMES, MOST_TIMED_ROWS)
+        kept, room = [], MOST_ROWS
+        rest, is_cut = 0, False
         for rows in [answer.rows(range(1))] if is_long else answer.batches():
             deciding = np.flatnonzero(rows.labels != ENDED)
             kept.append(rows.take(deciding[:room]))
-            rest, is_cut = zlib.crc32(rows.labels[deciding[room:]].data, rest), is_cut or len(deciding) > room
+            rest = zlib.crc32(rows.labels[deciding[room:]].data, rest)
+            is_cut = is_cut or len(deciding) > room
             room -= len(kept[-1].states)
         rows, layout = Rows.joined(kept), None
         if is_cut:
@@ -147,25 +147,18 @@ def _ties(answer: Answer, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     Backward induction needs none, as it breaks ties by their order. An average goes without, as they would need its
     bias, which costs more than the solve.
     """
-    compiled, graph, settings = answer.compiled, answer.compiled.process.graph, answer.settings
-    if (
-        compiled.objective.horizon is not None
-        or answer.result.find_bias
-        or answer.policy_name
-        or answer.is_random
-        or not len(rows.states)
-    ):
+    compiled, settings = answer.compiled, answer.settings
+    if compiled.objective.horizon is not None or answer.result.find_bias or answer.policy_name or not len(rows.states):
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    sizes = graph.first_entry[graph.first_row[rows.states + 1]] - graph.first_entry[graph.first_row[rows.states]]
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // ENTRIES_AT_ONCE)) + 1
     tied_rows, tied_labels = [], []
-    for part in np.split(np.arange(len(sizes)), cuts):
-        choices, counts = runs(graph.first_row, rows.states[part])
-        row, label = np.repeat(part, counts), compiled.label[choices]
-        worth, best = solvers.choices(compiled.process, compiled.objective, answer.result, rows.states[part])
-        with np.errstate(invalid="ignore"):  # the bounds alone would not do: they are tighter at some points by luck
-            doubt = settings.epsilon or settings.tolerance * np.abs(rows.values[row])
-            tied = (best | (np.abs(worth - rows.values[row]) < 2 * doubt)) & (label != rows.labels[row])
+    for part, (worth, best) in answer.q_values.in_parts(rows.states):
+        label, counts = compiled.offered(rows.states[part])
+        row = np.repeat(part, counts)
+        # The bounds alone would not do: they are tighter at some points by luck.
+        doubt = settings.epsilon or settings.tolerance * np.abs(rows.values[row])
+        with np.errstate(invalid="ignore"):
+            is_close = np.abs(worth - rows.values[row]) < 2 * doubt
+        tied = (best | is_close) & (label != rows.labels[row])
         tied_rows.append(row[tied])
         tied_labels.append(label[tied])
     return np.concatenate(tied_rows), np.concatenate(tied_labels)

@@ -1,6 +1,8 @@
-"""The Q-values of a stored model, one state at a time."""
+"""The Q-values of a stored model, computed for many states at once."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from mdplang.solvers.result import Choices, Result
 BLOCKS = 32  # of states whose Q-values are computed together, as each computation has a cost in all the states
 SMALLEST_BLOCK = 1 << 12
 MOST_KEPT = 1 << 25
+ENTRIES_AT_ONCE = 1 << 22
 
 
 class QValues:
@@ -18,7 +21,16 @@ class QValues:
         self.compiled, self.result = compiled, result
         self._blocks: dict[tuple[int, int], Choices] = {}
 
+    def in_parts(self, states: np.ndarray) -> Iterator[tuple[np.ndarray, Choices]]:
+        """For a model with no horizon: some positions in `states` at a time, and the Q-values there."""
+        process, graph = self.compiled.process, self.compiled.process.graph
+        sizes = graph.first_entry[graph.first_row[states + 1]] - graph.first_entry[graph.first_row[states]]
+        cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // ENTRIES_AT_ONCE)) + 1
+        for part in np.split(np.arange(len(states)), cuts):
+            yield part, solvers.choices(process, self.compiled.objective, self.result, states[part])
+
     def of(self, state: int, step: int) -> Choices:
+        """One state's. Those of its neighbours in the graph are kept."""
         process, node = self.compiled.process, self.compiled.node(state, step)
         length = max(SMALLEST_BLOCK, process.states // BLOCKS + 1)
         first = node - node % length

@@ -2,7 +2,7 @@
 
 It has these forms, each for a reason:
 
-- `_sweep` sums p * v, which is the fastest way. Its rounding is a share of the values.
+- `sweep_states` sums p * v, which is the fastest way. Its rounding is a share of the values.
 - `_advantages` sums p * (v - own value) and rounds up. Its rounding is a share of the differences, which is what a
   certificate needs.
 - `expectation` takes a few rows in NumPy, so that showing one state's Q-values needs no pass over all states.
@@ -156,7 +156,7 @@ class StoredOperator(Operator):
         self.fill_chance_nodes(values)
 
         def work(first: int, last: int) -> tuple[float, float, float, int]:
-            return _sweep(self.graph, reward, self.discount, values, out, policy, follow, first, last)
+            return sweep_states(self.graph, reward, self.discount, values, out, policy, follow, first, last)
 
         lowest, highest, largest, switched = zip(
             *self.share(work, 0, self.process.states if states is None else states), strict=True
@@ -243,7 +243,7 @@ def _expect(graph: Graph, values: np.ndarray, first_row: int, out: np.ndarray) -
 
 
 @kernel
-def _sweep(
+def sweep_states(
     graph: Graph,
     reward: np.ndarray,
     discount: float,
@@ -288,7 +288,7 @@ def _sweep_in_place(
     for _ in range(times):
         for node in range(states + 1, len(values)):
             values[node] = mean(graph, graph.first_row[node], values)
-        largest = max(largest, _sweep(graph, reward, discount, values, spare, policy, False, 0, states)[2])
+        largest = max(largest, sweep_states(graph, reward, discount, values, spare, policy, False, 0, states)[2])
         steady = True
         for state in range(states):
             new = math.copysign(1.0, spare[state]) if signs and spare[state] != 0 else spare[state]

@@ -63,10 +63,14 @@ class Horizon:
 
     def _refuse_gamble(self, step: Step) -> None:
         """A mean of +inf and -inf is NaN, and so is then the value of any state that can lead there."""
-        place = slice(self.operator.states) if self.operator.holds_every_time else self.operator.place(step.time)
-        if (lost := np.isnan(step.values[place])).any():
-            positions = np.arange(len(step.values))[place][lost]
-            raise gamble(int(positions[-1 if self.operator.holds_every_time else 0]))
+        operator = self.operator
+        positions = np.arange(len(step.values))
+        if operator.holds_every_time:  # a stride may have passed the cause, which is at the latest time with a NaN
+            positions = operator.by_state(positions)[::-1]
+        else:
+            positions = positions[operator.place(step.time)]
+        if (lost := np.isnan(step.values[positions])).any():
+            raise gamble(int(positions[np.argmax(lost)]))
 
     def _unfinished(self, values: np.ndarray, policy: np.ndarray) -> Bounds:
         """A later time's values prove nothing about the start."""

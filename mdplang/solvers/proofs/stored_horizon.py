@@ -16,7 +16,7 @@ import numpy as np
 from mdplang.arrays import Graph, Objective, Process
 from mdplang.solvers.horizon import Amounts, HorizonOperator, Step, Stride
 from mdplang.solvers.operator import Change
-from mdplang.solvers.proofs.backups import StoredOperator, _sweep, mean
+from mdplang.solvers.proofs.backups import StoredOperator, mean, sweep_states
 from mdplang.solvers.proofs.rounding import largest_finite, outward
 from mdplang.solvers.result import Infinite
 from mdplang.support.native import kernel
@@ -135,9 +135,11 @@ class SharedGraph(_Stored):
         if process.entries > SHORT_SWEEP or self.given is not None or self.discount == 0:
             return None
         complete = 0 if process.reached is None else len(process.reached)  # from this time on, every state exists
-        steps = min(most, time - complete, self.horizon - time + FIRST_STRIDE, STRIDE_ENTRIES // process.entries)
-        if steps < FIRST_STRIDE or math.isinf(self.amounts.least) or math.isinf(self.amounts.greatest):
+        if time <= complete or self.horizon - complete < FIRST_STRIDE:
             return None
+        if math.isinf(self.amounts.least) or math.isinf(self.amounts.greatest):
+            return None
+        steps = min(most, time - complete, self.horizon - time + FIRST_STRIDE, STRIDE_ENTRIES // process.entries)
         return Stride(steps, *self.sweep_in_place(values, spare, policy, steps, signs))
 
     def why_infinite(self, state: int, steps: Iterator[Step]) -> Infinite | None:
@@ -239,7 +241,7 @@ def _sweep_times(
             node = chances[position]
             values[node] = mean(graph, graph.first_row[node], values)
         first, last = first_state[time], first_state[time + 1]
-        largest = max(largest, _sweep(graph, reward, discount, values, out, policy, follow, first, last)[2])
+        largest = max(largest, sweep_states(graph, reward, discount, values, out, policy, follow, first, last)[2])
         if signs:
             for state in range(first, last):
                 out[state] = math.copysign(1.0, out[state]) if out[state] != 0 else 0.0
