@@ -189,6 +189,7 @@ def solver_modules_imported_by(path):
 
 def test_the_proofs_do_not_import_the_search():
     folder = Path(proofs.__file__).parent
-    interfaces = [folder.parent / f"{name}.py" for name in ("operator", "budget", "result")]
+    shared = {"operator", "horizon", "budget", "result"}  # interfaces and records, which are held to the same rule
+    interfaces = [folder.parent / f"{name}.py" for name in shared]
     imported = {name for path in [*folder.rglob("*.py"), *interfaces] for name in solver_modules_imported_by(path)}
-    assert imported == {"proofs", "operator", "budget", "result"}
+    assert imported == {"proofs", *shared}

@@ -5,6 +5,7 @@ Nothing here imports the search. Where a check needs a candidate, it asks the `S
 - Foundations: `rounding`, `accuracy`, `backups` (the stored operator), `components` and `graphs`, `candidates`.
 - From a candidate to bounds: `contraction`, `certificates`, and with more digits `long_values` and `precise`.
 - Reductions: `infinities` and `reduction` settle what the graph decides, and leave a process that must stop.
-- Objectives: `discounted`, `total`, `probability`, `average` with `gains`, and `horizon`.
+- Objectives: `discounted`, `total`, `probability`, `average` with `gains`.
+- A horizon: `horizon`, `induction` and `stored_horizon`.
 - A policy's long run: `recurrence`, `bias` and `flows`.
 """
