@@ -66,3 +66,14 @@ def test_a_chain_that_mixes_quickly_agrees_with_a_direct_solve(states):
     exact = np.linalg.lstsq(np.vstack([P.T - np.eye(states), np.ones(states)]), np.eye(states + 1)[-1])[0]
     found = shares_of_chain(mdplang.Model.from_arrays([P], P[0], discount=0.5).compile().process)
     assert np.abs(found.values - exact).sum() <= found.error < 1e-7
+
+
+def test_a_drifting_chain_in_three_dimensions_is_not_factorised(monkeypatch):
+    """Three independent queues, so the shares are a product of geometric ones."""
+    monkeypatch.delattr(flows.FlowSolver, "_factorised")
+    text = "state x[3]: 0..19 = 0\naction go:\n    chance:\n"
+    for i in range(3):
+        text += f"        1 / 9: x'[{i}] = min(x[{i}] + 1, 19)\n        2 / 9: x'[{i}] = max(x[{i}] - 1, 0)\n"
+    solution = mdplang.loads(text + "cost sum(x)\nminimize average cost").solve()
+    assert solution.shares()[0] == pytest.approx((2 - 0.5**19) ** -3, abs=1e-9)
+    assert solution.bias_error < 1e-3

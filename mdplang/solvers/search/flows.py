@@ -1,18 +1,20 @@
 """How often a chain visits its nodes: the equations "what flows in flows out".
 
-They are solved by following the flow, if that settles soon; else by BiCGStab; else by factorisation, which is cheap
-on just the long, thin chains that defeat the other two.
+They are solved by following the flow, if that settles soon; else by Gauss-Seidel sweeps, which BiCGStab speeds up.
+Factorisation is cheap on just the long, thin chains that defeat those, and very dear on others. So it starts only once
+iterating has cost as much as it would, or has stopped making progress.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from mdplang.arrays import Graph, Process
 from mdplang.arrays.runs import owners
-from mdplang.solvers.budget import settles
+from mdplang.solvers.budget import Stall, settles
 from mdplang.solvers.proofs.contraction import DAMPING
 from mdplang.solvers.proofs.flows import Flows, busiest, send
 from mdplang.solvers.proofs.rounding import EPSILON
@@ -22,7 +24,10 @@ LinearMap = Callable[[np.ndarray], np.ndarray]
 
 MOST_DENSE_NODES = 500
 FOLLOWING_STEPS = 60
-KRYLOV_STEPS = 150
+KRYLOV_STEPS = 100
+RELAXING_STEPS = 30  # before each run of BiCGStab, which goes wild while flow still drifts across the chain
+IDLE_ROUNDS = 8  # of both, in which the imbalance must halve
+ROUND_FLOPS = 3_000  # a factorisation does about this many in the time that a round spends on one entry
 BALANCED = 8 * EPSILON  # of the whole flow, the share that may go astray
 
 
@@ -42,10 +47,7 @@ class FlowSolver(Flows):
             np.multiply(self._step(moving), inside, out=moving)
             return moving.sum() / EPSILON
 
-        def balance(x: np.ndarray) -> np.ndarray:
-            return x - self._step(x) * inside
-
-        if settles(follow, FOLLOWING_STEPS) or self._krylov(balance, lambda x: entering - balance(x), flow):
+        if settles(follow, FOLLOWING_STEPS) or self._iterated(flow, entering, inside):
             return self._visits(flow) * passing
         return self._factorised(passing, start, self._visits(flow) * passing)
 
@@ -53,17 +55,13 @@ class FlowSolver(Flows):
         own = label[: self.chain.states]
         moves = (own >= 0) & (self.leaving[: len(own)] > 0)
         flow, total = moves.astype(float), max(int(moves.sum()), 1)
-        sizes = np.bincount(own + 1)[own + 1]
 
         def follow() -> float:
             change = self._step(flow) - flow
             np.add(flow, DAMPING * change, out=flow)
             return np.abs(change).sum() / (BALANCED * total)
 
-        def balance(x: np.ndarray) -> np.ndarray:  # with each class's mean added, which fixes its scale
-            return x - self._step(x) + moves * np.bincount(own + 1, x)[own + 1] / sizes
-
-        is_solved = settles(follow, FOLLOWING_STEPS) or self._krylov(balance, lambda x: self._step(x) - x, flow)
+        is_solved = settles(follow, FOLLOWING_STEPS) or self._iterated(flow, np.zeros(len(own)), moves)
         weight = np.where(self.leaving > 0, self._visits(flow), label >= 0)
         for _ in range(0 if is_solved else 3):  # again if the anchors turn out to be rarely visited
             anchors, others, fixed = busiest(weight, own), label >= 0, np.zeros(len(weight))
@@ -88,20 +86,54 @@ class FlowSolver(Flows):
         visits[: len(flow)] = flow
         return visits * self.stay
 
-    def _krylov(self, left: LinearMap, residual_of: LinearMap, flow: np.ndarray) -> bool:
-        """Corrects `flow` in place, by solving `left(correction) == residual`. If that fails, it is unchanged."""
-        found, before = flow, np.inf
-        while not self.is_small:
-            residual, enough = residual_of(found), BALANCED * np.abs(found).sum()
-            size = np.abs(residual).sum()
-            stalls = not size < 0.01 * before
-            if size <= enough * (10 if stalls else 1) < np.inf:
-                np.abs(found, out=flow)
+    def _iterated(self, flow: np.ndarray, entering: np.ndarray, inside: np.ndarray) -> bool:
+        """Improves the `flow` out of the states `inside`, in place. False if it is better to factorise."""
+        if self.is_small:
+            return False
+
+        def imbalance(x: np.ndarray) -> np.ndarray:
+            return (entering + self._step(x) - x) * inside
+
+        def excess(x: np.ndarray) -> float:
+            return np.abs(imbalance(x)).sum() / (BALANCED * x.sum())
+
+        def relaxed(surplus: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The flow that Gauss-Seidel adds to pass a surplus on, and the surplus that is left."""
+            added, left = np.zeros(len(flow)), np.zeros(self.chain.nodes)
+            left[: len(flow)] = surplus
+            _relax(self.graph, inside, self.stay, added, left)
+            return added, left[: len(flow)] * inside
+
+        stall, spent, now = Stall(IDLE_ROUNDS), 0, excess(flow)
+        while True:
+            for _ in range(RELAXING_STEPS if now > 1e9 else 1):
+                flow += DAMPING * relaxed(imbalance(flow))[0]
+            now = excess(np.abs(flow, out=flow))
+            correction = _bicgstab(lambda x: x - relaxed(x)[1], imbalance(flow), BALANCED * flow.sum() / 4)
+            corrected = np.abs(flow + relaxed(correction)[0])
+            if (after := excess(corrected)) < now:
+                flow[:], now = corrected, after
+            progressed = stall.record(now)
+            if now <= (1 if progressed else 10):
                 return True
-            if stalls:
-                break
-            found, before = found + _bicgstab(left, residual, max(1e-10 * size, enough / 4)), size
-        return False
+            spent += ROUND_FLOPS * self.chain.entries
+            if stall.stalled or (spent > self._separator**3 and now > 1e4) or spent > 3 * self._separator**3:
+                return now <= 1e3
+
+    @cached_property
+    def _separator(self) -> int:
+        """About how many nodes it takes to cut the chain in two. Factorising costs about the cube of that.
+
+        States are numbered outward from the start, so this counts the nodes that are entered across a number."""
+        graph, states, nodes = self.graph, self.chain.states, self.chain.nodes
+        source, place = owners(graph.first_entry[graph.first_row]), np.arange(nodes)
+        place[states:] = states
+        for _ in self.chain.layers:  # a chance node stands with the first state that leads to it
+            np.minimum.at(place, graph.target, np.where(graph.target > states, place[source], nodes))
+        first, last = place.copy(), place.copy()
+        np.minimum.at(first, graph.target, place[source])
+        np.maximum.at(last, graph.target, place[source])
+        return int(np.cumsum(np.bincount(first, minlength=nodes) - np.bincount(last, minlength=nodes)).max())
 
     def _factorised(self, among: np.ndarray, entering: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """The visits to some nodes (a mask) that balance their flows. Where rounding forbids that, the guess."""
@@ -136,18 +168,22 @@ def _bicgstab(left: LinearMap, right: np.ndarray, enough: float) -> np.ndarray:
     residual = right
     direction = right
     alignment = dot(right, right)
+    best, least = solution, np.abs(right).sum()
+    enough = max(enough, 1e-10 * least)
     for _ in range(KRYLOV_STEPS):
         image = left(direction)
         length = alignment / dot(right, image)
         solution, residual = solution + length * direction, residual - length * image
-        if not np.abs(residual).sum() > enough:
+        if (size := np.abs(residual).sum()) < least:
+            best, least = solution, size
+        if not size > enough:
             break
         pushed = left(residual)
         damping = dot(pushed, residual) / dot(pushed, pushed)
         solution, residual = solution + damping * residual, residual - damping * pushed
         earlier, alignment = alignment, dot(right, residual)
         direction = residual + alignment * length / (earlier * damping) * (direction - damping * image)
-    return solution
+    return best
 
 
 @kernel
@@ -156,3 +192,19 @@ def _through(graph: Graph, flow: np.ndarray, stay: np.ndarray, inward: np.ndarra
         send(graph, state, flow[state] * stay[state], inward)
     for node in range(len(inward) - 1, len(flow), -1):
         send(graph, node, inward[node] * stay[node], inward)
+
+
+@kernel
+def _relax(graph: Graph, inside: np.ndarray, stay: np.ndarray, added: np.ndarray, surplus: np.ndarray) -> None:
+    """Each state in turn sends its surplus on: up the numbers and then down, as the chain may drift either way."""
+    states = len(added)
+    for backward in range(2):
+        for turn in range(states):
+            state = states - 1 - turn if backward == 1 else turn
+            if inside[state]:
+                added[state] += surplus[state]
+                send(graph, state, surplus[state] * stay[state], surplus)
+                surplus[state] = 0.0
+        for node in range(len(surplus) - 1, states, -1):
+            send(graph, node, surplus[node] * stay[node], surplus)
+            surplus[node] = 0.0
