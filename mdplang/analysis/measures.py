@@ -39,9 +39,9 @@ class Measure:
         return f"Measure(value={self.value}, lower={self.lower}, upper={self.upper})"
 
 
-def measures_of(answer: Answer, names: Iterable[str]) -> dict[str, Measure]:
-    """Some of the named rewards of the answer's model, under the answer's policy."""
-    return {name: _measure(answer, name) for name in names}
+def measures_of(answer: Answer, names: Iterable[str], long_run: bool = False) -> dict[str, Measure]:
+    """Some of the named rewards of the answer's model, under the answer's policy. `long_run` averages them per step."""
+    return {name: _measure(answer, name, long_run) for name in names}
 
 
 def shares_of(answer: Answer) -> Shares | None:
@@ -71,12 +71,14 @@ def unattained(answer: Answer, state: int, step: int = 0) -> ModelError:
     return ModelError(message, hint="name a policy with --policy", notes=filter(None, [answer.why_infinite()]))
 
 
-def _measure(answer: Answer, name: str) -> Measure:
+def _measure(answer: Answer, name: str, long_run: bool) -> Measure:
     progress.report(f"measuring {name}")
     process, asked = answer.compiled.process, answer.compiled.objective
     # A goal only ends the run: what was tracked counts whether or not the run gets there.
     criterion = Criterion.AVERAGE if asked.criterion is Criterion.AVERAGE else Criterion.SUM
     objective = Objective(criterion, discount=asked.discount, horizon=asked.horizon)
+    if long_run:
+        objective = Objective(Criterion.AVERAGE)
     assert answer.compiled.explored
     amounts, final = weighted_sum(answer.compiled.explored, {name: 1.0})
     process = replace(process, reward=amounts, goal=None, final=final)

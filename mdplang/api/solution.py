@@ -154,6 +154,27 @@ class Solution(Generic[AnyModel]):
 
         return certified_shares(self.answer)
 
+    def distribution(self, time: int | None = None) -> np.ndarray:
+        """The share of runs that are in each state at a time, by state number; with no time, in the long run.
+
+        A run that ended earlier is in no state. Several starts count as equally likely.
+        """
+        from mdplang.analysis.distributions import distribution
+
+        return distribution(self.answer, time)
+
+    def means_by_time(self, until: int | None = None) -> dict[str, np.ndarray]:
+        """Each `track`'s mean amount at each time, undiscounted, from the start to `until` or else the horizon."""
+        from mdplang.analysis.distributions import means_by_time
+
+        return means_by_time(self.answer, self.model.tracks_of(self.answer), until)
+
+    def long_run_means(self) -> dict[str, Measure]:
+        """Each `track`'s long-run average per step, whatever the objective, with proven bounds."""
+        from mdplang.analysis.distributions import long_run_means
+
+        return long_run_means(self.answer, self.model.tracks_of(self.answer))
+
     def gap(self) -> Gap:
         """Solves the model too, and compares. See `Gap.headline`, `Gap.losses` and `Gap.largest`."""
         from mdplang.analysis.gaps import Gap
@@ -161,11 +182,12 @@ class Solution(Generic[AnyModel]):
         return Gap(self.answer, Solution.of(self.model, **vars(replace(self.answer.settings, trace=False))).answer)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a row for each state and time, as `.csv`, `.tsv` or `.json`."""
+        """Writes a row for each state and time, as `.csv`, `.tsv` or `.json`; or the policy as a module, `.py`."""
+        from mdplang.analysis.arguments import Arguments
         from mdplang.formats.solutions import write_solution
 
         refuse_overwriting(path, self.model.inputs)
-        write_solution(self.answer, path)
+        write_solution(self.answer, Arguments(self.model.program), path)
 
     def plot(
         self,
@@ -202,9 +224,25 @@ class Solution(Generic[AnyModel]):
 
     def to_pandas(self) -> Any:
         """A `DataFrame` of the rows that `save` writes."""
-        from mdplang.formats.solutions import data_frame
+        from mdplang.analysis.arguments import Arguments
+        from mdplang.formats.solutions import SolutionSheet
 
-        return data_frame(self.answer)
+        return SolutionSheet(self.answer, Arguments(self.model.program)).data_frame()
+
+    def array(self, name: str | np.ndarray = "value") -> np.ndarray:
+        """`value`, `action`, `bias`, an action's parameter or a `track`; or any vector with a number for each state.
+
+        It has an axis for each variable, then one for the time if there is a horizon, and NaN where there is no state.
+        """
+        from mdplang.api.shapes import array
+
+        return array(self, name)
+
+    def to_xarray(self, *, measures: bool = True) -> Any:
+        """An xarray `Dataset` of every `array`, with the variables' values on its axes. `measures` are the tracks."""
+        from mdplang.api.shapes import dataset
+
+        return dataset(self, measures)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -34,7 +34,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
     add_measures(parser)
     add_plot(parser)
-    parser.add_argument("-o", "--output", metavar="FILE", help="write every state to a .csv, .tsv or .json file")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write every state to .csv, .tsv, .json or .py")
     parser.add_argument("--q", action="store_true", help="show each action's value, and mark ties")
     parser.add_argument("--rows", type=count, metavar="N", help="list the first N states")
     parser.add_argument("--trace", action="store_true", help="show each iteration's change and bound")
@@ -53,10 +53,11 @@ def attempt(
         raise UsageError("--rows cannot be negative")
     check_plot(options, model)
     if options.output is not None:
-        from mdplang.formats.solutions import check_suffix
+        from mdplang.formats.sheets import check_suffix
+        from mdplang.formats.solutions import SUFFIXES
 
         check_destination(options.output, inputs_of(options, model))
-        check_suffix(options.output)
+        check_suffix(options.output, SUFFIXES)
     try:
         solution = solve(**solver_options(options), trace=options.trace, measures=wants_measures(options))
     except LimitError as limit:

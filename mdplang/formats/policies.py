@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from mdplang.analysis.arguments import Arguments
 from mdplang.analysis.lookup import Domain, coordinates, own_name, state_at
 from mdplang.analysis.policies import UNSAID, Actions
-from mdplang.arrays import CompiledModel, Policy, Variable, show_value
+from mdplang.arrays import ENDED, CompiledModel, Policy, Variable, show_value
 from mdplang.arrays.policy import Picks
 from mdplang.arrays.runs import places
 from mdplang.formats.rounding import ROUNDING, allowance, rescaling_notes
+from mdplang.ir.program import Program
 from mdplang.support.diagnostics import ModelError, UsageError
 from mdplang.support.tables import Table, read_table
 from mdplang.support.tables.cells import number_in
 
 
-def read_policy(compiled: CompiledModel, path: str | os.PathLike[str]) -> Policy:
+def read_policy(compiled: CompiledModel, path: str | os.PathLike[str], program: Program | None = None) -> Policy:
     """Other columns are ignored, and so are rows for other states. With no `time`, a row holds at every time."""
-    if Path(path).suffix.lower() == ".json":
+    if Path(path).suffix.lower() in (".json", ".py"):
         raise UsageError(f"cannot read a policy from {path}", hint="write the policy as a .csv file")
     table = _PolicyTable(compiled, path)
+    table.check_arguments(Arguments(program))
     policy = compiled.tabulate(table.decide, table.has_time)
     return replace(policy, name=str(path), notes=tuple(table.notes), fault=table.fault)
 
@@ -58,6 +62,18 @@ class _PolicyTable:
             self._refuse_clashes()
         else:
             self.probabilities = self._checked_probabilities(column)
+
+    def check_arguments(self, arguments: Arguments) -> None:
+        """The action's own column decides, so an edit to a parameter's column alone would be lost."""
+        rows = self.rows[self.labels[self.rows] > ENDED]
+        for name in (name for name in arguments.names if name in self.table.names):
+            cells = self.table.text(column := self.table.names.index(name))
+            pairs = self.labels[rows].astype(np.int64) * len(cells.words) + cells.codes[rows]
+            for row in np.sort(rows[np.unique(pairs, return_index=True)[1]]).tolist():
+                word, label = cells.words[cells.codes[row]], self.compiled.labels[self.labels[row]]
+                if word and (value := arguments.value(name, label)) is not None and not _stands_for(word, value):
+                    hint = f"make the two agree, or remove the column `{name}`"
+                    raise self.table.error(f"`{name}` is {word}, but the action is `{label}`", row, column, hint)
 
     def decide(self, states: np.ndarray, steps: np.ndarray) -> Picks:
         positions, rows = self._rows_of(states, steps)
@@ -157,6 +173,19 @@ def _codes(table: Table, variable: Variable) -> np.ndarray:
     return np.array(codes, np.int64)[text.codes]
 
 
+def _stands_for(word: str, value: object) -> bool:
+    """Whether a cell gives this value, perhaps rounded."""
+    if isinstance(value, int | float) and (number := number_in(word)) is not None:
+        return math.isclose(number, value) or _is_rounded(number, abs(number - value))
+    return _loosely(word) == _loosely(show_value(value))
+
+
+def _is_rounded(number: float, distance: float) -> bool:
+    """Whether a value so far from the number could be shown as it, with as many decimals as it has."""
+    decimals = len(np.format_float_positional(float(number)).partition(".")[2])
+    return distance <= 0.500001 * 10.0**-decimals
+
+
 def _loosely(word: str) -> str:
     return word.casefold().replace(" ", "")
 
@@ -166,6 +195,5 @@ def _rounded_from(domain: Domain, number: float) -> int | None:
     if (code := domain.code(number)) is not None or not domain.numbers:
         return code
     (distance, code), *others = domain.closest(number)
-    decimals = len(np.format_float_positional(float(number)).partition(".")[2])
     clear = not others or 2 * distance < others[0][0]
-    return code if clear and distance <= 0.500001 * 10.0**-decimals else None
+    return code if clear and _is_rounded(number, distance) else None

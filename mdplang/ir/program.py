@@ -149,6 +149,7 @@ class Action:
     arguments: tuple[Shown, ...] = ()  # of the label
     fallback: bool = False  # available only where no earlier action is
     condition: Condition | None = None
+    argument_names: tuple[str, ...] = ()  # if the model gives them names
 
 
 @dataclass(frozen=True)
@@ -206,6 +207,7 @@ class Program:
     horizon is the difference. It is not among the variables; the compiler adds it if it is read."""
     policies: Mapping[str, Rule] = field(default_factory=dict)
     random_start: bool = False
+    all_states: bool = False  # solve every state that the `checks` allow, whether or not the start can reach it
     uniform_choice: bool = False  # a Markov chain: a state's choices are equally likely, and nobody decides
     parameters: Mapping[str, Any] = field(default_factory=dict)  # each `param` and its value, for reports
     description: str = ""

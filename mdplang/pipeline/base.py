@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -93,11 +93,16 @@ class BaseModel:
             return solving.optimum(compiled, settings)
         return solving.following(compiled, make_policy(compiled), settings)
 
-    def measures_of(self, answer: Answer) -> dict[str, Measure]:
-        """Each `track`, under the answer's policy."""
+    def measures_of(self, answer: Answer, names: Iterable[str] | None = None) -> dict[str, Measure]:
+        """Each `track`, or those with these names, under the answer's policy."""
         from mdplang.analysis.measures import measures_of
 
-        return measures_of(answer, self._tracks(answer.compiled, answer.settings.threads))
+        tracks = self.tracks_of(answer)
+        return measures_of(answer, tracks if names is None else names)
+
+    def tracks_of(self, answer: Answer) -> list[str]:
+        """The names of the tracks, whose amounts the answer's model then has."""
+        return self._tracks(answer.compiled, answer.settings.threads)
 
     def _tracks(self, compiled: CompiledModel, threads: int | None) -> list[str]:
         """The names of the tracks, which are then among the model's named rewards."""
@@ -198,7 +203,7 @@ class BaseModel:
         if os.path.exists(policy):
             from mdplang.formats.policies import read_policy
 
-            return partial(read_policy, path=policy)
+            return partial(read_policy, path=policy, program=self.program)
         known = [*self.policies, RANDOM]
         hint = did_you_mean(str(policy), known) or f"give the path of a CSV file, or one of {', '.join(known)}"
         raise UsageError(f"there is no policy or file called `{policy}`", hint=hint)

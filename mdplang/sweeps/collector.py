@@ -13,7 +13,7 @@ from typing import Any
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.changes import change_between
 from mdplang.analysis.sweeps import Point
-from mdplang.formats.solutions import check_suffix
+from mdplang.formats.sheets import check_suffix
 from mdplang.output.text.numbers import counted
 from mdplang.pipeline.base import BaseModel
 from mdplang.pipeline.reading import refuse_overwriting

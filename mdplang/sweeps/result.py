@@ -11,7 +11,7 @@ import numpy as np
 
 from mdplang.analysis.sweeps import SweepData
 from mdplang.arrays import show_value
-from mdplang.formats.solutions import check_suffix
+from mdplang.formats.sheets import check_suffix
 from mdplang.output.pictures import require_matplotlib
 from mdplang.output.text.blocks import Block
 from mdplang.output.text.data import plain

@@ -84,7 +84,10 @@ def _action(model: Declarations, node: Node) -> Action:
         block.run(body)
     parameters = tuple(Parameter(*loop, guard) for loop, guard in zip(loops, guards[1:], strict=True))
     step, condition = block.finish(node), _condition(model, node)
-    return Action(name.value, step, name.span, guards[0], parameters, tuple(arguments), condition=condition)
+    names = tuple(parameter.args[0].value for parameter in (declared.args if declared else ()))
+    return Action(
+        name.value, step, name.span, guards[0], parameters, tuple(arguments), condition=condition, argument_names=names
+    )
 
 
 def _condition(model: Declarations, action: Node) -> Condition | None:
