@@ -24,6 +24,7 @@ from mdplang.solvers.proofs.stored_horizon import stored_horizon
 from mdplang.solvers.proofs.total import Solved
 from mdplang.solvers.result import Result, Settings
 from mdplang.solvers.search.strategy import StoredSearch, last_resort_patience
+from mdplang.solvers.search.warm import Guess, WarmSearch
 from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
 from mdplang.support.native import default_threads
 
@@ -32,9 +33,24 @@ HALVINGS = 20  # of its changes, that a last resort is given time for
 ROUNDING = 1e-10  # bounds that stop shrinking within this share of the values have met rounding, not a poor search
 
 
-def solve(process: Process, objective: Objective, settings: Settings | None = None) -> Result:
-    """The optimal values, with bounds, and a policy that earns the worse bound."""
-    return solve_following(process, objective, settings or Settings(), None)
+def solve(
+    process: Process, objective: Objective, settings: Settings | None = None, start: Result | Guess | None = None
+) -> Result:
+    """The optimal values, with bounds, and a policy that earns the worse bound.
+
+    `auto` begins at `start`, an earlier result. If that leads nowhere it starts afresh, so no answer is lost.
+    """
+    settings = settings or Settings()
+    guess = start and Guess(start.values, start.choice)
+    shows_its_work = settings.method != "auto" or settings.trace or settings.max_iterations is not None
+    if guess and guess.suits(process, objective) and not shows_its_work:
+        budget = Budget(settings.threads or default_threads())
+        search = WarmSearch(budget, process=process, sign=objective.sign, guess=guess)
+        with suppress(LimitError):
+            work = partial(_answer, process, objective, settings, None, search)
+            if (result := budget.interruptibly(process.entries, work)).shortfall is None:
+                return result
+    return solve_following(process, objective, settings, None)
 
 
 def chain_shares(chain: Process, threads: int | None) -> Shares | None:

@@ -73,9 +73,12 @@ class StoredSearch(Search):
     def discounted(self, solver: Solver, target: Target) -> Iterate:
         if self.method.iterations is value_iteration and target.epsilon is not None:
             self.budget.sweep_limit = sweep_limit(largest_finite(solver.reward), solver.discount, target.epsilon)
-        iterate = Iterate(solver)
+        iterate = self.first_iterate(solver)
         run_discounted(self.method, iterate, target, self.budget, CHEAP_MARGIN if solver.cheap else MARGIN)
         return iterate
+
+    def first_iterate(self, solver: Solver) -> Iterate:
+        return Iterate(solver)
 
     def while_quick(self, iterate: Iterate, goal: Callable[[], float]) -> bool:
         return adaptive_policy_iteration(iterate, goal, self.budget)
