@@ -51,6 +51,11 @@ def literal(value: Any, kind: Type) -> str:
     return f"0x{struct.pack('>d', value).hex()}" if kind is REAL else str(wrap(int(value)))
 
 
+def array_of(table: Table) -> np.ndarray:
+    """The table as machine code reads it."""
+    return np.array(table.values, {BOOL: np.bool_, INT: np.int64, REAL: np.float64}[table.type])
+
+
 def _in_short_blocks(lines: Sequence[str]) -> Iterator[str]:
     """LLVM takes quadratic time in the length of a block, and an unrolled loop can make one very long."""
     length = 0
@@ -89,7 +94,7 @@ class Module:
     def table(self, table: Table) -> str:
         if table not in self._tables:
             if len(table.values) > SPELT_TABLE:
-                self._kept.append(np.array(table.values, {BOOL: np.bool_, INT: np.int64, REAL: np.float64}[table.type]))
+                self._kept.append(array_of(table))
                 self._tables[table] = f"inttoptr (i64 {self._kept[-1].ctypes.data} to ptr)"
             else:
                 name = self._tables[table] = f"@table{len(self._tables)}"
@@ -102,9 +107,12 @@ class Module:
         code = "\n".join(function.text() for function in self.functions)
         routines = [text for name, text in (ROUTINES | SEARCHES).items() if name in code]
         names = [function.name for function in self.functions]
-        library = llvm.Library(llvm.assemble("\n".join([*self._definitions, *routines, code]), names, int(optimise)))
+        library = self.compile("\n".join([*self._definitions, *routines, code]), names, optimise)
         self._kept.append(library)
         return [library.address(name) for name in names]
+
+    def compile(self, assembly: str, names: list[str], optimise: bool) -> llvm.Library:
+        return llvm.Library(llvm.assemble(assembly, names, int(optimise)))
 
 
 def invoke(address: int, frame: np.ndarray) -> int:
@@ -152,6 +160,9 @@ class Function:
 
     def store(self, kind: str, value: Any, pointer: str, index: Any = 0) -> None:
         self.lines.append(f"store {kind} {value}, ptr {self.element(kind, pointer, index)}")
+
+    def table(self, table: Table) -> str:
+        return self.module.table(table)
 
     def row(self, kind: str, pointer: str, index: str, width: int) -> str:
         return self.element(f"[{width} x {kind}]", pointer, index)
@@ -239,7 +250,7 @@ class Function:
             case "select":
                 return self.compute(f"select i1 {args[0]}, {kind} {args[1]}, {kind} {args[2]}")
             case "lookup":
-                return self.load(kind, self.module.table(expr.data), args[0])
+                return self.load(kind, self.table(expr.data), args[0])
             case "pick" if len(args) - 1 > FEW_ITEMS:
                 return self.load(kind, self._array(expr.args[1:]), args[0])
             case "pick":
@@ -249,7 +260,7 @@ class Function:
                     chosen = self.compute(f"select i1 {here}, {kind} {item}, {kind} {chosen}")
                 return chosen
             case "rank":
-                kind, table = expr.data.type.value, self.module.table(expr.data)
+                kind, table = expr.data.type.value, self.table(expr.data)
                 return self.compute(
                     f"call i64 @rank.{kind}(ptr {table}, i64 {len(expr.data.values)}, {kind} {args[0]})"
                 )

@@ -18,6 +18,7 @@ from mdplang.compiler.assembly import Module, invoke, literal
 from mdplang.compiler.composition import Composed
 from mdplang.compiler.factoring import INLINE_OUTCOMES, Factoring, Segment, Site
 from mdplang.compiler.labels import GOAL, LabelKeys
+from mdplang.compiler.reuse import SharedModule
 from mdplang.compiler.walk import Walk, level
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant
 from mdplang.ir.operations import EVERYTHING, INT, REAL
@@ -55,7 +56,7 @@ class Expander:
         self.chance_words = max(map(key_words, self.site_fields.values()), default=1)
         self.chance_bits = max(map(key_bits, self.site_fields.values()), default=0)
         self.key_words = max(self.state_words, self.chance_words)
-        self._module = Module()
+        self._module = SharedModule()
         writers = [_Writer(self, self._module, name) for name in ("states", "chances", "horizon", "start")]
         writers[STATES].states(model.endings, with_actions=True)
         writers[CHANCES].chances(sites)
@@ -64,7 +65,10 @@ class Expander:
         writers[START].start()
         self._frame_words = frame.TRAIL + max(writer.most_loops for writer in writers)
         self.addresses = np.array(self._module.load(optimise=False), np.int64)
-        self.optimised = False
+
+    @property
+    def optimised(self) -> bool:
+        return self._module.is_optimised
 
     @property
     def seconds_to_optimise(self) -> float:
@@ -72,7 +76,6 @@ class Expander:
 
     def optimise(self) -> None:
         self.addresses[:] = self._module.load(optimise=True)
-        self.optimised = True
 
     def batch(self, room: int) -> Batch:
         """Buffers for up to `room` rows and as many entries."""
@@ -86,7 +89,8 @@ class Expander:
             np.empty((room, self.key_words), np.int64),
             np.empty(room),
         )
-        batch.frame[[frame.ROW_ROOM, frame.ENTRY_ROOM]] = room
+        batch.frame[frame.ROW_ROOM] = batch.frame[frame.ENTRY_ROOM] = room
+        batch.frame[frame.CONSTANTS] = self._module.constants
         batch.frame[frame.BUFFERS : frame.BUFFERS + len(batch) - 1] = [array.ctypes.data for array in batch[1:]]
         return batch
 

@@ -3,9 +3,10 @@
 # Words that the caller sets. The code works on the nodes from NODE up to LAST, and leaves NODE where it stopped.
 KEYS, NODE, LAST, ROW_ROOM, ENTRY_ROOM, TIME = range(6)
 BUFFERS = 6  # from here, the addresses of up to eight arrays
+CONSTANTS = 14  # the address of the program's reals and tables: see `reuse`
 # Words that the code sets. After a fault, or when a buffer is full, they tell where it was.
-ACTION = 14  # the action's number; an ending's is counted back from -2; -1 is the state itself
-TRAIL = 15  # from here, the position of each open loop: the action's parameters, then the draws
+ACTION = 15  # the action's number; an ending's is counted back from -2; -1 is the state itself
+TRAIL = 16  # from here, the position of each open loop: the action's parameters, then the draws
 
 IN_STATE = -1
 

@@ -15,10 +15,11 @@ from mdplang.arrays import NO_CHOICE, CompiledModel, Label, Policy
 from mdplang.arrays.policy import Picks
 from mdplang.arrays.states import key_words
 from mdplang.compiler import frame
-from mdplang.compiler.assembly import Module, invoke
+from mdplang.compiler.assembly import invoke
 from mdplang.compiler.composition import Composed, conditions
 from mdplang.compiler.faults import Replay
 from mdplang.compiler.labels import LabelKeys, shape
+from mdplang.compiler.reuse import SharedModule
 from mdplang.compiler.walk import Walk, level
 from mdplang.ir.expressions import FALSE, Expr, all_of, any_of, apply, constant, select
 from mdplang.ir.interpreter import evaluate
@@ -133,6 +134,7 @@ class Simulator:
         keys, words = np.ascontiguousarray(keys), np.zeros(frame.TRAIL + writer.most_loops, np.int64)
         times = np.full(len(keys), time, np.int64)  # so that one call can serve states at different times
         words[[frame.KEYS, frame.LAST, frame.TIME]] = keys.ctypes.data, len(keys), times.ctypes.data
+        words[frame.CONSTANTS] = writer.module.constants
         words[frame.BUFFERS : frame.BUFFERS + len(buffers)] = [buffer.ctypes.data for buffer in buffers]
         if (status := invoke(address, words)) != frame.DONE:
             key = None if "start" in name else keys[words[frame.NODE]]
@@ -146,8 +148,8 @@ class Simulator:
             optimise = self._work > OPTIMISED_FROM and work > 1
             if name not in self._functions or optimise > self._functions[name][2]:
                 rule = self.model.program.policies[self.rule] if self.rule else None
-                writer = _Writer(Module(), self.model, name, rule)
-                self._functions[name] = writer, writer.code.module.load(optimise)[0], optimise
+                writer = _Writer(SharedModule(), self.model, name, rule)
+                self._functions[name] = writer, writer.module.load(optimise)[0], optimise
             return self._functions[name][:2]
 
 
@@ -165,8 +167,9 @@ def rule_policy(program: Program, compiled: CompiledModel, name: str) -> Policy:
 
 
 class _Writer(Walk):
-    def __init__(self, module: Module, model: Composed, name: str, rule: Rule | None) -> None:
+    def __init__(self, module: SharedModule, model: Composed, name: str, rule: Rule | None) -> None:
         super().__init__(module, name, model)
+        self.module = module
         self.most_draws = 0
         self.out = self.buffers(5)
         self.runs, times = self.word(frame.LAST), self.word(frame.TIME, "ptr")

@@ -15,19 +15,29 @@ from typing import Any
 
 import numpy as np
 
+_ARRAYS = np.ndarray, memoryview  # an uncompiled kernel hands memoryviews to those that it calls
+_address_of, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+
 
 def flatten(values: tuple, flat: list[Any]) -> tuple:
     """Appends the C arguments for `values` to `flat`, and returns their signature."""
     types: list[Any] = []
     for value in values:
-        if isinstance(value, np.ndarray | memoryview):  # an uncompiled kernel hands memoryviews to those that it calls
-            array = np.asarray(value)
-            if not array.flags.c_contiguous:
+        kind = type(value)
+        if kind is int or kind is float:
+            flat.append(value)
+            types.append(kind)
+        elif isinstance(value, _ARRAYS):
+            array = value if kind is np.ndarray else np.asarray(value)
+            flags = array.flags
+            if not flags.c_contiguous:
                 raise TypeError("a kernel needs contiguous arrays")
-            flat += (array.ctypes.data, *array.shape)
+            # Small models spend much of their time here, and `ctypes.data` is the slower way to an address.
+            flat.append(_address_of(_first_byte(array)) if flags.writeable and array.size else array.ctypes.data)
+            flat += array.shape
             types.append((array.dtype, array.ndim))
         elif isinstance(value, tuple):
-            types.append((type(value), flatten(value, flat)))
+            types.append((kind, flatten(value, flat)))
         elif value is None:
             types.append(None)
         else:

@@ -1,0 +1,87 @@
+"""Machine code that serves many programs: those that differ only in their reals and in the items of their tables.
+
+Such numbers are read from memory, so the assembly does not mention them, and code is looked up by its assembly. A
+program is still translated and written out in full. If a parameter changes anything else, such as a range, a guard
+that folds or a check, then the assembly differs and is compiled. So nothing is assumed of a parameter.
+"""
+
+from __future__ import annotations
+
+import struct
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+
+import numpy as np
+
+from mdplang.compiler import frame
+from mdplang.compiler.assembly import Function, Module, array_of
+from mdplang.ir.expressions import Expr, Table
+from mdplang.ir.operations import REAL
+from mdplang.support.native import llvm
+
+MOST_SHAPES = 32  # whose code is kept
+LONGEST_KEPT = 1 << 21  # characters of assembly
+
+_libraries: OrderedDict[str, tuple[llvm.Library, bool]] = OrderedDict()  # by assembly, and whether it is optimised
+_lock = threading.Lock()
+
+
+class SharedModule(Module):
+    """Callers put `constants` in the frame's word CONSTANTS."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._words: list[int] = []  # the bits of a real, or the address of a table
+        self._slots: dict[Expr | Table, int] = {}
+        self.constants = 0  # the address of the words, once the module is loaded
+        self.is_optimised = False
+
+    def function(self, name: str, give_up_if: Callable[[str], None]) -> Function:
+        self.functions.append(_Function(self, name, give_up_if))
+        return self.functions[-1]
+
+    def slot(self, constant: Expr | Table) -> int:
+        """The position of a real or a table among the words."""
+        if constant not in self._slots:
+            self._slots[constant] = len(self._words)
+            if isinstance(constant, Table):
+                self._kept.append(array := array_of(constant))
+                self._words.append(array.ctypes.data)
+            else:
+                self._words += struct.unpack("q", struct.pack("d", constant.data))
+        return self._slots[constant]
+
+    def compile(self, assembly: str, names: list[str], optimise: bool) -> llvm.Library:
+        """Code that was optimised for an earlier program is taken even if that is not asked for."""
+        if not self.constants:
+            self._kept.append(words := np.array([*self._words, 0], np.int64))
+            self.constants = words.ctypes.data
+        with _lock:
+            library, self.is_optimised = _libraries.pop(assembly, (None, False))
+            if library is None or optimise > self.is_optimised:
+                library, self.is_optimised = super().compile(assembly, names, optimise), optimise
+            if len(assembly) <= LONGEST_KEPT:
+                _libraries[assembly] = library, self.is_optimised
+            if len(_libraries) > MOST_SHAPES:
+                _libraries.popitem(last=False)
+        return library
+
+
+class _Function(Function):
+    module: SharedModule
+
+    def __init__(self, module: SharedModule, name: str, give_up_if: Callable[[str], None]) -> None:
+        super().__init__(module, name, give_up_if)
+        self._constants = self.load("ptr", self.element("i64", "%frame", frame.CONSTANTS))
+
+    def table(self, table: Table) -> str:
+        return self._read("ptr", table)
+
+    def _compute(self, expr: Expr) -> str:
+        if expr.op == "constant" and expr.type is REAL:
+            return self._read("double", expr)
+        return super()._compute(expr)
+
+    def _read(self, kind: str, constant: Expr | Table) -> str:
+        return self.load(kind, self.element("i64", self._constants, self.module.slot(constant)))
