@@ -17,13 +17,14 @@ from mdplang.analysis.thresholds import decide
 from mdplang.arrays import CompiledModel, Criterion, Policy
 from mdplang.solvers.methods import METHODS
 from mdplang.solvers.result import Result, Settings
+from mdplang.solvers.search.warm import Guess
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 
 CLOSE_CALL_TOLERANCES = (1e-9, 1e-13)  # tried in turn when the bounds straddle a threshold
 
 
-def optimum(compiled: CompiledModel, settings: Settings) -> Answer:
-    return _answer(compiled, settings, partial(solvers.solve, compiled.process, compiled.objective))
+def optimum(compiled: CompiledModel, settings: Settings, guess: Guess | None = None) -> Answer:
+    return _answer(compiled, settings, partial(solvers.solve, compiled.process, compiled.objective, start=guess))
 
 
 def following(compiled: CompiledModel, policy: Policy, settings: Settings) -> Answer:

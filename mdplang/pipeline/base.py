@@ -20,7 +20,9 @@ from mdplang.pipeline import reading
 from mdplang.pipeline.origins import Origin
 from mdplang.pipeline.protection import copied, read_only
 from mdplang.pipeline.reading import Reading
+from mdplang.pipeline.relatives import Latest, explore_alike
 from mdplang.solvers.result import Settings
+from mdplang.solvers.search.warm import Guess
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
 
@@ -64,6 +66,8 @@ class BaseModel:
         content = self._reading.content
         self._compiled = content if isinstance(content, CompiledModel) else None
         self._shared = _Shared()
+        self._latest = Latest()
+        self._guess: Guess | None = None  # the guess is fixed, so solving twice gives the same digits
 
     def __getstate__(self) -> dict[str, Any]:
         """A program belongs to its process, so it is left out, and read again from the origin when it is needed."""
@@ -90,7 +94,9 @@ class BaseModel:
         compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures)
         progress.report(f"solving {compiled.process.states:,} states")
         if make_policy is None:
-            return solving.optimum(compiled, settings)
+            answer = solving.optimum(compiled, settings, self._guess)
+            self._latest.guess = Guess(answer.result.values, answer.result.choice)
+            return answer
         return solving.following(compiled, make_policy(compiled), settings)
 
     def measures_of(self, answer: Answer, names: Iterable[str] | None = None) -> dict[str, Measure]:
@@ -130,12 +136,22 @@ class BaseModel:
     def replace(self, /, **params: Any) -> Self:
         """This model with other parameters or options, given as for `load`.
 
-        If only the question changes, the two models share an exploration wherever it covers both.
+        If only the question or a policy changes, the two models share an exploration wherever it covers both.
+        The new one's solver begins at the latest optimum that this model or its relatives found.
         """
         other = type(self)(self.origin, self._with(Overrides(copied(params))))
         if params.keys() <= QUESTION_OPTIONS - self.parameters.keys():
             other._shared = self._shared
+        else:
+            other.share_exploration(self)
+        if not params.keys() & {"objective", "property"}:
+            other._latest, other._guess = self._latest, self._latest.guess
         return other
+
+    def share_exploration(self, other: BaseModel) -> None:
+        """Takes the other's states and choices, found now or later, if they are sure to be this model's too."""
+        if explore_alike(other.program, self.program):
+            self._shared = other._shared
 
     def at(self, state: Mapping[str, Any] | None = None, /, **variables: Any) -> Self:
         """This model, started elsewhere. Variables not named keep their initial values."""

@@ -43,9 +43,19 @@ class Job:
     options: Mapping[str, Any] = field(default_factory=dict)  # of `Model.solve`
     policy: str | Path | Answer | Callable[[State], Any] | None = None  # a `Path` is among the origin's files
     is_saved: bool = False  # so its outcomes need fingerprints
+    _last: list[BaseModel] = field(default_factory=list, init=False, compare=False)  # the last point's model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last": []}
 
     def model(self, values: Values) -> BaseModel:
-        return BaseModel(self.origin, self._overrides_at(values))
+        """It takes over the last point's exploration if it can, but never its values: a point's digits would then
+        depend on which worker it went to."""
+        model = BaseModel(self.origin, self._overrides_at(values))
+        if self._last:
+            model.share_exploration(self._last.pop())
+        self._last.append(model)
+        return model
 
     def outcome(self, values: Values) -> Outcome:
         try:
