@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,17 @@ from mdplang.analysis.lookup import Action, State, own_name, state_at
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.measures import unattained
 from mdplang.arrays import ENDED, NO_CHOICE, Criterion, Objective, StateSpace
+from mdplang.arrays.policy import Picks
 from mdplang.arrays.sampling import draw_outcomes
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move, Simulator
 from mdplang.ir.program import Program
+
+
+class Drawn(NamedTuple):
+    """A choice for each run."""
+
+    choices: np.ndarray
+    shocks: np.ndarray | float = 0.0  # under `choice logit`: the mean shock of a choice, given that it was made
 
 
 class Sampler(ABC):
@@ -67,17 +75,21 @@ class Sampler(ABC):
             return None
         return None if self.objective.horizon is not None else self.answer.result.upper[self.numbers(places)] == 0
 
-    def _answer_choices(self, places: np.ndarray, step: int, random: np.random.Generator) -> np.ndarray:
+    def _answer_choices(self, places: np.ndarray, step: int, random: np.random.Generator) -> Drawn:
         assert self.answer is not None
         if step == self.objective.horizon:  # every run ends, so there is nothing to choose
-            return np.zeros(len(places), np.int32)
+            return Drawn(np.zeros(len(places), np.int32))
         states = self.numbers(places)
         if self.answer.is_random:
-            return self.answer.policy.distribution(self.answer.compiled.nodes(states, step), step).draw(random)
+            return self._draw(self.answer.policy.distribution(self.answer.compiled.nodes(states, step), step), random)
         choice = self.answer.at(states, step).choice
         if choice.min() == NO_CHOICE:
             raise unattained(self.answer, int(states[choice.argmin()]), step)
-        return choice
+        return Drawn(choice)
+
+    def _draw(self, picks: Picks, random: np.random.Generator) -> Drawn:
+        choices, scale = picks.draw(random), self.objective.logit
+        return Drawn(choices, -scale * np.log(picks.probability_of(choices)) if scale else 0.0)
 
 
 class ProgramSampler(Sampler):
@@ -99,7 +111,11 @@ class ProgramSampler(Sampler):
         return self._simulator.start(count, random)
 
     def move(self, places: np.ndarray, step: int, random: np.random.Generator) -> Move:
-        return self._simulator.move(places, self._choices(places, step, random), random, self._first_time + step)
+        choices, shocks = self._choices(places, step, random)
+        move = self._simulator.move(places, choices, random, self._first_time + step)
+        if self.objective.logit:
+            move.amounts[:, 0] += shocks
+        return move
 
     def state(self, place: np.ndarray, step: int) -> State:
         variables = self._simulator.variables
@@ -116,18 +132,19 @@ class ProgramSampler(Sampler):
         assert self.answer is not None
         return self.answer.compiled.states.find_keys(places)
 
-    def _choices(self, places: np.ndarray, step: int, random: np.random.Generator) -> np.ndarray:
+    def _choices(self, places: np.ndarray, step: int, random: np.random.Generator) -> Drawn:
         if step == self.objective.horizon:
-            return np.zeros(len(places), np.int32)
+            return Drawn(np.zeros(len(places), np.int32))
         if not (self._at_random or self._rule):
             return self._answer_choices(places, step, random)
         picks, counts = self._simulator.choose(places, self._first_time + step)
         if self._at_random:
-            return (random.random(len(counts)) * counts).astype(np.int32)
+            choices = (random.random(len(counts)) * counts).astype(np.int32)
+            return Drawn(choices, self.objective.logit and self.objective.logit * np.log(counts.clip(1)))
         failed = picks.positions[picks.choices == NO_CHOICE]
         if len(failed) and counts[failed[0]] > 0:  # with no action at all, the move has the error
             raise self._simulator.rule_error(places[failed[0]], self._first_time + step)
-        return picks.draw(random)
+        return self._draw(picks, random)
 
 
 class ArraySampler(Sampler):
@@ -152,12 +169,12 @@ class ArraySampler(Sampler):
         if step == self.objective.horizon and process.final is not None:
             self._last_label = ENDED
             return Move(places, process.final[places, None], np.broadcast_to(ending, len(places)))
-        choices = self._answer_choices(places, step, random)
+        choices, shocks = self._answer_choices(places, step, random)
         labels = self._compiled.labels_of(self.numbers(places), choices, step)
         nodes, rewards = draw_outcomes(self._compiled, places, choices, random)
         self._last_label = int(labels[-1])
         outcome = np.where(labels == ENDED, ending, np.where(nodes == process.end, STOPPED, GOES_ON))
-        return Move(nodes, rewards[:, None], outcome)
+        return Move(nodes, (rewards + shocks)[:, None], outcome)
 
     def state(self, place: np.ndarray, step: int) -> State:
         return state_at(self._compiled, int(self.numbers(np.array([place]))[0]), step)

@@ -172,5 +172,7 @@ def _caveats(sampler: Sampler) -> Iterator[str]:
         yield f"Runs begin at the start whose value is the {sampler.objective.over_starts}imum over all starts."
     elif sampler.has_many_starts:
         yield "The model has several starts, which are taken as equally likely. --at chooses one."
+    if sampler.objective.logit:
+        yield "Each step includes the mean shock of its action, given that it was chosen."
     if not sampler.draws_rewards and sampler.objective.criterion is not Criterion.PROBABILITY:
         yield "This model has one reward for each action. If that is an expected reward, the true spread is wider."

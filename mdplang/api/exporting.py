@@ -18,7 +18,9 @@ def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | Non
         known = [suffix for suffix, other in registry.everything("formats").items() if other.thing.write]
         raise UsageError(f"cannot tell how to write {path}", hint=f"end its name with one of {', '.join(known)}")
     reading.refuse_overwriting(path, model.inputs)
-    model.compile(max_states=max_states, threads=threads)
+    if model.compile(max_states=max_states, threads=threads).objective.logit and Path(path).suffix.lower() != ".dot":
+        message = "a model with `choice logit` cannot be exported, as the file would lose its shocks"
+        raise UsageError(message, hint="remove that line, or set its scale to 0")
     if offer.plugin.is_builtin:
         offer.thing.write(model, Path(path))
     else:

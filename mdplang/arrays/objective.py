@@ -34,6 +34,7 @@ class Objective:
     threshold: Threshold | None = None
     over_starts: Literal["min", "max"] | None = None  # makes one headline value of several start states
     track: str | None = None  # what is added up in place of the model's rewards; `unit` tells how it counts
+    logit: float = 0.0  # the scale of the shocks of `choice logit`, if there are any
 
     @property
     def sign(self) -> float:
@@ -73,4 +74,5 @@ class Objective:
         }[self.criterion]
         discount = f", discount {self.discount:.15g}" if self.discount < 1 else ""
         horizon = f", horizon {self.horizon}" if self.horizon is not None else ""
-        return f"{'maximize' if self.maximize else 'minimize'} {what}{discount}{horizon}"
+        logit = f", choice logit({self.logit:.15g})" if self.logit else ""
+        return f"{'maximize' if self.maximize else 'minimize'} {what}{discount}{horizon}{logit}"

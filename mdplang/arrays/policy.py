@@ -30,6 +30,12 @@ class Picks(NamedTuple):
         drawn = np.searchsorted(below, below[bounds[:-1]] + random.random(len(bounds) - 1), "right") - 1
         return self.choices[np.minimum(drawn, bounds[1:] - 1)]  # rounding may leave a sum just short of 1
 
+    def probability_of(self, choices: np.ndarray) -> np.ndarray:
+        """Of one choice in each state."""
+        if self.probabilities is None:
+            return np.ones(len(choices))
+        return np.bincount(self.positions, self.probabilities * (self.choices == choices[self.positions]), len(choices))
+
 
 class Lotteries(NamedTuple):
     """Where a policy chooses at random: a row for each choice that it may make there, sorted by cell and choice.
@@ -99,6 +105,11 @@ class Policy:
     def at(self, step: int) -> np.ndarray:
         """The likeliest choice in each state, `step` decisions after the start."""
         return self.choice[0 if self.is_stationary else step]
+
+    def entropy(self) -> np.ndarray:
+        """Of the lottery in each cell of `choice`."""
+        cells, _, probabilities = self.lotteries
+        return np.bincount(cells, -probabilities * np.log(probabilities), self.choice.size).reshape(self.choice.shape)
 
     def cells(self, states: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
         return states.astype(np.int64) + (0 if self.is_stationary else steps * self.choice.shape[1])

@@ -10,6 +10,7 @@ import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
 from mdplang.solvers.budget import Budget
+from mdplang.solvers.logit import solve_logit
 from mdplang.solvers.methods import AUTO, METHODS, Method
 from mdplang.solvers.proofs import average, total
 from mdplang.solvers.proofs.accuracy import Bounds, Target
@@ -92,7 +93,7 @@ def solve_following(process: Process, objective: Objective, settings: Settings, 
 
 def _other_methods(process: Process, objective: Objective, settings: Settings) -> tuple[str, ...]:
     """Those that differ from `auto` on this problem, and stand a chance."""
-    has_others = objective.horizon is None and objective.criterion is not Criterion.AVERAGE
+    has_others = objective.horizon is None and objective.criterion is not Criterion.AVERAGE and not objective.logit
     is_attainable = settings.epsilon is not None or settings.tolerance > TIE
     return FALLBACKS if settings.method == "auto" and has_others and is_attainable else ()
 
@@ -106,6 +107,10 @@ def _answer(
     target = Target.asked(process, objective, settings)
     if target.needs_no_numbers:
         budget.limit = None  # the answer is exact or nothing
+    if objective.logit:
+        solved, policy, stages = solve_logit(process, objective, target, search)
+        result = _result(process, objective, solved, target, budget, method if stages else "newton")
+        return replace(result, policy=policy, stages=stages, holds_stages=stages is not None)
     if objective.horizon is None:
         result = _result(process, objective, _unlimited(process, objective, target, search), target, budget, method)
         if objective.criterion is Criterion.AVERAGE:
@@ -142,6 +147,8 @@ def _method(objective: Objective, name: str) -> Method:
     if name not in METHODS:
         raise UsageError(f"there is no method {name!r}", hint=did_you_mean(name, METHODS) or ", ".join(METHODS))
     method = METHODS[name]
+    if objective.logit and method is not AUTO:
+        raise UsageError(f"{name} does not apply to `choice logit`, which has a method of its own", hint="use auto")
     if objective.horizon is not None and not method.horizon:
         others = " or ".join(other for other in METHODS if METHODS[other].horizon)
         raise UsageError(

@@ -20,9 +20,13 @@ def evaluate(process: Process, objective: Objective, policy: Policy, settings: S
     """The values of a policy. A state from which it may come to have no choice gets NaN.
 
     If that is so of a start, this raises `NoChoice`.
+    Under `choice logit` a lottery also earns the shocks that it follows.
     """
     settings = settings or Settings()
     reduced, certain = derandomised(process, policy)
+    if objective.logit and policy.is_random:  # a state of the reduced process has a choice for each time
+        reduced = replace(reduced, reward=reduced.reward + objective.logit * policy.entropy().T.ravel())
+    objective = replace(objective, logit=0.0)
     if policy.is_random and policy.is_stationary and certain.choice.min() != NO_CHOICE:
         result = solve_following(reduced, objective, settings, None)  # it is a chain already
     elif objective.horizon is not None:

@@ -17,6 +17,7 @@ from mdplang.frontends.language.declarations import Declarations, requirement_te
 from mdplang.frontends.language.evaluation import Scope, located
 from mdplang.frontends.language.limits import MOST_PARAMETERS
 from mdplang.frontends.language.names import TIME
+from mdplang.frontends.language.shocks import with_shocks
 from mdplang.frontends.language.starts import start_of
 from mdplang.frontends.language.syntax import Node
 from mdplang.ir.builder import Builder
@@ -53,6 +54,7 @@ def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], f
         description=inspect.cleandoc(tree.args[0].value) if tree.args[0] else "",
         data_files=tuple(model.evaluator.data.read),
     )
+    program = with_shocks(model, program)
     return objectives.optimising_track(program, asked.amount) if asked.objective.track else program
 
 

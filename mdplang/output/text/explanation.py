@@ -90,7 +90,9 @@ class _Explainer:
             facts += [("gain", f"{value} per step"), ("bias", bias_note(self.answer) or self.number(it.bias))]
         if it.actions:
             pick = "the greatest Q" if self.objective.maximize else "the least Q"
-            if self.is_lottery:
+            if self.is_lottery and self.objective.logit:
+                pick = self.with_shocks()
+            elif self.is_lottery:
                 pick = "the mean Q under the policy's probabilities"
             elif self.answer.policy_name:
                 pick = "Q of the policy's action"
@@ -98,6 +100,12 @@ class _Explainer:
             terms = self.sum(self.objective.unit, "gain", f"({later})" if self.objective.discount < 1 else later)
             facts.append(("equation", f"{self.worth} = {pick}, where Q = {terms}"))
         return Facts(facts)
+
+    def with_shocks(self) -> str:
+        scale, minus = f"{self.objective.logit:.15g}", "" if self.objective.maximize else "-"
+        if self.answer.policy_name:
+            return f"the mean of Q {'+' if minus else '-'} {scale} x log(p) under the policy's probabilities p"
+        return f"{minus}{scale} x log(sum of exp({minus}Q / {scale}))"
 
     def sum(self, reward: str, gain: str, later: str) -> str:
         gain, later = (f"({term})" if term.startswith("-") and self.has_rewards else term for term in (gain, later))
@@ -176,6 +184,8 @@ class _Explainer:
         decision = self.answer.decision(self.it.number, self.it.step)
         if decision == RANDOM:
             return "The policy takes each action with the same probability."
+        if self.objective.logit:
+            return f"That is before the shocks. With them, the policy's action is distributed as {decision}."
         is_best = all(self.it.actions[action].best for action in self.it.probabilities)
         fault = ", so it can be improved here" if self.answer.policy_name and not is_best else ""
         return f"The policy draws its action from {decision}{fault}."

@@ -36,6 +36,7 @@ class MdpLexer(RegexLexer):
                 bygroups(Whitespace, Keyword.Declaration, Whitespace, Name.Variable),
             ),
             (r"^(maximize|minimize|final)\b", Keyword.Declaration, "objective"),
+            (r"^(choice)([ \t]+)(logit)\b", bygroups(Keyword.Declaration, Whitespace, Name.Builtin)),
             (r"^(require|start|transition|terminal|discount|horizon)\b", Keyword.Declaration),
             (rf"{OPENS}(reward|cost|chance|elif|stop|nothing){NOT_ASSIGNED}", bygroups(Whitespace, Keyword)),
             (r"(?<=[\w)] )(?<!state )when\b(?=[ \t]*[-\w(\[\"])", Keyword),
