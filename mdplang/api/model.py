@@ -17,6 +17,7 @@ from mdplang.support.diagnostics import UsageError
 from mdplang.support.files import source_of
 
 if TYPE_CHECKING:
+    from mdplang.api.estimation import Estimation
     from mdplang.api.simulation import Run, Simulation
     from mdplang.sweeps.result import Sweep
 
@@ -118,6 +119,18 @@ class Model(BaseModel):
         from mdplang.sweeps.driver import sweep
 
         return sweep(self.origin, self.overrides, vary, policy=unwrapped(policy), **options)
+
+    def estimate(
+        self, data: Any, *, over: str | Sequence[str], max_states: int | None = None, threads: int | None = None
+    ) -> Estimation[Model]:
+        """The values of the parameters named in `over` under which the observed choices are likeliest.
+
+        `data` is a `DataFrame`, or the path of a table, with the state variables and `action`. The model needs
+        `choice logit`, and the search starts from its present values.
+        """
+        from mdplang.api.estimation import estimate
+
+        return estimate(self, data, over, max_states, threads)
 
     def __repr__(self) -> str:
         return f"<mdplang.Model {self.name}: {self._reading.content.objective}>"

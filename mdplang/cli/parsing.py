@@ -19,6 +19,7 @@ COMMANDS = (
     "explain",
     "simulate",
     "sweep",
+    "estimate",
     "report",
     "check",
     "export",

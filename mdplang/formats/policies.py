@@ -45,7 +45,7 @@ class _PolicyTable:
         self.labels = np.array([self.actions.number(word) for word in self.text.words], np.int32)[self.text.codes]
         self.has_time = compiled.objective.horizon is not None and table.position(variables[-1].title) is not None
 
-        self.states, self.steps = self._places(variables)
+        self.states, self.steps = places_in(table, compiled, self.has_time)
         rows = np.flatnonzero(self.states >= 0)
         keys = self._key(self.states[rows], self.steps[rows])
         order = np.argsort(keys, kind="stable")
@@ -91,16 +91,6 @@ class _PolicyTable:
                 return self.table.error(f"{what} in the state {place}", row, self.action_column, hint)
         return ModelError(f"{self.path} has no row for the state {place}, which its policy reaches", hint="add the row")
 
-    def _places(self, variables: tuple[Variable, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's state, or -1 if the model has none such; and its step, or 0 if the table has no time."""
-        compiled, table = self.compiled, self.table
-        own = variables if compiled.objective.horizon is None else variables[:-1]
-        columns = [_codes(table, variable) for variable in own]
-        steps = _codes(table, variables[-1]) - compiled.first_time if self.has_time else np.zeros(table.rows, np.int64)
-        states = compiled.states.find(columns) if columns else np.zeros(table.rows, np.int64)
-        inside = (steps >= 0) & (steps <= (compiled.objective.horizon or 0))
-        return np.where(inside, states, -1), steps
-
     def _key(self, states: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
         return states.astype(np.int64) + (steps * len(self.compiled.states) if self.has_time else 0)
 
@@ -145,6 +135,17 @@ class _PolicyTable:
             hint = "the table is for a horizon, and the model has none: give --horizon"
         place = state_at(self.compiled, int(self.states[row]), int(self.steps[row]))
         return self.table.error(f"{opening} the state {place}", row, column, hint)
+
+
+def places_in(table: Table, compiled: CompiledModel, has_time: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's state, or -1 if the model has none such; and its step, or 0 if the table has no time."""
+    variables = coordinates(compiled)
+    own = variables if compiled.objective.horizon is None else variables[:-1]
+    columns = [_codes(table, variable) for variable in own]
+    steps = _codes(table, variables[-1]) - compiled.first_time if has_time else np.zeros(table.rows, np.int64)
+    states = compiled.states.find(columns) if columns else np.zeros(table.rows, np.int64)
+    inside = (steps >= 0) & (steps <= (compiled.objective.horizon or 0))
+    return np.where(inside, states, -1), steps
 
 
 def _codes(table: Table, variable: Variable) -> np.ndarray:
