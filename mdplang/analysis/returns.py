@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -25,6 +25,9 @@ DRIFT_CONFIDENCE = 0.999
 
 CUT_OFF, HOPELESS = GOES_ON, GOAL_HERE + 1  # ways for a run to end, beside the outcomes of a move
 
+Watch = Callable[[int, np.ndarray, np.ndarray, np.ndarray], None]
+"""Is shown each step: its number, and the runs that made it, with their places and amounts."""
+
 
 class Returns:
     """Each run's discounted sums: of the reward, and then of each measure."""
@@ -36,20 +39,22 @@ class Returns:
         self.lengths = np.full(runs, limit, np.int64)
         self.endings = np.full(runs, CUT_OFF, np.uint8)
         self.largest = np.zeros((math.ceil(runs / RUNS_IN_A_BLOCK), len(self.totals)))  # amount, by block and channel
+        self.blocks = range(len(self.largest))
+        self.watch: Watch | None = None
         self._abandoned = threading.Event()
 
     def collect(self, threads: int) -> None:
         """Makes the runs. The first block runs alone, so that threads do not each fill the sampler's caches."""
-        blocks = range(len(self.largest))
+        blocks = self.blocks
         for group in [blocks[:1], *(blocks[first : first + threads] for first in blocks[1::threads])]:
-            in_parallel(self._collect_block, group)
+            in_parallel(self.collect_block, group)
         self.totals[0] *= self.objective.sign
         self.totals += 0.0  # drops the sign of -0
         if self.objective.criterion is Criterion.UNTIL:
             self.totals[0, self.missed] = self.objective.sign * self.objective.missed_goal
 
     @np.errstate(all="ignore")
-    def _collect_block(self, block: int) -> None:
+    def collect_block(self, block: int) -> None:
         random, first = stream(self.seed, block), block * RUNS_IN_A_BLOCK
         runs = np.arange(first, min(first + RUNS_IN_A_BLOCK, self.runs))
         self._prepare(runs, random)
@@ -79,6 +84,8 @@ class Returns:
             outcome = np.where(hopeless & (outcome == GOES_ON), HOPELESS, outcome)
         if len(runs):
             self._earn(block, step, runs, move.amounts)
+            if self.watch:
+                self.watch(step, runs, places, move.amounts)
         if not outcome.any():
             return runs, move.keys
         over, going = np.flatnonzero(outcome), np.flatnonzero(outcome == GOES_ON)
@@ -180,6 +187,10 @@ class AverageReturns(Returns):
             )
         if biased:
             yield "The early and late steps differ, so the runs have not settled and the mean is off. Raise --steps."
+
+
+def returns_of(sampler: Sampler, runs: int, seed: int, limit: int) -> Returns:
+    return (AverageReturns if sampler.objective.criterion is Criterion.AVERAGE else Returns)(sampler, runs, seed, limit)
 
 
 def _span(runs: np.ndarray) -> np.ndarray | slice:

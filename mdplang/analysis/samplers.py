@@ -7,6 +7,7 @@ each transition's reward only if their source did.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, State, own_name, state_at
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.measures import unattained
-from mdplang.arrays import ENDED, NO_CHOICE, Criterion, Objective, StateSpace
+from mdplang.arrays import ENDED, NO_CHOICE, Criterion, Label, Objective, StateSpace, Variable
 from mdplang.arrays.policy import Picks
 from mdplang.arrays.sampling import draw_outcomes
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move, Simulator
@@ -39,6 +40,8 @@ class Sampler(ABC):
     measures: list[str]
     has_many_starts: bool  # and no probabilities for them
     draws_rewards: bool
+    variables: Sequence[Variable]
+    first_time: int
 
     @abstractmethod
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
@@ -55,6 +58,18 @@ class Sampler(ABC):
     @abstractmethod
     def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
         """The action and the named draws of the last run that was moved."""
+
+    @abstractmethod
+    def last_actions(self) -> np.ndarray:
+        """The action of each run that was last moved, as a key for `label`. It is all zeros at an ending."""
+
+    @abstractmethod
+    def label(self, key: np.ndarray) -> Label:
+        """The action with one of those keys."""
+
+    @abstractmethod
+    def keys(self, places: np.ndarray) -> np.ndarray:
+        """The states' values, packed as in a `StateSpace` of `variables`."""
 
     @abstractmethod
     def numbers(self, places: np.ndarray) -> np.ndarray:
@@ -101,7 +116,8 @@ class ProgramSampler(Sampler):
         self._rule = policy if isinstance(policy, str) and policy in program.policies else None
         self._at_random = program.uniform_choice or (self.policy == RANDOM and not self._rule)
         self._simulator = Simulator(program, self._rule)
-        self._first_time = program.time.low if program.time else 0
+        self.variables = self._simulator.variables
+        self.first_time = program.time.low if program.time else 0
         self.objective, self.measures = program.objective, self._simulator.measures
         self.has_many_starts = not program.random_start and self._simulator.starts > 1
 
@@ -112,7 +128,7 @@ class ProgramSampler(Sampler):
 
     def move(self, places: np.ndarray, step: int, random: np.random.Generator) -> Move:
         choices, shocks = self._choices(places, step, random)
-        move = self._simulator.move(places, choices, random, self._first_time + step)
+        move = self._simulator.move(places, choices, random, self.first_time + step)
         if self.objective.logit:
             move.amounts[:, 0] += shocks
         return move
@@ -121,12 +137,21 @@ class ProgramSampler(Sampler):
         variables = self._simulator.variables
         values = StateSpace(variables, place[None]).values(0)
         if self.objective.horizon is not None:
-            values[own_name("time", variables)] = self._first_time + step
+            values[own_name("time", variables)] = self.first_time + step
         return State(values)
 
     def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
         label, draws = self._simulator.last_move()
         return label and Action.of(label), draws
+
+    def last_actions(self) -> np.ndarray:
+        return self._simulator.last_labels()
+
+    def label(self, key: np.ndarray) -> Label:
+        return self._simulator.labels.label(key)
+
+    def keys(self, places: np.ndarray) -> np.ndarray:
+        return places
 
     def numbers(self, places: np.ndarray) -> np.ndarray:
         assert self.answer is not None
@@ -137,13 +162,13 @@ class ProgramSampler(Sampler):
             return Drawn(np.zeros(len(places), np.int32))
         if not (self._at_random or self._rule):
             return self._answer_choices(places, step, random)
-        picks, counts = self._simulator.choose(places, self._first_time + step)
+        picks, counts = self._simulator.choose(places, self.first_time + step)
         if self._at_random:
             choices = (random.random(len(counts)) * counts).astype(np.int32)
             return Drawn(choices, self.objective.logit and self.objective.logit * np.log(counts.clip(1)))
         failed = picks.positions[picks.choices == NO_CHOICE]
         if len(failed) and counts[failed[0]] > 0:  # with no action at all, the move has the error
-            raise self._simulator.rule_error(places[failed[0]], self._first_time + step)
+            raise self._simulator.rule_error(places[failed[0]], self.first_time + step)
         return self._draw(picks, random)
 
 
@@ -156,7 +181,8 @@ class ArraySampler(Sampler):
         self._compiled, self._process = answer.compiled, answer.compiled.process
         self.has_many_starts = self._process.start.probability is None and answer.start is None
         self.draws_rewards = answer.compiled.transition_reward is not None
-        self._last_label = ENDED
+        self.variables, self.first_time = answer.compiled.states.variables, answer.compiled.first_time
+        self._last_labels = np.array([ENDED])
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
         if self.decisive_start is not None:
@@ -167,12 +193,12 @@ class ArraySampler(Sampler):
         process = self._process
         ending = ENDED_HERE if process.goal is None else np.where(process.goal[places], GOAL_HERE, ENDED_HERE)
         if step == self.objective.horizon and process.final is not None:
-            self._last_label = ENDED
+            self._last_labels = np.full(len(places), ENDED)
             return Move(places, process.final[places, None], np.broadcast_to(ending, len(places)))
         choices, shocks = self._answer_choices(places, step, random)
         labels = self._compiled.labels_of(self.numbers(places), choices, step)
         nodes, rewards = draw_outcomes(self._compiled, places, choices, random)
-        self._last_label = int(labels[-1])
+        self._last_labels = labels
         outcome = np.where(labels == ENDED, ending, np.where(nodes == process.end, STOPPED, GOES_ON))
         return Move(nodes, (rewards + shocks)[:, None], outcome)
 
@@ -180,7 +206,16 @@ class ArraySampler(Sampler):
         return state_at(self._compiled, int(self.numbers(np.array([place]))[0]), step)
 
     def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
-        return self.answer.named(self._last_label), []
+        return self.answer.named(int(self._last_labels[-1])), []
+
+    def last_actions(self) -> np.ndarray:
+        return self._last_labels[:, None].astype(np.int64)
+
+    def label(self, key: np.ndarray) -> Label:
+        return self._compiled.labels[int(key[0])]
+
+    def keys(self, places: np.ndarray) -> np.ndarray:
+        return self._compiled.states.keys[self.numbers(places)]
 
     def numbers(self, places: np.ndarray) -> np.ndarray:
         return self._process.located(places)[0]

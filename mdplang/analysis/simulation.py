@@ -12,7 +12,7 @@ import numpy as np
 
 from mdplang.analysis.estimates import Estimate
 from mdplang.analysis.lookup import Action, State
-from mdplang.analysis.returns import CUT_OFF, HOPELESS, NEGLIGIBLE_WEIGHT, AverageReturns, Returns, stream
+from mdplang.analysis.returns import CUT_OFF, HOPELESS, NEGLIGIBLE_WEIGHT, returns_of, stream
 from mdplang.analysis.samplers import Sampler
 from mdplang.analysis.solving import check_count
 from mdplang.arrays import Criterion, Objective
@@ -24,6 +24,7 @@ STEP_LIMIT = 10_000
 MOST_DISCOUNTED_STEPS = 1_000_000
 STEPS_OF_ONE_RUN = 100
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
+WORST_SHARE = 0.05
 
 ENDINGS = {CUT_OFF: "cut off", STOPPED: "stopped", ENDED_HERE: "ended", GOAL_HERE: "goal", HOPELESS: "hopeless"}
 
@@ -82,6 +83,16 @@ class Simulation:
         ordered = np.sort(self.totals)
         return {level: float(ordered[max(math.ceil(level * self.runs) - 1, 0)]) for level in QUANTILES}
 
+    def worst_mean(self, share: float = WORST_SHARE) -> float:
+        """The mean result of this share of the runs, taking the worst for the objective: the expected shortfall."""
+        if not (isinstance(share, Real) and 0 < float(share) <= 1):
+            raise UsageError(f"the share must be above 0 and at most 1, not {share!r}", hint="write 5% as 0.05")
+        count = round(float(share) * self.runs, 9) or float(share)
+        worst = np.sort(self.objective.sign * self.totals)[: math.ceil(count)]
+        weights = np.minimum(count - np.arange(len(worst)), 1.0)  # the last run may count in part
+        with np.errstate(invalid="ignore"):
+            return self.objective.sign * float(np.average(worst, weights=weights)) + 0.0
+
 
 def check_options(runs: Any = 1, seed: Any = 0, steps: Any = None, confidence: Any = 0.95) -> None:
     check_count("the number of runs", "None" if runs is None else runs)
@@ -126,7 +137,7 @@ def simulate(
 ) -> Simulation:
     objective, limit = sampler.objective, _step_limit(sampler.objective, steps)
     require_memory(runs * (30 + 8 * len(sampler.measures)), f"keeping {runs:,} runs", "ask for fewer")
-    returns = (AverageReturns if objective.criterion is Criterion.AVERAGE else Returns)(sampler, runs, seed, limit)
+    returns = returns_of(sampler, runs, seed, limit)
     returns.collect(threads or default_threads())
     value, *measures = returns.estimates(confidence)
     biased = returns.is_biased()

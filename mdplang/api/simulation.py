@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from mdplang.analysis import simulation
+from mdplang.analysis.answer import Answer
 from mdplang.analysis.explaining import with_numbers
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.samplers import ArraySampler, ProgramSampler, Sampler
@@ -15,6 +18,10 @@ from mdplang.output.text.blocks import Block
 from mdplang.output.text.reported import Reported
 from mdplang.output.text.simulation import run_blocks, run_data, simulation_blocks, simulation_data
 from mdplang.pipeline.base import BaseModel
+from mdplang.pipeline.reading import refuse_overwriting
+
+if TYPE_CHECKING:
+    from mdplang.formats.sheets import Sheet
 
 
 class Run(simulation.Run, Reported):
@@ -28,8 +35,30 @@ class Run(simulation.Run, Reported):
         return run_data(self)
 
 
+@dataclass(repr=False)
 class Simulation(simulation.Simulation, Reported):
     """Many runs: their `totals`, with the `mean` and its interval from `lower` to `upper`."""
+
+    _model: BaseModel
+    _followed: Answer | str
+
+    def to_pandas(self) -> Any:
+        """A `DataFrame` with a row for each run and step: its state, action, reward and tracks."""
+        return self._panel(at_once=True).data_frame()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the rows of `to_pandas` as `.csv`, `.tsv` or `.json`."""
+        refuse_overwriting(path, self._model.inputs)
+        self._panel(at_once=False).write(path)
+
+    def _panel(self, at_once: bool) -> Sheet:
+        from mdplang.analysis.arguments import Arguments
+        from mdplang.analysis.panels import require_room
+        from mdplang.formats.panels import PanelSheet
+
+        sheet = PanelSheet(self, _sampler(self._model, self._followed), Arguments(self._model.program))
+        require_room(self, len(sheet.names), at_once)
+        return sheet
 
     def blocks(self) -> list[Block]:
         return simulation_blocks(self)
@@ -51,25 +80,33 @@ def simulate(
     simulation.check_options(runs, seed, steps, confidence)
     threads = options.get("threads")
     check_count("the number of threads", threads)
-    sampler = _sampler(model, policy, options)
-    return Simulation(**vars(simulation.simulate(model.name, sampler, int(runs), seed, steps, confidence, threads)))
+    followed = _followed(model, policy, options)
+    made = simulation.simulate(model.name, _sampler(model, followed), int(runs), seed, steps, confidence, threads)
+    return Simulation(**vars(made), _model=model, _followed=followed)
 
 
 def run_once(
     model: BaseModel, policy: PolicyLike | None, seed: int, steps: int | None, options: Mapping[str, Any]
 ) -> Run:
     simulation.check_options(seed=seed, steps=steps)
-    return Run(**vars(simulation.run_once(model.name, _sampler(model, policy, options), seed, steps)))
+    sampler = _sampler(model, _followed(model, policy, options))
+    return Run(**vars(simulation.run_once(model.name, sampler, seed, steps)))
 
 
-def _sampler(model: BaseModel, policy: PolicyLike | None, options: Mapping[str, Any]) -> Sampler:
+def _followed(model: BaseModel, policy: PolicyLike | None, options: Mapping[str, Any]) -> Answer | str:
     """A program is explored only if the policy is a table of its states."""
     program = model.program
     if program and program.unasked:
         raise program.unasked
     if program and isinstance(policy, str) and policy in (*model.policies, RANDOM):
-        return ProgramSampler(program, policy)
+        return policy
     if not (isinstance(policy, Solution) and policy.model is model):
         policy = Solution.of(model, policy, **options)
-    answer = with_numbers(policy.answer)
-    return ProgramSampler(program, answer) if program else ArraySampler(answer)
+    return with_numbers(policy.answer)
+
+
+def _sampler(model: BaseModel, followed: Answer | str) -> Sampler:
+    if model.program:
+        return ProgramSampler(model.program, followed)
+    assert isinstance(followed, Answer)
+    return ArraySampler(followed)

@@ -41,6 +41,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         "--format", metavar="NAME", help="read MODEL as mdp, prism, csv, npz or umb, whatever its suffix"
     )
     group.add_argument("--at", action="append", metavar="STATE", help="start here, as in x=1,ys=[0,2]")
+    group.add_argument("--all-states", action="store_true", default=None, help="also those that are never reached")
     group.add_argument("--discount", type=float, metavar="G", help="replace the discount")
     group.add_argument("--horizon", type=count, metavar="N", help="replace the number of decisions")
     group.add_argument("--objective", metavar="TEXT", help='ask this question, as in "minimize cost until done"')

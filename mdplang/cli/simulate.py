@@ -6,7 +6,16 @@ import argparse
 from typing import Any
 
 from mdplang.cli.console import Reply
-from mdplang.cli.options import add_json, add_model, add_solver, count, model_from, solver_options
+from mdplang.cli.options import (
+    add_json,
+    add_model,
+    add_solver,
+    check_destination,
+    count,
+    inputs_of,
+    model_from,
+    solver_options,
+)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,14 +27,23 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=count, default=0, metavar="N", help="of the random numbers (default 0)")
     parser.add_argument("--steps", type=count, metavar="N", help="cut a run off after this many decisions")
     parser.add_argument("--confidence", type=float, default=0.95, metavar="C", help="of intervals (default 0.95)")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write each run's steps to .csv, .tsv or .json")
 
 
 def run(options: argparse.Namespace) -> Reply:
     model = model_from(options)
     settings: dict[str, Any] = {"policy": options.policy, "seed": options.seed, "steps": options.steps}
     settings |= solver_options(options)
-    if options.runs == 1:
+    if options.output is not None:
+        from mdplang.formats.sheets import check_suffix
+
+        check_destination(options.output, filter(None, inputs_of(options, model)))
+        check_suffix(options.output)
+    elif options.runs == 1:
         once = model.run_once(**settings)
         return Reply(once.__repr__, once.to_dict)
     many = model.simulate(options.runs, confidence=options.confidence, **settings)
-    return Reply(many.__repr__, many.to_dict)
+    if options.output is None:
+        return Reply(many.__repr__, many.to_dict)
+    many.save(options.output)
+    return Reply(lambda: f"{many!r}\n\nWrote {options.output}.", many.to_dict)

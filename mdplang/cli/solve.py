@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from mdplang.cli.console import Reply
+from mdplang.cli.means import add_means, with_means
 from mdplang.cli.measures import add_measures, wants_measures, with_measures
 from mdplang.cli.options import (
     add_json,
@@ -33,6 +34,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_solver(parser)
     add_json(parser)
     add_measures(parser)
+    add_means(parser)
     add_plot(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="write every state to .csv, .tsv, .json or .py")
     parser.add_argument("--q", action="store_true", help="show each action's value, and mark ties")
@@ -86,4 +88,5 @@ def reply(options: argparse.Namespace, solution: Solution, limit: LimitError | N
 
         return solution.to_dict() | (q_data(solution.answer) if options.q else {}) | (gap_data(gap) if gap else {})
 
-    return with_plot(with_measures(Reply(text, data, limit), options, solution), options, solution)
+    measured = with_measures(Reply(text, data, limit), options, solution)
+    return with_plot(with_means(measured, options, solution), options, solution)

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from mdplang.arrays import CompiledModel, ExploredModel
 from mdplang.compiler.composition import Composed
+from mdplang.compiler.everywhere import explore_everywhere
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.final import FinalFault
@@ -26,6 +27,8 @@ def compile_program(program: Program, *, max_states: int | None = None, threads:
     """Explores the states that the start can reach, as far as the program's question needs, and poses that question."""
 
     def explore(timed: bool | None) -> ExploredModel:
+        if program.all_states:
+            return explore_everywhere(Composed(program, timed=timed), max_states, threads)
         exploration = Exploration(Expander(Composed(program, timed=timed)), max_states, threads)
         exploration.run()
         return package(exploration)

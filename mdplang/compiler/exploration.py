@@ -69,14 +69,14 @@ class Exploration:
 
     def run(self) -> None:
         try:
-            self.start = self._find_start()
+            self.start = self.find_start()
             while (outcome := self._step()) != s.FINISHED:
                 if outcome == s.WIDE:
                     self._share()
         except MemoryError:
             raise LimitError(f"the model does not fit in memory: {self._so_far()}", hint=SMALLER) from None
 
-    def _find_start(self) -> Start:
+    def find_start(self) -> Start:
         while (status := self.expander.expand(START, np.zeros((1, 1), np.int64), self.batch)) == frame.FULL:
             self._check_states(len(self.batch.key) if self.expander.model.start.parameters else 0)
             self._enlarge_batch("the start has more than {:,} states or outcomes")
@@ -243,7 +243,7 @@ class Revisit(Exploration):
         self.search = self.search._replace(states=states, horizon=horizon)
         self.count[[s.STATES_FOUND, s.LEVEL, s.LEVEL_END]] = process.states, 0, expanded
 
-    def _find_start(self) -> Start:
+    def find_start(self) -> Start:
         return self._known.process.start
 
     def _error(self, outcome: int) -> Exception:

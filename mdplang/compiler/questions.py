@@ -44,6 +44,8 @@ def ask_again(
     None if the question needs an exploration of its own. That goes for one with a fault too, as only exploring
     tells whether a run can get there, and by what path.
     """
+    if question.all_states:  # posing another goal would keep only what the start reaches
+        return None
     if _ranges(first) != _ranges(question) or any(ending.missed for ending in first.endings):
         return None
     if Composed(question).timed and not explored.process.timed:

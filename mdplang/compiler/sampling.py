@@ -91,6 +91,7 @@ class Simulator:
     def move(self, keys: np.ndarray, choice: np.ndarray, random: np.random.Generator, time: int = 0) -> Move:
         """Takes each state's choice, counted within the state. At the horizon every state is an ending."""
         at_horizon = self.model.program.time is not None and time >= self.model.program.time.high
+        self._last_choice = np.ascontiguousarray(choice, np.int32)
         return self._move("finish" if at_horizon else "move", keys, choice, time, random)
 
     def last_move(self) -> tuple[Label | None, list[tuple[str, Any]]]:
@@ -99,6 +100,17 @@ class Simulator:
         replay = Replay(self.model, keys[-1], int(words[frame.ACTION]), time)
         replay.follow(words[frame.TRAIL :].tolist())
         return replay.label if replay.place >= 0 else None, replay.draws
+
+    def last_labels(self) -> np.ndarray:
+        """The action of each run in the last call of `move`, as a key of `labels`. It is all zeros at an ending."""
+        keys, _, time = self._last
+        found = np.zeros((len(keys), self.labels.words), np.int64)
+        self._run("label", keys, time, self._last_choice, found)
+        return found
+
+    @cached_property
+    def labels(self) -> LabelKeys:
+        return LabelKeys(self.model.program.actions)
 
     def rule_error(self, key: np.ndarray, time: int = 0) -> Error:
         """Why the rule has no choice in a state."""
@@ -184,6 +196,8 @@ class _Writer(Walk):
                 self._count_starts()
             elif name == "choose":
                 self._choose(rule)
+            elif name == "label":
+                self._label()
             else:
                 self._move(name)
             self.code.jump(self.done, self.done)
@@ -221,6 +235,21 @@ class _Writer(Walk):
             code.store("double", code.value(_probability(cases)), chances, arm)
         self.actions(choice, by_action, self._none_yet)
         code.store("i64", code.load("i64", self.seen), counts, self.node)
+
+    def _label(self) -> None:
+        code, actions = self.code, self.model.program.actions
+        coding, wanted = LabelKeys(actions), code.compute(f"sext i32 {code.load('i32', self.out[0], self.node)} to i64")
+
+        def choice(number: int) -> None:
+            with code.when(code.compute(f"icmp eq i64 {code.load('i64', self.seen)}, {wanted}")):
+                row = code.row("i64", self.out[1], self.node, coding.words)
+                for position, word in enumerate(code.pack(*coding.codes[number])):
+                    code.store("i64", word, row, position)
+                code.jump(self.done)
+            code.increase("i64", self.seen, 1)
+
+        self.endings(self.model.endings, lambda number: None)
+        self.actions(choice, [[] for _ in actions], self._none_yet)
 
     def _move(self, name: str) -> None:
         code, model = self.code, self.model

@@ -20,6 +20,8 @@ def check_options(overrides: Overrides, criterion: Criterion) -> None:
         raise UsageError(f"this model has no parameters, so `{next(iter(overrides.parameters))}` cannot be set")
     if overrides.columns is not None:
         raise UsageError("--columns is for a table of transitions")
+    if overrides.all_states:
+        raise UsageError("--all-states is for .mdp and PRISM models", hint="every state that this one lists is solved")
     if overrides.format is not None:
         raise UsageError("--format is for a model that is read from a file")
     if overrides.property or overrides.properties:

@@ -23,4 +23,5 @@ class Overrides:
     property: str | None = None  # for PRISM models: a property's text, or its name in `properties`
     properties: str | None = None  # a path
     columns: Mapping[str, str] | None = None  # for a table of transitions: the heading that has each role
+    all_states: bool | None = None  # solve every state of the domains, and not only those that the start reaches
     format: str | None = None  # of the model's file, whatever its suffix: "prism", "csv"

@@ -72,6 +72,7 @@ def read_text(source: Source, folder: Path, overrides: Overrides) -> Reading:
         inputs = [folder / file for file in program.data_files]
     else:
         raise UsageError(f"the format `{suffix[1:]}` is read only from a file")
+    program = replace(program, all_states=bool(settled.all_states))
     written_in = "mdp" if suffix == MDP else "prism"
     return Reading(source.name, program, source, tuple(inputs), program.description, program.parameters, written_in)
 
@@ -99,6 +100,7 @@ def _read_in(suffix: str, path: Path, overrides: Overrides) -> Reading:
     made = call_format(offer, "reader", path, settled) if source else _read_as_it_was(offer, path, settled)
     inputs = (Path(settled.properties),) if settled.properties else ()
     if isinstance(made, Program):
+        made = replace(made, all_states=bool(settled.all_states))
         language = None if source is None else "prism"
         return Reading(str(path), made, source, inputs, made.description, made.parameters, language)
     if isinstance(made, CompiledModel):

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from mdplang.analysis.estimates import Estimate
-from mdplang.analysis.simulation import Run, Simulation
+from mdplang.analysis.simulation import WORST_SHARE, Run, Simulation
 from mdplang.arrays import Criterion, Objective, show_value
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.data import plain
@@ -81,7 +81,9 @@ def simulation_blocks(it: Simulation) -> list[Block]:
     if it.objective.criterion is not Criterion.PROBABILITY:
         quantiles = it.quantiles
         header = [{0: "least", 0.5: "median", 1: "greatest"}.get(level, f"{level:.0%}") for level in quantiles]
-        blocks.append(Table(header, [column(quantiles.values())], f"Quantiles of the {it.objective.quantity}"))
+        *cells, worst = column([*quantiles.values(), it.worst_mean()])
+        note = f"The worst {WORST_SHARE:.0%} of the runs have the mean {worst or 'undefined'}."
+        blocks.append(Table(header, [cells], f"Quantiles of the {it.objective.quantity}", note))
     if it.measures:
         pairs = [(name, _estimate(estimate, it.confidence)) for name, estimate in it.measures.items()]
         blocks.append(Facts(pairs, measures_title(it.objective)))
@@ -91,6 +93,7 @@ def simulation_blocks(it: Simulation) -> list[Block]:
 def simulation_data(it: Simulation) -> dict[str, Any]:
     names = ("mean", "lower", "upper", "confidence", "deviation", "quantiles", "exact", "runs", "cut_off", "biased")
     data = {name: getattr(it, name) for name in (*names, "step_limit", "objective", "policy", "seed", "notes")}
+    data["worst_mean"] = it.worst_mean()
     measures = {name: estimate._asdict() for name, estimate in it.measures.items()}
     return plain(data | {"mean_steps": it.lengths.mean(), "most_steps": it.lengths.max(), "measures": measures})
 
