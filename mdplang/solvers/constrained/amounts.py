@@ -1,0 +1,35 @@
+"""A model with several amounts, as the search for a constrained optimum sees it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from mdplang.arrays import Policy
+from mdplang.solvers.result import Settings
+
+
+class Amounts(ABC):
+    """Each is signed so that more is better, and is judged from the start. Tolerances are relative."""
+
+    settings: Settings
+    units: np.ndarray  # for each amount, a size that is small for it: the least that a step earns, or 1
+    is_cheap: bool  # digits beyond the tolerance are nearly free
+    iterations = 0  # of all the solves so far
+
+    @abstractmethod
+    def best(self, weights: np.ndarray, tolerance: float) -> tuple[Policy, float]:
+        """A deterministic policy that maximises a weighted sum, and an upper bound on that sum."""
+
+    @abstractmethod
+    def earned(self, policy: Policy, amount: int, tolerance: float) -> tuple[float, float, float]:
+        """One amount under a policy, with its lower and upper bounds."""
+
+    @abstractmethod
+    def visits(self, policy: Policy) -> np.ndarray:
+        """For each of the policy's cells, the weight that its rewards have in a value. No bound depends on it."""
+
+    def all_earned(self, policy: Policy, tolerance: float) -> np.ndarray:
+        """Three rows: each amount's value, its lower bound and its upper bound."""
+        return np.transpose([self.earned(policy, amount, tolerance) for amount in range(len(self.units))])
