@@ -15,6 +15,7 @@ from mdplang import solvers
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import state_at
 from mdplang.arrays import Criterion, Objective
+from mdplang.arrays.explored import DURATION
 from mdplang.arrays.questions import weighted_sum
 from mdplang.solvers import Shares, long_run_shares
 from mdplang.support import progress
@@ -45,12 +46,18 @@ def measures_of(answer: Answer, names: Iterable[str], long_run: bool = False) ->
 
 
 def shares_of(answer: Answer) -> Shares | None:
-    """The long-run share of steps in each state. None if there is no long run, because every run ends."""
-    if answer.compiled.objective.horizon is not None:
+    """The long-run share of time in each state. None if there is no long run, because every run ends.
+
+    Where the discount is a chance of ending, the graph does not tell the long run, so that gives None too.
+    """
+    compiled, process = answer.compiled, answer.compiled.process
+    if compiled.objective.horizon is not None or compiled.objective.discounting:
         return None
+    if compiled.objective.waits and compiled.explored:
+        process = replace(process, duration=compiled.explored.rewards[DURATION].choices)
     progress.report("finding the long-run shares")
     try:
-        return long_run_shares(answer.compiled.process, answer.policy, answer.settings.threads)
+        return long_run_shares(process, answer.policy, answer.settings.threads)
     except solvers.NoChoice:
         return None
 
@@ -77,6 +84,7 @@ def _measure(answer: Answer, name: str, long_run: bool) -> Measure:
     # A goal only ends the run: what was tracked counts whether or not the run gets there.
     criterion = Criterion.AVERAGE if asked.criterion is Criterion.AVERAGE else Criterion.SUM
     objective = Objective(criterion, discount=asked.discount, horizon=asked.horizon)
+    objective = replace(objective, waits=asked.waits, discounting=asked.discounting)
     if long_run:
         objective = Objective(Criterion.AVERAGE)
     assert answer.compiled.explored

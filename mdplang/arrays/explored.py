@@ -18,6 +18,12 @@ ENDED = 0
 OWN_REWARD = ""
 """The name of what a model's `reward` and `cost` statements give, a cost being negative. No track can have it."""
 
+DURATION = "(duration)"
+"""Where steps take time, the named reward that holds each choice's mean wait."""
+
+FADING = "(fading)"
+"""Where the discount has become a chance that the run ends, the named reward that holds this chance."""
+
 
 class Label(NamedTuple):
     """An action with its arguments: `pass`, `order(3)`."""

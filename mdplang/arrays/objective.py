@@ -34,6 +34,18 @@ class Objective:
     threshold: Threshold | None = None
     over_starts: Literal["min", "max"] | None = None  # makes one headline value of several start states
     track: str | None = None  # what is added up in place of the model's rewards; `unit` tells how it counts
+    waits: Literal["races", "durations"] | None = None  # if steps take time: "races" if all of them are exponential
+    discounting: str | None = None  # a discount that differs by step, in words. It is in the graph, so `discount` is 1
+
+    @property
+    def is_discounted(self) -> bool:
+        return self.discount < 1 or self.discounting is not None
+
+    @property
+    def pace(self) -> str:
+        """What an average is taken over, in words."""
+        return "per unit of time" if self.waits else "per step"
+
     logit: float = 0.0  # the scale of the shocks of `choice logit`, if there are any
 
     @property
@@ -62,8 +74,8 @@ class Objective:
         if self.criterion is Criterion.PROBABILITY:
             return "probability"
         if self.criterion is Criterion.AVERAGE:
-            return f"average {self.amount} per step"
-        return f"{'discounted' if self.discount < 1 else 'total'} {self.amount}"
+            return f"average {self.amount} {self.pace}"
+        return f"{'discounted' if self.is_discounted else 'total'} {self.amount}"
 
     def __str__(self) -> str:
         what = {
@@ -73,6 +85,8 @@ class Objective:
             Criterion.AVERAGE: f"average {self.amount}",
         }[self.criterion]
         discount = f", discount {self.discount:.15g}" if self.discount < 1 else ""
+        if self.discounting:
+            discount = f", discount {self.discounting}" + f" {self.pace}" * bool(self.waits)
         horizon = f", horizon {self.horizon}" if self.horizon is not None else ""
         logit = f", choice logit({self.logit:.15g})" if self.logit else ""
         return f"{'maximize' if self.maximize else 'minimize'} {what}{discount}{horizon}{logit}"

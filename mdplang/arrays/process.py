@@ -60,6 +60,14 @@ class Process:
     """Each time has nodes of its own, so the graph has no cycle, and the run ends in all those at the horizon."""
     copy_of: np.ndarray | None = None
     """If `timed`: the model's state that each of the graph's states is a copy of. At the first time they are equal."""
+    duration: np.ndarray | None = None
+    """For an average per unit of time: each choice's mean wait. No policy can go on for ever without waiting.
+    A choice that waits for ever leads back to its state, and its reward is that of one unit of time."""
+
+    @property
+    def lasting(self) -> np.ndarray:
+        """For each choice, the time over which it earns its reward."""
+        return np.ones(self.choices) if self.duration is None else np.where(np.isinf(self.duration), 1.0, self.duration)
 
     @property
     def end(self) -> int:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from mdplang.arrays.compiled import CompiledModel
-from mdplang.arrays.explored import ENDED, ExploredModel, Reward
+from mdplang.arrays.explored import DURATION, ENDED, ExploredModel, Reward
 from mdplang.arrays.objective import Criterion, Objective
 from mdplang.arrays.process import Graph, Start
 from mdplang.arrays.runs import bounds_of, places
@@ -43,8 +43,10 @@ def pose(
         reward, final = _on_arrival(explored, goal, objective.sign)
     else:
         reward, final = weighted_sum(explored, {name: objective.sign * weight for name, weight in weights.items()})
+    is_per_time = objective.waits and objective.criterion is Criterion.AVERAGE
+    duration = explored.rewards[DURATION].choices if is_per_time else None
     compiled = CompiledModel(
-        replace(explored.process, reward=reward, goal=goal, final=final),
+        replace(explored.process, reward=reward, goal=goal, final=final, duration=duration),
         objective,
         explored.states,
         explored.labels,

@@ -9,6 +9,7 @@ import numpy as np
 from mdplang.arrays.policy import NO_CHOICE, Policy
 from mdplang.arrays.process import Graph, Process
 from mdplang.arrays.runs import bounds_of
+from mdplang.support.diagnostics import UsageError
 from mdplang.support.native import kernel, require_memory
 
 LEAST_PROBABILITY = 5e-324  # a product of probabilities must not round to 0, which would change the graph
@@ -55,7 +56,14 @@ def _mixed(process: Process, bounds: np.ndarray, weights: np.ndarray, first_choi
     with np.errstate(invalid="ignore"):
         reward = np.add.reduceat(weights * process.reward, bounds[:-1])
     mixed = Graph(_first_rows(process, first_choice), first_entry, graph.target, probability)
-    return replace(process, graph=mixed, reward=reward)
+    if process.duration is None:
+        return replace(process, graph=mixed, reward=reward)
+    if np.isinf(process.duration[np.repeat(np.diff(bounds) > 1, np.diff(bounds))]).any():
+        message = "an average is not supported for a policy that chooses at random whether to wait for ever"
+        raise UsageError(message, hint="use a guard to rule out an action whose rates are all 0")
+    return replace(
+        process, graph=mixed, reward=reward, duration=np.add.reduceat(weights * process.duration, bounds[:-1])
+    )
 
 
 def _through_chance_nodes(process: Process) -> Process:
@@ -92,7 +100,20 @@ def rewired(process: Process, rows: np.ndarray, first_choice: np.ndarray, reward
     """The process in which state s has the choices `rows[first_choice[s]:first_choice[s + 1]]`: old rows, or jumps."""
     chance_rows = np.arange(process.choices, len(process.graph.first_entry) - 1)
     copy = _copied(process.graph, np.concatenate([rows, chance_rows], dtype=np.int64))
-    return replace(process, graph=copy._replace(first_row=_first_rows(process, first_choice)), reward=reward)
+    graph = copy._replace(first_row=_first_rows(process, first_choice))
+    duration = None if process.duration is None else np.where(rows < 0, 0.0, process.duration[rows.clip(0)])
+    return replace(process, graph=graph, reward=reward, duration=duration)
+
+
+def leaking(process: Process) -> Process:
+    """A copy in which each choice has a last entry to the end node. The caller sets its very small probability."""
+    graph, rows = process.graph, np.arange(len(process.graph.first_entry), dtype=np.uint32)
+    entries = process.entries + process.choices
+    require_memory(12 * entries, "a reduced copy of the model")
+    first_entry = graph.first_entry + np.minimum(rows, process.choices)
+    copy = Graph(graph.first_row, first_entry, np.full(entries, process.end, np.uint32), np.zeros(entries))
+    _copy(graph, rows[:-1].astype(np.int64), copy)
+    return replace(process, graph=copy)
 
 
 def _copied(graph: Graph, rows: np.ndarray) -> Graph:

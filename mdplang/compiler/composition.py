@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from mdplang.arrays import Criterion
+from mdplang.arrays.explored import DURATION, FADING
 from mdplang.arrays.states import lay_out
 from mdplang.ir.expressions import TRUE, ZERO, Expr, apply, clamp, constant, substitute, symbol
 from mdplang.ir.program import (
@@ -41,7 +42,7 @@ class Composed:
         self.variables = program.variables + ((program.time,) if program.time and self.timed else ())
         self.fields = lay_out((variable.low, variable.high) for variable in self.variables)
         self.state = [now(variable) for variable in self.variables]
-        self.measures = program.tracks if measures else []
+        self.measures = [name for name in program.all_tracks if measures or name in (DURATION, FADING)]
         self.final = Ending(Guard(), program.final or Step())
         self.endings = program.endings
         if program.time and self.timed:
@@ -95,7 +96,7 @@ class Composed:
         if objective.criterion is Criterion.PROBABILITY:
             rewards = (constant(1.0),) if goal else ()
         terms = [(0, apply("mul", reward, objective.reward_sign)) for reward in rewards]
-        terms += [(1 + self.measures.index(name), amount) for name, amount in step.tracks if self.measures]
+        terms += [(1 + self.measures.index(name), amount) for name, amount in step.tracks if name in self.measures]
         return [(channel, amount) for channel, amount in terms if not (amount.is_constant and amount.data == 0)]
 
 

@@ -48,6 +48,8 @@ def ask_again(
         return None
     if _ranges(first) != _ranges(question) or any(ending.missed for ending in first.endings):
         return None
+    if (first.unreduced or question.unreduced) and not first.uniform_choice:  # the objective shapes its steps
+        return None
     if Composed(question).timed and not explored.process.timed:
         return None
     goal = missed = None

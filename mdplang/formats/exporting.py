@@ -17,8 +17,15 @@ from mdplang.support.tables import Piece, Text, Words
 BYTES_PER_ENTRY = 48  # the flat matrix, and a writer's copies of it
 
 
+def refuse_durations(compiled: CompiledModel) -> None:
+    if compiled.process.duration is not None:
+        hint = "other tools would average over steps; a discounted sum, a total or a probability can be exported"
+        raise UsageError("an average per unit of time cannot be exported", hint=hint)
+
+
 def flat(compiled: CompiledModel) -> CompiledModel:
     """The model without chance nodes. A choice names each target once, unless transitions have their own rewards."""
+    refuse_durations(compiled)
     compiled = by_node(compiled)
     if compiled.transition_reward is not None:
         require_room(compiled.process.entries, compiled.process.entries, BYTES_PER_ENTRY)

@@ -43,6 +43,7 @@ def write_npz(compiled: CompiledModel, path: Path) -> None:
     used, label = np.unique(np.append(np.uint32(0), compiled.label), return_inverse=True)
     objective = asdict(compiled.objective) | {"criterion": compiled.objective.criterion.value}
     del objective["track"]  # the file has one reward, which has no name
+    del objective["waits"], objective["discounting"]  # its rewards and its graph allow for them
     del objective["logit"]  # a model with shocks is not exported
     description = {
         "objective": objective,

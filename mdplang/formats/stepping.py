@@ -10,7 +10,7 @@ from mdplang.arrays import CompiledModel
 from mdplang.arrays.sampling import draw_entries
 from mdplang.arrays.timeline import by_node
 from mdplang.compiler.sampling import GOES_ON, Simulator
-from mdplang.formats.exporting import with_time
+from mdplang.formats.exporting import refuse_durations, with_time
 from mdplang.ir.program import Program
 
 
@@ -35,6 +35,7 @@ class Stepper:
         self._original = compiled
         self._program = program
         self._simulator = None if program is None else Simulator(program)
+        refuse_durations(compiled)
         self.compiled = by_node(compiled) if compiled.process.final is None else with_time(compiled)
         self._states, self._steps = compiled.listed(range((compiled.objective.horizon or 0) + 1))
 

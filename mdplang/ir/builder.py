@@ -7,7 +7,7 @@ that is not taken does not count, although the branch's expressions are computed
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -106,12 +106,20 @@ class Builder:
         self._depth += 1
         return index
 
-    def probabilities(self, chances: Iterable[tuple[Expr, Span | None]], span: Span | None) -> list[Expr]:
-        """Checks the probabilities of one distribution, and returns them with their rounding scaled away."""
-        checked, total = [], convert(0.0)
-        for chance, place in chances:
-            checked.append(self.probability(chance, place))
-            total = apply("add", total, chance)
+    def probabilities(
+        self, chances: Sequence[tuple[Expr, Span | None]], span: Span | None, if_rates: str | None = None
+    ) -> list[Expr]:
+        """Checks the probabilities of one distribution, and returns them with their rounding scaled away.
+
+        `if_rates` is the hint for numbers that are not negative, and sum to far more than 1.
+        """
+        total = sum((chance for chance, _ in chances), convert(0.0))
+        if if_rates:
+            look_like_rates = all_of([apply("le", 1.5, total), *(apply("le", 0, chance) for chance, _ in chances)])
+            self.check(
+                look_like_rates, span, "these probabilities sum to {0}", total, hint=f"they must sum to 1; {if_rates}"
+            )
+        checked = [self.probability(chance, place) for chance, place in chances]
         scale = self.total_probability(total, span)
         return [apply("div", chance, scale) for chance in checked]
 

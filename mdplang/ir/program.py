@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mdplang.arrays import OWN_REWARD, Objective, Variable, show_value
+from mdplang.arrays.explored import DURATION, FADING
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant, substitute, symbol
 from mdplang.ir.interpreter import evaluate
 from mdplang.ir.operations import BOOL
@@ -217,6 +218,7 @@ class Program:
     structures: Mapping[str, Callable[[], tuple[Action, ...]]] = field(default_factory=dict)
     """PRISM's reward structures. Each gives the actions with its rewards, and is translated only when asked for."""
     sets: Mapping[str, Callable[[], Guard]] = field(default_factory=dict)  # likewise, PRISM's labels
+    unreduced: Program | None = None  # if steps take time or the discount varies: what `waiting.reduced` was given
 
     @property
     def reward_weight(self) -> float:
@@ -225,6 +227,11 @@ class Program:
 
     @property
     def tracks(self) -> list[str]:
+        """Those that the model names."""
+        return [name for name in self.all_tracks if name not in (DURATION, FADING)]
+
+    @property
+    def all_tracks(self) -> list[str]:
         return list(dict.fromkeys(name for step in self.steps() for name, _ in step.tracks))
 
     def steps(self) -> Iterator[Step]:

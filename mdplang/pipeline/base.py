@@ -52,6 +52,10 @@ class _Shared:
             return compiled
         compiled = compile_program(program, max_states=max_states, threads=threads)
         assert compiled.explored
+        if program.objective.waits:
+            from mdplang.pipeline.instants import refuse_instant_loops
+
+            refuse_instant_loops(program, compiled, threads)
         if self.first is None or compiled.explored.stopped is None:  # one that stopped at a goal covers less
             self.first = program, compiled.explored
         return compiled

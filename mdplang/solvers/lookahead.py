@@ -32,9 +32,9 @@ def choices(process: Process, objective: Objective, result: Result, states: np.n
         return Choices(sign * worth + 0.0, best)
     gain, low, high = (step.later(side, sign) for side in (result.values, lower, upper))
     keeps = step.tied(high + np.where(np.isinf(step.reward), step.reward, 0), 1e-14 * np.abs(gain), low)
-    worth = step.worth(result.bias, sign) - gain
+    worth = step.worth(result.bias, sign) - gain * step.duration
     worth = np.where(np.isinf(gain), gain, worth)
-    doubt = np.nan_to_num(high - low) + 1e-9 * step.size(result.bias) + (result.bias_error or 0.0)
+    doubt = np.nan_to_num(high - low) * step.duration + 1e-9 * step.size(result.bias) + (result.bias_error or 0.0)
     return Choices(sign * worth + 0.0, keeps & step.tied(np.where(keeps, worth, -math.inf), doubt))
 
 
@@ -54,6 +54,7 @@ class _Lookahead:
         self.process, self.objective = process, objective
         rows, self.counts = runs(process.graph.first_row, states)
         self.reward = process.reward[rows]
+        self.duration = 1.0 if process.duration is None else process.lasting[rows]
         self.arrived = (
             np.zeros(len(rows), bool) if process.goal is None else np.repeat(process.goal[states], self.counts)
         )

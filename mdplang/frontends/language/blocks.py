@@ -53,19 +53,24 @@ class Block:
 
     def finish(self, node: Node, every_step: Node | None = None, before: View | None = None) -> Step:
         """The statements of `every_step` count even if the step stops, and read the state `before` it."""
+        codes, view = self._next_state(node)
+        stopped, self.builder.stopped = self.builder.stopped, FALSE
+        if every_step:
+            self.scope = replace(self.scope, current=before or {}, next=view)
+            self.run(every_step)
+        return replace(self.builder.step(codes), stop=stopped)
+
+    def _next_state(self, node: Node) -> tuple[list[Expr], View]:
+        """Its codes and its variables, once they are checked against their domains."""
         view = self.scope.next or {}
         for stopped, then in reversed(self._stops):
             view = either_view(stopped, then, view)
         self._refuse_overwritten(self.scope.read.union(*(held.sources for held in view.values())))
         stopped, self.builder.stopped = self.builder.stopped, FALSE
         codes = check_domains(self._here(node), view)
-        if every_step:
-            checked = {
-                name: held.with_slots([s._replace(faults={}) for s in held.slots]) for name, held in view.items()
-            }
-            self.scope = replace(self.scope, current=before or {}, next=checked)
-            self.run(every_step)
-        return replace(self.builder.step(codes), stop=stopped)
+        self.builder.stopped = stopped
+        checked = {name: held.with_slots([s._replace(faults={}) for s in held.slots]) for name, held in view.items()}
+        return codes, checked
 
     def _refuse_overwritten(self, used: set[Assignment]) -> None:
         """Refuses an assignment whose value can never be read.
@@ -172,7 +177,8 @@ class Block:
         if otherwise:
             rest = 1 - sum((chance for chance, _ in chances), constant(0.0))
             chances.append((select(apply("le", rest, 2 * len(chances) * sys.float_info.epsilon), 0.0, rest), node.span))
-        weights = self.builder.probabilities(chances, replace(node.span, end=node.span.start + len("chance")))
+        keyword, advice = replace(node.span, end=node.span.start + len("chance")), "if they are rates, write `race:`"
+        weights = self.builder.probabilities(chances, keyword, None if otherwise else advice)
         possible = [at for at, weight in enumerate(weights) if weight.high > 0] or [0]
         arm = self.builder.draw(constant(len(possible)), lambda i: pick(i, [weights[at] for at in possible]), node.span)
         tests = [apply("eq", arm, possible.index(at)) if at in possible else FALSE for at in range(len(blocks))]

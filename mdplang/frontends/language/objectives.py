@@ -11,8 +11,10 @@ from mdplang.frontends.language.declarations import Declarations
 from mdplang.frontends.language.options import Option
 from mdplang.frontends.language.parser import parse_expression
 from mdplang.frontends.language.syntax import OBJECTIVES, Node
-from mdplang.ir.expressions import apply
+from mdplang.frontends.language.values import number
+from mdplang.ir.expressions import Expr, apply, convert
 from mdplang.ir.objectives import Parsed, checked_discount, checked_horizon, parse_objective, takes
+from mdplang.ir.operations import REAL
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Check, Program, Scalar, Step
 from mdplang.support.diagnostics import ModelError, Span, UsageError, did_you_mean
@@ -56,7 +58,29 @@ def _check_track(model: Declarations, asked: Parsed) -> None:
     raise ModelError(f"the model has no track `{name}` to add up", asked.amount, hint)
 
 
+def varying_discount(model: Declarations, asked: Parsed) -> Node | None:
+    """The expression of the `discount` line, if it counts and reads the state."""
+    line = model.one("discount")
+    if not line or not model.names.reads_state(line):
+        return None
+    if model.overrides.discount is not None or is_set_aside(model, asked, "discount"):
+        return None
+    checked_discount(0, asked.objective.criterion, line.args[0].span)
+    return line.args[0]
+
+
+def discount_in_state(model: Declarations, node: Node) -> tuple[Expr, tuple[Check, ...]]:
+    scope = model.scope()
+    discount = convert(model.evaluator.value(node, scope, number), REAL)
+    fits = apply("le", 0, discount) & apply("le", discount, 1)
+    scope.builder.check(~fits, node.span, "the discount cannot be {0}", discount, hint="it lies between 0 and 1")
+    return discount, scope.builder.step().checks
+
+
 def discount_of(model: Declarations, asked: Parsed) -> float:
+    """1 if it varies."""
+    if varying_discount(model, asked):
+        return 1.0
     value, span = _setting(model, asked, "discount")
     return 1.0 if value is None else checked_discount(value, asked.objective.criterion, span)
 

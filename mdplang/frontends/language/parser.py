@@ -44,10 +44,11 @@ def parse_expression(source: Source, start: int = 0) -> Node:
 
 def _parse(source: Source, tokens: list[Token]) -> Node:
     parser = grammar().parse_interactive()
-    has_arms = [False]  # for each open block, whether it is the body of a `chance`
+    has_arms = [False]  # for each open block, whether it is the body of a `chance` or a `race`
+    opening = tokens[0]  # the first token of the line
     for position, token in enumerate(tokens):
         if token.type == "_INDENT":
-            has_arms.append(position > 2 and tokens[position - 3].type == "CHANCE" and tokens[position - 2] == ":")
+            has_arms.append(opening.type in ("CHANCE", "RACE") or (has_arms[-1] and opening.type == "FOR"))
         elif token.type == "_DEDENT":
             has_arms.pop()
         elif _is_soft_keyword(token):
@@ -55,6 +56,8 @@ def _parse(source: Source, tokens: list[Token]) -> Node:
             begins_arm = has_arms[-1] and not tokens[position - 1]  # a line end or an indent has no text
             if token.type not in fitting or begins_arm or ("NAME" in fitting and _is_assigned(tokens, position)):
                 token.type = "NAME"
+        if token and not tokens[position - 1]:
+            opening = token
         try:
             tree = parser.feed_token(token)
         except UnexpectedToken:

@@ -86,7 +86,7 @@ class _Walk:
                 self.visit(parts[1], local)
                 self.visit(parts[3], local)
                 return self.target(node, local)
-            case "loop":
+            case "loop" | "arms":
                 self.visit(parts[1], local)
                 self.bind(parts[0], local := dict(local), "a loop variable")
                 parts = parts[2:]

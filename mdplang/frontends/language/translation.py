@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mdplang.arrays import Objective
 from mdplang.frontends.language import objectives
 from mdplang.frontends.language import values as v
 from mdplang.frontends.language.blocks import Block
@@ -20,10 +22,12 @@ from mdplang.frontends.language.names import TIME
 from mdplang.frontends.language.shocks import with_shocks
 from mdplang.frontends.language.starts import start_of
 from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.waits import WaitingBlock, waits_of
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import FALSE, TRUE, Expr, symbol
+from mdplang.ir.expressions import FALSE, TRUE, Expr, constant, symbol
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import STOPPED, Action, Check, Condition, Ending, Parameter, Program, Rule, Step, after_action
+from mdplang.ir.waiting import reduced
 from mdplang.support.diagnostics import LimitError, ModelError
 
 SHOWN_ITEMS = 20  # of a list that a guard reads
@@ -38,13 +42,19 @@ def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], f
     time = model.start_clock(horizon, at.pop(TIME, None) if at and TIME not in model.names.declared else None)
     model.settle_all()
     requirements = [node for node in model.all("require") if model.names.reads_state(node)]
+    objective = replace(asked.objective, discount=discount, horizon=time.high - time.low if time else None)
+    objective, factor, discount_checks = _with_time(model, objective, objectives.varying_discount(model, asked))
+    is_reduced = bool(objective.waits or objective.discounting)
+    block = (
+        partial(WaitingBlock, model, discount=factor) if is_reduced else partial(Block, model.evaluator, kind="action")
+    )
     program = Program(
         variables=tuple(part for held in model.variables.values() for part in held.variable.parts),
         start=start_of(model, requirements, at),
-        actions=tuple(_action(model, node) for node in model.all("action")),
-        objective=replace(asked.objective, discount=discount, horizon=time.high - time.low if time else None),
-        transition=_transition(model, tree),
-        checks=_invariants(model, requirements),
+        actions=tuple(_action(model, node, block) for node in model.all("action")),
+        objective=objective,
+        transition=None if is_reduced else _transition(model, tree),
+        checks=(*_invariants(model, requirements), *discount_checks),
         endings=_endings(model, goal),
         final=None if objectives.is_set_aside(model, asked, "horizon") else _final(model, has_horizon=time is not None),
         time=time,
@@ -54,11 +64,25 @@ def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], f
         description=inspect.cleandoc(tree.args[0].value) if tree.args[0] else "",
         data_files=tuple(model.evaluator.data.read),
     )
+    program = reduced(program) if is_reduced else program
     program = with_shocks(model, program)
     return objectives.optimising_track(program, asked.amount) if asked.objective.track else program
 
 
-def _action(model: Declarations, node: Node) -> Action:
+def _with_time(
+    model: Declarations, objective: Objective, varying: Node | None
+) -> tuple[Objective, Expr | None, tuple[Check, ...]]:
+    """The objective, and a discount that differs from step to step, with its checks."""
+    objective = replace(objective, waits=waits_of(model, objective.horizon))
+    if varying:
+        words = " ".join(varying.span.text.split())
+        return replace(objective, discounting=words), *objectives.discount_in_state(model, varying)
+    if objective.waits and (discount := objective.discount) < 1:
+        return replace(objective, discount=1.0, discounting=f"{discount:.15g}"), constant(discount), ()
+    return objective, None, ()
+
+
+def _action(model: Declarations, node: Node, new_block: Callable[[Scope], Block]) -> Action:
     name, declared, when, body = node.args
     scope, kept = model.scope(), TRUE
     loops: list[tuple[Expr, Expr]] = []  # an index and its count
@@ -81,7 +105,7 @@ def _action(model: Declarations, node: Node) -> Action:
     if when:
         kept &= model.evaluator.assuming(kept, when, scope, v.truth) or FALSE
     guards.append(scope.builder.guard(kept))
-    block = Block(model.evaluator, replace(scope, builder=Builder(), next=model.variables), "action")
+    block = new_block(replace(scope, builder=Builder(), next=model.variables))
     if all(guard.holds is not FALSE for guard in guards) and all(count.high > 0 for _, count in loops):
         block.run(body)
     parameters = tuple(Parameter(*loop, guard) for loop, guard in zip(loops, guards[1:], strict=True))

@@ -1,4 +1,5 @@
 """The long-run average reward, or gain: the limit of (r_1 + ... + r_n) / n.
+Where choices have durations, their sum takes the place of n.
 
 A run stays in some end component at last, and all states of one have the same best gain (`gains`). So the value is the
 greatest expected gain of the component where the run stays: a total reward, once each component is collapsed.
@@ -18,6 +19,7 @@ from mdplang.solvers.proofs.candidates import Search
 from mdplang.solvers.proofs.gains import Widths, component_gains, gains, to_rounding
 from mdplang.solvers.proofs.graphs import EndComponents, GraphAnalysis
 from mdplang.solvers.proofs.infinities import avoiding_ruin, explainer, settle
+from mdplang.solvers.proofs.ratios import gains_per_time
 from mdplang.solvers.proofs.reduction import Collapse, Settled, solve_open
 from mdplang.solvers.proofs.total import Solved
 
@@ -42,7 +44,7 @@ def _bounds(
     analysis: GraphAnalysis, settled: Settled, components: EndComponents, widths: Widths, target: Target, search: Search
 ) -> Bounds:
     process, states = analysis.process, analysis.process.states
-    nothing = np.zeros(process.choices)
+    nothing, find = np.zeros(process.choices), gains if process.duration is None else gains_per_time
     if components.number == 0:
         policy = np.where(settled.open, analysis.first(settled.rows, settled.policy), settled.policy)
         return Bounds(np.zeros(states), np.zeros(states), np.zeros(states), policy).overlaid(settled.values)
@@ -52,10 +54,10 @@ def _bounds(
         and settled.open.all()
         and not StoredOperator(process, 1, 1).can_end
     ):
-        found = gains(process, np.zeros(states, np.int32), 1, widths, search)  # every run ends up in the one loop
+        found = find(process, np.zeros(states, np.int32), 1, widths, search)  # every run ends up in the one loop
         lower, upper = np.full(states, found.lower[0]), np.full(states, found.upper[0])
         return Bounds(lower / 2 + upper / 2, lower, upper, found.policy)
-    found = component_gains(analysis, process.reward, components, widths, search)
+    found = component_gains(analysis, process.reward, components, widths, search, find)
     label = components.label[:states]
     target = replace(target, tolerance=target.tolerance / 4, epsilon=target.epsilon and target.epsilon / 4)
 

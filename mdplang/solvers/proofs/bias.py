@@ -38,20 +38,24 @@ def bias(process: Process, choice: np.ndarray, gain: np.ndarray, sign: float, se
 def _of_chain(chain: Process, search: Search) -> Bias:
     classes, states = Classes(chain, search), chain.states
     wait = classes.longest_wait(np.ones(states, bool))
-    share_errors = classes.errors(wait)
-    gain, gain_error = _absorbed(classes, classes.sums(classes.share * chain.reward))
-    beyond = chain.reward - gain
+    time = wait if chain.duration is None else classes.longest_time(np.ones(states, bool))
+    share_errors = visit_errors = classes.errors(time)
+    gain, gain_error = _absorbed(classes, classes.sums(classes.visits * chain.reward))
+    beyond = chain.reward - gain * classes.duration
     potential = _potential(classes, beyond, max(AIM / wait, FINEST))
 
     advantages = classes.operator.advantages
     slip = np.maximum(advantages(beyond, potential), advantages(-beyond, -potential)) + EPSILON * np.abs(beyond)
-    gain_error += (classes.sums(classes.share * slip) + share_errors * slip.max()).max(initial=0)  # Odoni's bound
+    if chain.duration is not None:
+        slip += EPSILON * np.abs(gain * classes.duration)
+        visit_errors = (1 + share_errors) * classes.errors(wait) + share_errors * classes.sums(classes.visits)
+    gain_error += (classes.sums(classes.visits * slip) + visit_errors * slip.max()).max(initial=0)  # Odoni's bound
     slip[classes.anchors] = 0.0
     potential = potential[:states]
     mean, mean_error = _absorbed(classes, classes.sums(classes.share * potential))
     mean_error += share_errors.max(initial=0) * np.abs(potential[classes.label >= 0]).max(initial=0)
     values = potential - mean
-    error = 1.01 * (2 * wait * (slip.max() + gain_error) + mean_error) + EPSILON * largest_finite(values)
+    error = 1.01 * (2 * (wait * slip.max() + time * gain_error) + mean_error) + EPSILON * largest_finite(values)
     if error <= USELESS * max(largest_finite(values), largest_finite(chain.reward)) + 1e-300:
         return Bias(values, float(error))
     return Bias(np.full(states, math.nan), math.inf)

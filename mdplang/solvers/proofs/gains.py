@@ -40,12 +40,19 @@ class Gains(NamedTuple):
 
 
 def component_gains(
-    analysis: GraphAnalysis, reward: np.ndarray, components: EndComponents, widths: Widths, search: Search
+    analysis: GraphAnalysis,
+    reward: np.ndarray,
+    components: EndComponents,
+    widths: Widths,
+    search: Search,
+    find: Callable[[Process, np.ndarray, int, Widths, Search], Gains] | None = None,
 ) -> Gains:
+    """`find` stands in for `gains`."""
+    find = find or gains
     process, states = analysis.process, analysis.process.states
     label, inside = components.label[:states], components.rows[: process.choices]
     if inside.all():
-        return gains(replace(process, reward=reward), label, components.number, widths, search)
+        return find(replace(process, reward=reward), label, components.number, widths, search)
     outsiders, kept = np.flatnonzero(label < 0), np.flatnonzero(inside)
     owners = np.concatenate([analysis.chooser[kept], outsiders])
     # An outsider jumps into a component, where it settles along with the members.
@@ -53,7 +60,7 @@ def component_gains(
     rows = rows[np.argsort(owners, kind="stable")]
     first_choice = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=states))])
     confined = rewired(process, rows, first_choice, np.where(rows < 0, 0.0, reward[rows.clip(0)]))
-    found = gains(confined, label, components.number, widths, search)
+    found = find(confined, label, components.number, widths, search)
     advantages = np.full(process.choices, -math.inf)
     advantages[kept] = found.advantages[rows >= 0]
     return found._replace(policy=rows[found.policy].clip(0).astype(np.uint32), advantages=advantages)

@@ -39,9 +39,11 @@ class Classes:
         self.node_label, _, self.number = self.analysis.end_components(self.analysis.rows())
         self.label = self.node_label[: chain.states]  # -1 for a passing state
         weight = self.flows.stationary(self.node_label)
-        totals = self.sums(weight[: chain.states])
+        self.duration = chain.lasting
+        totals = self.sums(weight[: chain.states] * self.duration)
         self.anchors = busiest(weight, self.label)
-        self.share = weight[: chain.states] / np.append(totals, math.inf)[self.label]
+        self.visits = weight[: chain.states] / np.append(totals, math.inf)[self.label]  # for each unit of time
+        self.share = self.visits * self.duration
         self.astray = self.sums(self.flows.astray(weight, 0.0)) / totals
 
     def sums(self, amounts: np.ndarray) -> np.ndarray:
@@ -49,8 +51,16 @@ class Classes:
         return np.bincount(self.node_label[: len(amounts)] + 1, amounts, self.number + 1)[1:]
 
     def errors(self, wait: float) -> np.ndarray:
-        """For each class, the most that the errors of its shares sum to, given the `longest_wait` in it."""
+        """For each class, the most that the errors of its shares sum to, given the `longest_time` in it."""
         return 2.02 * wait * self.astray + 4 * EPSILON * self.sums(np.ones(self.chain.nodes))
+
+    def longest_time(self, states: np.ndarray) -> float:
+        """As `longest_wait`, in units of time."""
+        if self.chain.duration is None:
+            return self.longest_wait(states)
+        waiting = states.copy()
+        waiting[self.anchors] = False
+        return self._most_earned(waiting, self.duration) if waiting.any() else 0.0
 
     def longest_wait(self, states: np.ndarray) -> float:
         """At least the expected number of steps from any of the `states` to an anchor or the end.
@@ -61,9 +71,12 @@ class Classes:
             return 1.0
         if (wait := self._wait_if_mixing(waiting)) is not None:
             return wait
+        return self._most_earned(waiting, np.ones(len(states)))
+
+    def _most_earned(self, waiting: np.ndarray, reward: np.ndarray) -> float:
         analysis = self.analysis
         settled = Settled(np.where(waiting, math.nan, 0.0), analysis.first_choices(), analysis.rows())
-        upper = solve_open(analysis, np.ones(len(states)), settled, Target(self.chain.start, 0.1), self.search).upper
+        upper = solve_open(analysis, reward, settled, Target(self.chain.start, 0.1), self.search).upper
         return float(np.nan_to_num(upper, nan=math.inf, posinf=math.inf).max())
 
     def _wait_if_mixing(self, waiting: np.ndarray) -> float | None:
@@ -94,6 +107,6 @@ def shares(chain: Process, search: Search) -> Shares | None:
     if not arriving.any():
         return None
     of_class = np.append(arriving, 0.0)[classes.label]
-    error = float(arriving @ classes.errors(classes.longest_wait(of_class > 0)))
+    error = float(arriving @ classes.errors(classes.longest_time(of_class > 0)))
     error += 1.01 * flows.astray(visits, start)[passing].sum() + 4 * EPSILON * chain.nodes
     return Shares(np.nan_to_num(classes.share * of_class).clip(0, 1), float(error) if error < 1 else 1.0)
