@@ -93,16 +93,20 @@ class Answer:
         """For every time at once. The solver keeps only the first time of an optimal one."""
         if self.result.policy is not None:
             return self.result.policy
-        if self.result.stages is None:
-            return Policy.deterministic(self.result.choice)
-        process = self.compiled.process
-        if process.timed:
-            return Policy.deterministic(self.result.stages(range((self.compiled.objective.horizon or 0) + 1)).choice)
-        require_memory(4 * len(self.steps) * process.states, "the policy for every time")
-        choice = np.zeros((len(self.steps), process.states), np.int32)
+        compiled, horizon = self.compiled, self.compiled.objective.horizon or 0
+        if self.result.stages is None or compiled.timed:
+            steps = range(horizon + 1 if compiled.timed else 1)
+            return Policy.deterministic(self._counted(steps)[1])
+        require_memory(4 * len(self.steps) * compiled.node_count, "the policy for every time")
+        choice = np.zeros((len(self.steps), compiled.node_count), np.int32)
         for step in reversed(self.steps):
-            choice[step, process.nodes_at(step)] = self.stages(range(step, step + 1), keep=False).choice
+            states, choices = self._counted(range(step, step + 1))
+            choice[step, states] = choices
         return Policy(choice)
+
+    def _counted(self, steps: range) -> tuple[np.ndarray, np.ndarray]:
+        states, each = self.compiled.listed(steps)
+        return states, self.compiled.counted(states, np.asarray(self.stages(steps, keep=False).choice), each)
 
     @property
     def policy_name(self) -> str | None:
@@ -138,6 +142,8 @@ class Answer:
     @cached_property
     def largest_error(self) -> float:
         """The most that a finite value can be off by."""
+        if self.result.error is not None:
+            return self.result.error
         values, lower, upper = self.result.values, self.result.lower, self.result.upper
         with np.errstate(invalid="ignore"):
             return float(max(np.fmax.reduce(side, initial=0.0) for side in (upper - values, values - lower)))
@@ -168,6 +174,10 @@ class Answer:
         step = 0 if self.result.stages is None else step
         positions = self.compiled.positions(states, step)
         return Stages(*(column[positions] for column in self.stages(range(step, step + 1))))
+
+    def choices(self, states: np.ndarray, step: int = 0) -> np.ndarray:
+        """The likeliest choice in each of some states, counted from 0 within the state."""
+        return self.compiled.counted(states, self.at(states, step).choice, step)
 
     def value(self, state: int, step: int = 0) -> float:
         return float(self.at(np.array([state]), step).values[0]) + 0.0
@@ -234,6 +244,12 @@ class Answer:
         """The rows of some steps. Those that a partial policy leaves without a value are dropped."""
         return self._with_values(self.all_rows(steps, keep))
 
+    def first_rows(self, count: int) -> Rows:
+        """Those of the first states, in a model with no horizon."""
+        states, steps = np.arange(count), np.broadcast_to(0, count)
+        values, choice = self.at(states)
+        return self._with_values(Rows(states, steps, self.labels(states, choice, steps), values))
+
     def all_rows(self, steps: range, keep: bool = True) -> Rows:
         parts = list(self._in_parts(steps, keep))
         return parts[0] if len(parts) == 1 else Rows.joined(parts)
@@ -271,6 +287,8 @@ class Answer:
 
     def why_infinite(self) -> str | None:
         """Why the value is infinite at a start, or else at the first state where it is."""
+        if self.result.engine == "generated":  # only a graph tells
+            return None
         values, describe = self.result.values, self.compiled.describe_node
         starts = self.compiled.start.states
         infinite = starts[np.isinf(values[starts])]

@@ -52,7 +52,7 @@ class Chain:
             positions, choices, probabilities = self.answer.policy.distribution(nodes, step)
             weights = weights[positions] * probabilities
         else:
-            choices = self.answer.at(crowd.states, step).choice
+            choices = self.answer.choices(crowd.states, step)
         if (choices == NO_CHOICE).any():
             raise unattained(self.answer, int(crowd.states[positions[choices.argmin()]]), step)
         return self._process.graph.first_row[nodes[positions]].astype(np.int64) + choices, weights

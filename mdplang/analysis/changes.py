@@ -67,7 +67,8 @@ class Sketch:
             room -= len(kept[-1].states)
         rows, layout = Rows.joined(kept), None
         if is_cut:
-            layout = zlib.crc32(compiled.states.keys.tobytes(), zlib.crc32(compiled.label.data, len(answer.steps)))
+            labels = compiled.label if compiled.engine == "stored" else np.array([*map(str, compiled.labels)])
+            layout = zlib.crc32(compiled.states.keys.tobytes(), zlib.crc32(labels.tobytes(), len(answer.steps)))
         titles = [variable.title for variable in answer.variables]
         states = [_values(variable, answer.codes(rows, place)) for place, variable in enumerate(answer.variables)]
         tied_rows, tied_labels = _ties(answer, rows)
@@ -145,10 +146,11 @@ def _ties(answer: Answer, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The rows and labels of the actions that are as good as the policy's own, to the accuracy that was asked for.
 
     Backward induction needs none, as it breaks ties by their order. An average goes without, as they would need its
-    bias, which costs more than the solve.
+    bias, which costs more than the solve. So does a generated model, whose Q-values do.
     """
     compiled, settings = answer.compiled, answer.settings
-    if compiled.objective.horizon is not None or answer.result.find_bias or answer.policy_name or not len(rows.states):
+    has_none = compiled.objective.horizon is not None or answer.result.find_bias or compiled.engine == "generated"
+    if has_none or answer.policy_name or not len(rows.states):
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
     tied_rows, tied_labels = [], []
     for part, (worth, best) in answer.q_values.in_parts(rows.states):

@@ -12,6 +12,7 @@ import numpy as np
 from mdplang.analysis import solving
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, State, state_at
+from mdplang.analysis.qvalues import nearby
 from mdplang.arrays import Criterion
 from mdplang.arrays.flatten import outcomes
 from mdplang.solvers.lookahead import values_after
@@ -34,7 +35,7 @@ class Working:
     q: float
     best: bool  # as far as the bounds can tell
     gain: float | None  # with an average objective: the mean of the outcomes' gains
-    targets: np.ndarray  # the outcomes, as columns
+    targets: np.ndarray  # the outcomes, as columns. A step that stops leads to one past the last state
     probabilities: np.ndarray
     values: np.ndarray
 
@@ -99,34 +100,38 @@ class Explanation:
         """Where an action leads, in the order of the states' values. With `most`, only that many of the likeliest."""
         working, compiled = self.actions[Action(action)], self.answer.compiled
         kept = np.argsort(-working.probabilities, kind="stable")[:most]
-        targets, _ = compiled.process.located(working.targets[kept].clip(max=compiled.process.states - 1))
+        end = len(compiled.states)
+        targets = working.targets[kept].clip(max=end - 1)
         codes = [compiled.states.codes(position, targets) for position in range(len(compiled.states.variables))]
-        kept = kept[np.lexsort([*codes[::-1], working.targets[kept] == compiled.process.end])]
+        kept = kept[np.lexsort([*codes[::-1], working.targets[kept] == end])]
         columns = (column[kept].tolist() for column in (working.targets, working.probabilities, working.values))
         return [self._outcome(*row) for row in zip(*columns, strict=True)]
 
     def _outcome(self, target: int, probability: float, value: float) -> Outcome:
         compiled = self.answer.compiled
-        if target == compiled.process.end:
+        if target == len(compiled.states):
             return Outcome(None, probability, value, True)
-        states, _ = compiled.process.located(np.array([target]))
-        ends = bool(compiled.ends(states, self.step + 1)[0])
-        return Outcome(state_at(compiled, int(states[0]), self.step + 1), probability, value, ends)
+        ends = bool(compiled.ends(np.array([target]), self.step + 1)[0])
+        return Outcome(state_at(compiled, target, self.step + 1), probability, value, ends)
 
     def _workings(self) -> Iterator[Working]:
-        answer, process, objective = self.answer, self.answer.compiled.process, self.answer.compiled.objective
+        answer, compiled, objective = self.answer, self.answer.compiled, self.answer.compiled.objective
         if not (options := answer.options(self.number, self.step)):
             return
+        near, result = nearby(compiled, answer.result, np.array([self.number]), self.step)
+        process = near.process
         stopped = objective.sign * objective.missed_goal if objective.criterion is Criterion.UNTIL else 0.0
-        values = np.append(values_after(process, objective, answer.result, self.step), stopped) + 0.0
-        choices = process.choices_of(answer.compiled.node(self.number, self.step))
-        gains = None if answer.result.bias is None else np.append(answer.result.values, 0.0)
+        values = np.append(values_after(process, objective, result, self.step), stopped) + 0.0
+        choices = process.choices_of(int(near.nodes[0]))
+        gains = None if result.bias is None else np.append(result.values, 0.0)
         for option, choice, (targets, chances) in zip(options, choices, outcomes(process, choices), strict=True):
             worth = values[targets.clip(max=len(values) - 1)]  # a stage may hold fewer states than the model
             with np.errstate(invalid="ignore"):
                 later, gain = float(chances @ worth), None if gains is None else float(chances @ gains[targets])
             reward = objective.sign * float(process.reward[choice]) + 0.0
-            yield Working(option.action, reward, later, option.value, option.best, gain, targets, chances, worth)
+            stops = targets == process.end
+            states = np.where(stops, len(compiled.states), near.states_of(np.where(stops, 0, targets)))
+            yield Working(option.action, reward, later, option.value, option.best, gain, states, chances, worth)
 
 
 def with_numbers(answer: Answer) -> Answer:
@@ -134,7 +139,7 @@ def with_numbers(answer: Answer) -> Answer:
     compiled = answer.compiled
     if compiled.objective.threshold is None:
         return answer
-    compiled = replace(compiled, objective=replace(compiled.objective, threshold=None))
+    compiled = compiled.asking(replace(compiled.objective, threshold=None))
     if answer.policy_name:
         return solving.following(compiled, answer.policy, answer.settings)
     return solving.optimum(compiled, answer.settings)

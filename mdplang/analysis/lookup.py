@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.arrays import CompiledModel, Label, Variable, show_value
-from mdplang.arrays.states import describe, named_values
+from mdplang.arrays.states import describe, key_words, named_values
 from mdplang.support.diagnostics import UsageError, did_you_mean
 from mdplang.support.tables.cells import number_in
 
@@ -158,7 +158,7 @@ class Finder:
     def find(self, named: Mapping[str, Any]) -> tuple[int, int]:
         """The state's number, and the step: how many decisions after the start, or 0 if there is no horizon."""
         codes, states = self._codes(named), self.compiled.states
-        words = [0] * states.keys.shape[1]
+        words = [0] * key_words(states.fields)
         for code, field in zip(codes, states.fields, strict=False):
             words[field.word] |= code - field.low << field.shift
         found = states.find_keys(np.array([words], np.uint64).view(np.int64))

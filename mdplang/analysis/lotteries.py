@@ -18,7 +18,7 @@ class LotteryLabels:
         self._compiled, self._policy = compiled, policy
         cells, choices, self._probabilities = policy.lotteries
         steps, nodes = np.divmod(cells, policy.choice.shape[1])
-        states, steps = compiled.process.located(nodes, steps)
+        states, steps = compiled.located(nodes, steps)
         self._actions = compiled.labels_of(states, choices, steps)
 
         first = policy.lotteries.first

@@ -1,19 +1,36 @@
-"""The Q-values of a stored model, computed for many states at once."""
+"""Q-values. Those of a stored model are computed for many states at once."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from mdplang import solvers
 from mdplang.arrays import CompiledModel
-from mdplang.solvers.result import Choices, Result
+from mdplang.arrays.compiled import Vicinity
+from mdplang.solvers.result import Bias, Choices, Result, Stages
 
 BLOCKS = 32  # of states whose Q-values are computed together, as each computation has a cost in all the states
 SMALLEST_BLOCK = 1 << 12
 MOST_KEPT = 1 << 25
 ENTRIES_AT_ONCE = 1 << 22
+
+
+def nearby(compiled: CompiledModel, result: Result, states: np.ndarray, step: int) -> tuple[Vicinity, Result]:
+    """A graph with the choices of some states, and the result for that graph's states."""
+    near = compiled.around(states, step)
+    if compiled.engine == "stored":
+        return near, result
+    own = near.states_of(np.arange(near.process.states))
+    if result.stages is not None:
+        exists, values = compiled.exist(own, step + 1), np.zeros(len(own))
+        values[exists] = result.stages(range(step + 1, step + 2)).values[compiled.positions(own[exists], step + 1)]
+        return near, replace(result, stages=lambda times: Stages(values, np.zeros(0, np.int32)))
+    bias = None if result.bias is None else Bias(result.bias[own], result.bias_error or 0.0)
+    values, lower, upper = (side[own] for side in (result.values, result.lower, result.upper))
+    return near, replace(result, values=values, lower=lower, upper=upper, find_bias=(lambda: bias) if bias else None)
 
 
 class QValues:
@@ -31,6 +48,9 @@ class QValues:
 
     def of(self, state: int, step: int) -> Choices:
         """One state's. Those of its neighbours in the graph are kept."""
+        if self.compiled.engine == "generated":
+            near, result = nearby(self.compiled, self.result, np.array([state]), step)
+            return solvers.choices(near.process, self.compiled.objective, result, near.nodes, step)
         process, node = self.compiled.process, self.compiled.node(state, step)
         length = max(SMALLEST_BLOCK, process.states // BLOCKS + 1)
         first = node - node % length

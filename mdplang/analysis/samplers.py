@@ -80,7 +80,7 @@ class Sampler(ABC):
         """Where the objective asks for the least or greatest value over the starts, the start that has it."""
         if not (self.answer and self.objective.over_starts):
             return None
-        starts = self.answer.compiled.process.start.states
+        starts = self.answer.compiled.start.states
         extreme = np.nanargmin if self.objective.over_starts == "min" else np.nanargmax
         return int(starts[extreme(self.answer.result.values[starts])])
 
@@ -97,7 +97,7 @@ class Sampler(ABC):
         states = self.numbers(places)
         if self.answer.is_random:
             return self._draw(self.answer.policy.distribution(self.answer.compiled.nodes(states, step), step), random)
-        choice = self.answer.at(states, step).choice
+        choice = self.answer.choices(states, step)
         if choice.min() == NO_CHOICE:
             raise unattained(self.answer, int(states[choice.argmin()]), step)
         return Drawn(choice)
@@ -123,7 +123,7 @@ class ProgramSampler(Sampler):
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
         if self.answer and self.decisive_start is not None:
-            return np.tile(self.answer.compiled.states.keys[self.decisive_start], (count, 1))
+            return np.tile(self.answer.compiled.states.keys_of(self.decisive_start), (count, 1))
         return self._simulator.start(count, random)
 
     def move(self, places: np.ndarray, step: int, random: np.random.Generator) -> Move:

@@ -173,7 +173,7 @@ def _exact(sampler: Sampler) -> float | None:
         return None
     if sampler.answer.headline is not None:
         return sampler.answer.headline[0]
-    starts = sampler.answer.compiled.process.start.states
+    starts = sampler.answer.compiled.start.states
     with np.errstate(invalid="ignore"):
         return float(sampler.answer.result.values[starts].mean()) + 0.0
 

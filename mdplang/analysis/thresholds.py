@@ -14,7 +14,7 @@ RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operat
 
 def decide(compiled: CompiledModel, result: Result) -> bool | None:
     """Whether the threshold holds in every start state. None without a threshold, or if the bounds straddle it."""
-    objective, start = compiled.objective, compiled.process.start
+    objective, start = compiled.objective, compiled.start
     if objective.threshold is None:
         return None
     lower, upper, bound = result.lower[start.states], result.upper[start.states], objective.threshold.bound

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,24 @@ Steps = int | np.ndarray
 """Decisions since the start: one count for all of some states, or one for each. It is 0 if there is no horizon."""
 
 
+class Vicinity(NamedTuple):
+    """A graph that has the choices of some states, and where they lead. It may be the whole model's."""
+
+    process: Process
+    nodes: np.ndarray  # of those states
+    label: np.ndarray  # for each choice
+    states: np.ndarray | None  # the model's state for each of the graph's; None if they are the same
+
+    def states_of(self, nodes: np.ndarray) -> np.ndarray:
+        return nodes if self.states is None else self.states[nodes]
+
+
 @dataclass(frozen=True)
 class CompiledModel:
+    """Prefer its methods to `process`. The generated engine's model has them too, and stores no graph to answer."""
+
+    engine: ClassVar[str] = "stored"
+
     process: Process
     objective: Objective
     states: StateSpace
@@ -39,6 +56,20 @@ class CompiledModel:
     @property
     def start(self) -> Start:
         return self.process.start
+
+    @property
+    def timed(self) -> bool:
+        """Whether a state has a node for each time at which it exists."""
+        return self.process.timed
+
+    @property
+    def node_count(self) -> int:
+        """How many states the graph has."""
+        return self.process.states
+
+    def asking(self, objective: Objective) -> CompiledModel:
+        """With another objective that has the same rewards."""
+        return replace(self, objective=objective)
 
     def states_at(self, step: int) -> np.ndarray:
         """The states that exist `step` decisions after the start. With no horizon, that is all of them."""
@@ -87,6 +118,25 @@ class CompiledModel:
         first_row, nodes = self.process.graph.first_row, self.nodes(states, steps)
         return first_row[nodes + 1] - first_row[nodes]
 
+    def have_several(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
+        """Whether each state has more than one choice."""
+        return self.choice_counts(states, steps) > 1
+
+    def _have_one_choice(self) -> np.ndarray:
+        """For each of the graph's states."""
+        return np.diff(self.process.graph.first_row[: self.process.states + 1]) == 1
+
+    def at_goal(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray | None:
+        """None if the objective has no goal."""
+        return None if self.process.goal is None else self.process.goal[self.nodes(states, steps)]
+
+    def around(self, states: np.ndarray, steps: Steps = 0) -> Vicinity:
+        return Vicinity(self.process, self.nodes(states, steps), self.label, self.process.copy_of)
+
+    def counted(self, states: np.ndarray, choices: np.ndarray, steps: Steps = 0) -> np.ndarray:
+        """A solver's choices, each counted from 0 within its state, as a `Policy` and the graph have them."""
+        return choices
+
     def offered(self, states: np.ndarray, steps: Steps = 0) -> tuple[np.ndarray, np.ndarray]:
         """The label numbers of all the choices of one state after another, and how many each state has."""
         choices, counts = runs(self.process.graph.first_row, self.nodes(states, steps))
@@ -115,14 +165,13 @@ class CompiledModel:
 
         Unless the policy goes `by_time`, a state is asked about as few times as the graph allows.
         """
-        process, horizon = self.process, self.objective.horizon
+        horizon = self.objective.horizon
         asked = range(1 if horizon is None else horizon)
-        if not (by_time or process.timed):
+        if not (by_time or self.timed):
             asked = asked[-1:]  # the last step has all the states
-        times = 1 if process.timed else max(len(asked), 1)
-        require_memory(4 * times * process.states, "a policy for every time")
-        has_one = np.diff(process.graph.first_row[: process.states + 1]) == 1
-        choice = np.tile(np.where(has_one, np.int32(0), np.int32(NO_CHOICE)), (times, 1))
+        times = 1 if self.timed else max(len(asked), 1)
+        require_memory(4 * times * self.node_count, "a policy for every time")
+        choice = np.tile(np.where(self._have_one_choice(), np.int32(0), np.int32(NO_CHOICE)), (times, 1))
         drawn = []
         for states, steps in self._deciding(asked):
             positions, choices, probabilities = decide(states, steps)
@@ -142,10 +191,14 @@ class CompiledModel:
                 yield states[goes_on], times[goes_on]
 
     def nodes(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
-        """Where the graph holds each state at its step. `Process.located` is the inverse."""
+        """Where the graph holds each state at its step. `located` is the inverse."""
         if self.process.copy_of is None:
             return states
         return self._copies.find(self._copy_keys(states, steps))
+
+    def located(self, nodes: np.ndarray, steps: Steps = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The states that some of the graph's stand for, and their steps: their own, or else those given."""
+        return self.process.located(nodes, steps)
 
     def node(self, state: int, step: int = 0) -> int:
         return int(self.nodes(np.array([state]), step)[0])

@@ -102,13 +102,18 @@ class StateSpace:
     def __len__(self) -> int:
         return len(self.keys)
 
+    def keys_of(self, states: Any) -> np.ndarray:
+        """Those of one state or of some. A model that is not stored computes only these."""
+        return self.keys[states]
+
     def codes(self, position: int, states: Any = slice(None)) -> np.ndarray:
         """The codes of the variable at `position`, in all states or in some."""
-        return unpack(self.keys[states], self.fields[position])
+        return unpack(self.keys_of(states), self.fields[position])
 
     def values(self, state: int) -> dict[str, Any]:
         """A state's values by name; an array is a list."""
-        return named_values(self.variables, [int(unpack(self.keys[state], field)) for field in self.fields])
+        key = self.keys_of(state)
+        return named_values(self.variables, [int(unpack(key, field)) for field in self.fields])
 
     def describe(self, state: int) -> str:
         return describe(self.values(state))

@@ -41,7 +41,7 @@ def with_measures(reply: Reply, options: argparse.Namespace, solution: Solution)
     except Error as error:
         return reply._replace(error=error)
     answer = solution.answer
-    wants_shares = options.measures or answer.compiled.process.states <= MOST_STATES_UNASKED
+    wants_shares = options.measures or answer.compiled.node_count <= MOST_STATES_UNASKED
 
     def text() -> str:
         shares = shares_of(answer) if wants_shares and options.rows != 0 else None

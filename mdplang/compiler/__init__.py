@@ -9,6 +9,8 @@ a fault code into a message. `reuse` shares machine code among programs that dif
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from mdplang.arrays import CompiledModel, ExploredModel
 from mdplang.compiler.composition import Composed
 from mdplang.compiler.everywhere import explore_everywhere
@@ -23,14 +25,20 @@ from mdplang.ir.program import Program
 __all__ = ["Simulator", "add_set", "add_structure", "add_tracks", "ask_again", "compile_program", "rule_policy"]
 
 
-def compile_program(program: Program, *, max_states: int | None = None, threads: int | None = None) -> CompiledModel:
+def compile_program(
+    program: Program,
+    *,
+    max_states: int | None = None,
+    threads: int | None = None,
+    watch: Callable[[Exploration], None] | None = None,
+) -> CompiledModel:
     """Explores the states that the start can reach, as far as the program's question needs, and poses that question."""
 
     def explore(timed: bool | None) -> ExploredModel:
         if program.all_states:
             return explore_everywhere(Composed(program, timed=timed), max_states, threads)
         exploration = Exploration(Expander(Composed(program, timed=timed)), max_states, threads)
-        exploration.run()
+        exploration.run(watch)
         return package(exploration)
 
     try:

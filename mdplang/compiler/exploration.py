@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,7 @@ class Exploration:
         self.count = self.search.tally
         self.count[[s.LABELS_FOUND, s.LEVEL]] = GOAL + 1, -1
         self._spare_batches: list[Batch] = []
+        self._watch: Callable[[Exploration], None] | None = None
         self._looked_at, self._unoptimised_seconds = 0, 0.0
 
     def _store(self) -> s.Store:
@@ -67,7 +69,17 @@ class Exploration:
     def entries(self) -> int:
         return int(self.choices.tally[s.ENTRIES] + self.chances.tally[s.ENTRIES])
 
-    def run(self) -> None:
+    @property
+    def entries_per_state(self) -> float:
+        return self.entries / max(int(self.choices.tally[s.NODES]), 1)
+
+    @property
+    def levels(self) -> int:
+        return int(self.count[s.LEVEL]) + 1
+
+    def run(self, watch: Callable[[Exploration], None] | None = None) -> None:
+        """`watch` is called now and then, and may end the search with an exception."""
+        self._watch = watch
         try:
             self.start = self.find_start()
             while (outcome := self._step()) != s.FINISHED:
@@ -102,7 +114,7 @@ class Exploration:
         if len(self.batch.key) < min(budget, BATCH_ROOM):
             self.batch = self.expander.batch(min(4 * budget, BATCH_ROOM))
         if self.search.horizon >= 0 or self.expander.model.timed:
-            levels = int(self.count[s.LEVEL]) + 1
+            levels = self.levels
             self.search = self.search._replace(reached=grown(self.search.reached, levels, levels + budget + 2))
         can_share = self.threads > 1 and self.entries > 2 * BATCH_ROOM
         wide = 2 * min(map(self._batch_nodes, (self.choices, self.chances))) if can_share else MOST_INDICES
@@ -161,6 +173,8 @@ class Exploration:
         elif outcome not in (s.FINISHED, s.PAUSED, s.WIDE):
             raise self._error(outcome)
         self._check_states(int(self.count[s.STATES_FOUND]))
+        if self._watch and outcome != s.FINISHED:
+            self._watch(self)
         if self.entries - self._looked_at > LONGEST_RUN // 2:
             self._look_around()
         if not self.expander.optimised and outcome != s.FINISHED:

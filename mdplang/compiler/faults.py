@@ -5,7 +5,7 @@ Generated code only notes where its loops stood. Here the IR is evaluated at tha
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -216,18 +216,27 @@ class History:
         parent, way = self._owner(self.origin[: self.states]), [state]
         while way[-1] >= self.starts:
             way.append(int(parent[way[-1]]))
-        if len(way) == 1:
-            return ["path:   this is a start state"]
+        way.reverse()
 
-        def line(state: int) -> str:
-            text = Replay(self.expander.model, self.search.states.keys[state], frame.IN_STATE).state
-            if state == way[-1]:
-                return f"path:   {text}"
-            label = self.expander.labels.label(self.search.labels.keys[self.choices.label[self.origin[state]]])
-            return f"        -> {label} -> {text}"
+        def state_at(at: int) -> str:
+            return Replay(self.expander.model, self.search.states.keys[way[at]], frame.IN_STATE).state
 
-        hidden = len(way) - SHOWN_STEPS
-        if hidden <= 1:
-            return [line(state) for state in reversed(way)]
-        start, end = way[: -SHOWN_STEPS // 2 - 1 : -1], way[SHOWN_STEPS // 2 - 1 :: -1]
-        return [*map(line, start), f"        ... {hidden:,} more steps ...", *map(line, end)]
+        def action_to(at: int) -> Label:
+            return self.expander.labels.label(self.search.labels.keys[self.choices.label[self.origin[way[at]]]])
+
+        return path_lines(len(way), state_at, action_to)
+
+
+def path_lines(length: int, state_at: Callable[[int], str], action_to: Callable[[int], Label]) -> list[str]:
+    """The notes that show a path of so many states. The middle of a long one is left out."""
+    if length == 1:
+        return ["path:   this is a start state"]
+
+    def line(at: int) -> str:
+        return f"        -> {action_to(at)} -> {state_at(at)}" if at else f"path:   {state_at(at)}"
+
+    hidden = length - SHOWN_STEPS
+    if hidden <= 1:
+        return [line(at) for at in range(length)]
+    start, end = range(SHOWN_STEPS // 2), range(length - SHOWN_STEPS // 2, length)
+    return [*map(line, start), f"        ... {hidden:,} more steps ...", *map(line, end)]

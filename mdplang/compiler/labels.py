@@ -74,7 +74,7 @@ class Labels(Sequence[Label]):
     """A model's labels, decoded when asked for, as there can be millions."""
 
     def __init__(self, coding: LabelKeys, keys: np.ndarray) -> None:
-        self._coding, self._keys = coding, keys
+        self._coding, self.keys = coding, keys
         self._decoded: dict[int, Label] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,7 +82,7 @@ class Labels(Sequence[Label]):
         return list, (list(self),)
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self.keys)
 
     @overload
     def __getitem__(self, number: int) -> Label: ...
@@ -92,7 +92,7 @@ class Labels(Sequence[Label]):
         if isinstance(number, slice):
             return [self[each] for each in range(len(self))[number]]
         if number not in self._decoded:
-            self._decoded[number] = self._coding.label(self._keys[number])
+            self._decoded[number] = self._coding.label(self.keys[number])
         return self._decoded[number]
 
 

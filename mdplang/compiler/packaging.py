@@ -29,8 +29,8 @@ def package(exploration: Exploration) -> ExploredModel:
     states, choices, _ = exploration.choices.tally.tolist()
     keys, label_keys = search.states.keys[:states], search.labels.keys[: search.tally[s.LABELS_FOUND]]
     sites = unpack(search.chances.keys[: search.tally[s.CHANCES_FOUND]], expander.site_field)
-    order, layers = _in_layers(expander, sites, states)
-    graph, amounts = _joined(exploration, order, layers)
+    order, layers = in_layers(expander, sites, states)
+    graph, amounts = joined(exploration, order, layers)
 
     label, stopped = exploration.choices.label[:choices], None
     first_choice = graph.first_row[:states]
@@ -61,7 +61,7 @@ def package(exploration: Exploration) -> ExploredModel:
     return _as_chain(explored) if program.uniform_choice else explored
 
 
-def _in_layers(expander: Expander, sites: np.ndarray, states: int) -> tuple[np.ndarray, tuple[int, ...]]:
+def in_layers(expander: Expander, sites: np.ndarray, states: int) -> tuple[np.ndarray, tuple[int, ...]]:
     """The chance nodes sorted by layer, and the node number at which each layer ends. `sites` has each node's site."""
     layer = np.array([site.layer for site in expander.factoring.sites], np.uint16)[sites]
     sizes = np.bincount(layer)
@@ -81,7 +81,7 @@ def _named_rewards(model: Composed, amounts: np.ndarray, final: np.ndarray | Non
     return rewards | {name: reward(channel) for channel, name in enumerate(model.measures, 1)}
 
 
-def _joined(exploration: Exploration, order: np.ndarray, layers: tuple[int, ...]) -> tuple[Graph, np.ndarray]:
+def joined(exploration: Exploration, order: np.ndarray, layers: tuple[int, ...]) -> tuple[Graph, np.ndarray]:
     """One graph, and for each choice the amounts of its whole step."""
     own, shared = exploration.choices, exploration.chances
     (states, choices, entries), (nodes, _, more) = own.tally.tolist(), shared.tally.tolist()

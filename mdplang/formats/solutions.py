@@ -33,11 +33,11 @@ class SolutionSheet(Sheet):
     def __init__(self, answer: Answer, arguments: Arguments) -> None:
         self.answer, self.arguments, self.variables = answer, arguments, answer.variables
         extras = ["action", "probability", "value"] if answer.is_random else ["action", "value"]
-        extras += [] if answer.result.bias is None else ["bias"]
+        extras += [] if answer.result.reported_bias is None else ["bias"]
         self.names = distinct_names(self.variables, [*extras, *arguments.names])
 
     def batches(self, spell: Spell) -> Iterator[list[Column]]:
-        answer, labels, bias = self.answer, self.answer.compiled.labels, self.answer.result.bias
+        answer, labels, bias = self.answer, self.answer.compiled.labels, self.answer.result.reported_bias
         decoders = [decoder(variable, spell) for variable in self.variables]
         actions = [spell(None if number == ENDED else str(label)) for number, label in enumerate(labels)]
         arguments = [[spell(self.arguments.value(name, label)) for label in labels] for name in self.arguments.names]

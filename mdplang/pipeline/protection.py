@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mdplang.arrays import StateSpace
+from mdplang.arrays import CompiledModel, StateSpace
 
 Held = TypeVar("Held")
 
@@ -31,6 +31,8 @@ def read_only(value: Held) -> Held:
     parts: Iterable[Any] = ()
     if isinstance(value, np.ndarray):
         value.flags.writeable = False
+    elif isinstance(value, CompiledModel) and value.engine == "generated":
+        parts = [value.start]  # reading its fields would store it
     elif isinstance(value, StateSpace):
         parts = [value.keys]
     elif is_dataclass(value):

@@ -27,6 +27,7 @@ class Budget:
     threads: int
     limit: int | None = None
     trace: bool = False
+    patience: float = math.inf  # the sweeps that are worth making, where the caller has another way
     iterations: int = 0
     exhausted: bool = False  # an iteration was refused
     obstacle: str | None = None  # what defeated the last resort
@@ -47,7 +48,11 @@ class Budget:
                 progress.report(f"solving: iteration {self.iterations:,}")
         return not self.exhausted
 
-    def interruptibly(self, entries: int, work: Callable[[], Answer]) -> Answer:
+    @property
+    def limit_reached(self) -> str:
+        return f"the limit of {self.limit:,} iteration{'s' * (self.limit != 1)} was reached"
+
+    def interruptibly(self, entries: float, work: Callable[[], Answer]) -> Answer:
         """Does long work on another thread, so that this one hears Ctrl-C at once and can tell it to stop."""
         if entries < LONG_ENTRIES:
             return work()

@@ -25,6 +25,7 @@ from mdplang.solvers.proofs.rounding import EPSILON, TIE
 from mdplang.solvers.result import Iteration
 
 TRACED_STATES = 30  # a trace shows the values of a model up to this size
+SAMPLED_STATES = 1_000  # that are looked at to guess the largest value
 MARGIN = 0.9  # the share of the tolerance that `auto` aims for
 SOLVES = 3  # that `auto` tries when sweeps are slow
 
@@ -40,18 +41,24 @@ def solve_average(operator: Operator, target: Target, budget: Budget) -> Bounds:
     """Relative value iteration, for an operator with no discount. The bounds are on the gain, and are the same for
     every state, so they can meet only if the best gain is."""
     iterate = RelativeIterate(operator)
+    run_average(iterate, target, budget)
+    return iterate.gain_bounds()
+
+
+def run_average(iterate: RelativeIterate, target: Target, budget: Budget) -> None:
+    """Ends with a greedy sweep, from which the bounds follow."""
 
     def goal() -> float:
         size = max(iterate.change.lowest, -iterate.change.highest, 0.0)
-        return MARGIN * (target.epsilon or target.tolerance * size) - 2 * iterate.noise
+        iterate.absolute = MARGIN * (target.epsilon or target.tolerance * size)
+        return iterate.absolute - 2 * iterate.noise
 
     if not adaptive_policy_iteration(iterate, goal, budget):
-        stall = Stall(IDLE_ROUNDS, factor=1.0)
+        stall = Stall(IDLE_ROUNDS if budget.patience == math.inf else 0, factor=1.0)
         iterate.greedy_sweep()
         while iterate.span > max(goal(), iterate.noise) and not stall.stalled and budget.spend():
             iterate.greedy_sweep()
             stall.record(iterate.span)
-    return iterate.gain_bounds()
 
 
 def run_discounted(method: Method, iterate: Iterate, target: Target, budget: Budget, margin: float = MARGIN) -> None:
@@ -103,11 +110,14 @@ def _width(iterate: Iterate, target: Target, shift: float = 0.0) -> float:
     """About how wide the bounds may be, were `shift` added to the values."""
     if target.epsilon is not None:
         return target.epsilon
-    values = iterate.operator.by_state(iterate.values)
-    headline = target.headline(Bounds(values, values, values, iterate.policy))
-    if headline is not None and math.isfinite(headline[0]):
-        return target.tolerance * abs(headline[0] + shift)
-    return target.tolerance * max(float(values.max()) + shift, -float(values.min()) - shift)
+    operator, starts = iterate.operator, target.start.states
+    if len(starts) == 1 or target.start.probability is not None or target.worst_start is not None:
+        first = operator.at_states(iterate.values, slice(0, int(starts.max()) + 1))
+        headline = target.headline(Bounds(first, first, first, iterate.policy))
+        if headline is not None and math.isfinite(headline[0]):
+            return target.tolerance * abs(headline[0] + shift)
+    sample = operator.at_states(iterate.values, np.arange(0, operator.states, operator.states // SAMPLED_STATES + 1))
+    return target.tolerance * max(float(np.abs(sample + shift).max()), iterate.change.largest - abs(shift))
 
 
 def _shown(iterate: Iterate, target: Target) -> np.ndarray | None:

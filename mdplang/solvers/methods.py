@@ -92,7 +92,7 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
     """Modified policy iteration that chooses how long to follow each policy, until the span of a greedy sweep's
     changes is within `goal()`. False if it gives up, which it does early where the operator has a better way."""
     operator = iterate.operator
-    patience = operator.sweeps_per_solve if isinstance(operator, SolvingOperator) else math.inf
+    patience = operator.sweeps_per_solve if isinstance(operator, SolvingOperator) else budget.patience
     sweeps, slow_rounds, stall = 0, 0, Stall(IDLE_ROUNDS, factor=1.0)
     while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS and not stall.stalled and budget.spend():
         iterate.greedy_sweep()

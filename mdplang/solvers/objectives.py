@@ -63,7 +63,7 @@ def solve_following(process: Process, objective: Objective, settings: Settings, 
     """Where `auto` falls short it tries the named methods, so it never gives up where one of them would succeed."""
 
     def attempt(name: str, limit: int | None) -> Result:
-        method = _method(objective, name)
+        method = method_for(objective, name)
         if objective.criterion is Criterion.AVERAGE:
             method = AUTO
         budget = Budget(settings.threads or default_threads(), limit, settings.trace)
@@ -104,7 +104,7 @@ def _answer(
 ) -> Result:
     budget = search.budget
     method = settings.method if objective.horizon is None else "backward-induction"
-    target = Target.asked(process, objective, settings)
+    target = Target.asked(process.start, objective, settings)
     if target.needs_no_numbers:
         budget.limit = None  # the answer is exact or nothing
     if objective.logit:
@@ -142,7 +142,7 @@ def _unlimited(process: Process, objective: Objective, target: Target, search: S
             return total.total(process, target, search)
 
 
-def _method(objective: Objective, name: str) -> Method:
+def method_for(objective: Objective, name: str) -> Method:
     """Refuses a method that does not apply."""
     if name not in METHODS:
         raise UsageError(f"there is no method {name!r}", hint=did_you_mean(name, METHODS) or ", ".join(METHODS))
@@ -198,7 +198,7 @@ def _shortfall(
     if target.needs_no_numbers or target.excess(bounds) <= 1:
         return None
     if budget.exhausted:
-        return f"the limit of {budget.limit:,} iteration{'s' * (budget.limit != 1)} was reached"
+        return budget.limit_reached
     if objective.criterion is not Criterion.PROBABILITY:
         parts = (bounds.values, process.reward[bounds.policy], *(() if process.final is None else (process.final,)))
         sizes = np.abs(process.reward)  # a policy that earns nothing is still compared with those that do

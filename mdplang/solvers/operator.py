@@ -48,6 +48,10 @@ class Operator(ABC):
     def by_state(self, array: np.ndarray) -> np.ndarray:
         """One number for each state, from a vector of values or a policy. It may be a view."""
 
+    def at_states(self, array: np.ndarray, states: np.ndarray | slice) -> np.ndarray:
+        """What `by_state` gives for some states. An operator that has to gather them can gather only those."""
+        return self.by_state(array)[states]
+
     @abstractmethod
     def first_policy(self) -> np.ndarray:
         """A new policy, as an array of integers."""
@@ -59,10 +63,6 @@ class Operator(ABC):
     @abstractmethod
     def policy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
         """Writes T_pi v to `out`."""
-
-    @abstractmethod
-    def q_values(self, values: np.ndarray, states: np.ndarray, time: int | None = None) -> np.ndarray:
-        """The terms of the maximum in T v: those of one of the `states` after another."""
 
     @property
     @abstractmethod

@@ -29,6 +29,7 @@ class Settings:
     max_iterations: int | None = None
     threads: int | None = None
     trace: bool = False
+    engine: str = "auto"
 
 
 class Infinite(NamedTuple):
@@ -85,6 +86,9 @@ class Result:
     sweeps: list[Iteration] = field(default_factory=list)
     policy: Policy | None = None  # if it was given, or is random; `choice` is then its likeliest
     sweep_limit: int | None = None  # the a-priori count of textbook value iteration
+    engine: str = "stored"  # if "generated", read the choices through the model: `labels_of`, or `counted`
+    error: float | None = None  # the most that a finite value can be off by, if that is known without a look at each
+    bias_is_costly: bool = False  # so reports leave it out, unless they need it
 
     @property
     def bias(self) -> np.ndarray | None:
@@ -92,11 +96,16 @@ class Result:
         return self._bias.values if self._bias else None
 
     @property
+    def reported_bias(self) -> np.ndarray | None:
+        return None if self.bias_is_costly else self.bias
+
+    @property
     def bias_error(self) -> float | None:
         return self._bias.error if self._bias else None
 
     @cached_property
     def _bias(self) -> Bias | None:
+        self.bias_is_costly = False
         return self.find_bias() if self.find_bias else None
 
 

@@ -107,7 +107,11 @@ class Job:
             point["measures"] = {name: measure.value for name, measure in measures}
             point["measure_bounds"] = {name: [measure.lower, measure.upper] for name, measure in measures}
         data_files = list(model.program.data_files) if model.program else []
-        outcome = {"point": point, "entries": answer.compiled.process.entries, "data_files": data_files}
+        compiled = answer.compiled
+        entries = (
+            compiled.process.entries if compiled.engine == "stored" else 4 * len(compiled.states)
+        )  # as much memory
+        outcome = {"point": point, "entries": entries, "data_files": data_files}
         if self.is_saved or data_files:
             outcome["fingerprint"] = self.fingerprint(values, data_files, model.origin.files)
         drawn = None if answer.compiled.objective.threshold else Sketch.of(answer)  # a verdict may leave no policy

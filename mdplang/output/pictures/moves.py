@@ -38,21 +38,23 @@ def directions(view: View) -> dict[int, Direction]:
 def _steps(view: View) -> dict[int, Counter[Direction]]:
     """For each action, how likely each change of place is, summed over a sample of states."""
     compiled, rows = view.answer.compiled, view.rows
-    process, deciding = compiled.process, np.flatnonzero(rows.labels != ENDED)
+    deciding = np.flatnonzero(rows.labels != ENDED)
     sample = np.random.default_rng(0).choice(deciding, min(len(deciding), SAMPLE), replace=False)
     place_of = [dict(zip(axis.codes.tolist(), range(len(axis)), strict=True)) for axis in view.axes]
     steps: dict[int, Counter[Direction]] = {}
-    for row in sample.tolist():
-        choices = process.choices_of(compiled.node(rows.states[row], rows.steps[row]))
-        if len(choices) > MOST_ACTIONS:
-            return {}
+    if not len(sample) or compiled.choice_counts(rows.states[sample], rows.steps[sample]).max() > MOST_ACTIONS:
+        return {}
+    near = compiled.around(rows.states[sample], rows.steps[sample])
+    process = near.process
+    for row, node in zip(sample.tolist(), near.nodes.tolist(), strict=True):
+        choices = process.choices_of(node)
         for choice, (targets, chances) in zip(choices, outcomes(process, choices), strict=True):
             if len(targets) > MOST_OUTCOMES:
                 return {}
             goes_on = targets < process.states
-            states, _ = process.located(targets[goes_on])
+            states = near.states_of(targets[goes_on])
             codes = [compiled.states.codes(axis.position, states).tolist() for axis in view.axes]
-            tally = steps.setdefault(int(compiled.label[choice]), Counter())
+            tally = steps.setdefault(int(near.label[choice]), Counter())
             across, up = (int(axis.places[row]) for axis in view.axes)
             for x, y, chance in zip(*codes, chances[goes_on].tolist(), strict=True):
                 if x in place_of[0] and y in place_of[1]:

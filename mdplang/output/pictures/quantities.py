@@ -27,7 +27,7 @@ def unit_of(objective: Objective) -> str:
 def quantities(view: View) -> tuple[list[Quantity], list[str]]:
     """The value; or the gain and the bias. A gain that is the same everywhere becomes a note."""
     answer, values = view.answer, view.rows.values
-    objective, error, bias = answer.compiled.objective, answer.largest_error, answer.result.bias
+    objective, error, bias = answer.compiled.objective, answer.largest_error, answer.result.reported_bias
     if objective.criterion is not Criterion.AVERAGE:
         return [Quantity("Value", unit_of(objective), values, error)], []
     gain = Quantity("Gain", unit_of(objective), values, error)

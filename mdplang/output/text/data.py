@@ -30,16 +30,20 @@ def plain(value: Any) -> Any:
 
 
 def model_data(compiled: CompiledModel) -> dict[str, Any]:
+    is_stored = compiled.engine == "stored"
     return {
         "objective": str(compiled.objective),
+        "engine": compiled.engine,
         "states": len(compiled.states),
-        "choices": compiled.process.choices,
-        "entries": compiled.process.entries,
+        "choices": compiled.process.choices if is_stored else None,
+        "entries": compiled.process.entries if is_stored else None,
         "notes": list(compiled.notes),
     }
 
 
 def sizes_data(compiled: CompiledModel) -> dict[str, Any]:
+    if compiled.engine == "generated":
+        return plain(model_data(compiled) | {"chance_nodes": None, "sizes": []})
     process = compiled.process
     sizes = [
         {"line": size.span and size.span.line, "what": size.what, "rows": size.rows, "entries": size.entries}
@@ -55,6 +59,7 @@ def solution_data(answer: Answer, parameters: Mapping[str, Any], seconds: float)
     data |= {
         "start": None if start is None else compiled.states.values(start),
         "largest_error": answer.largest_error,
+        "engine": result.engine,
         "method": result.method,
         "iterations": result.iterations,
         "seconds": round(seconds, 6),
@@ -63,8 +68,8 @@ def solution_data(answer: Answer, parameters: Mapping[str, Any], seconds: float)
     }
     if threshold:
         data |= {"value": answer.verdict, "estimate": data["value"], "threshold": vars(threshold)}
-    if start is not None and not result.shortfall and result.bias is not None:
-        data |= {"bias": result.bias[start], "bias_error": result.bias_error}
+    if start is not None and not result.shortfall and (bias := result.reported_bias) is not None:
+        data |= {"bias": bias[start], "bias_error": result.bias_error}
     optional = {
         "policy": answer.policy_name,
         "probabilities": answer.probabilities(start) if answer.is_random and start is not None else None,

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from mdplang.analysis.explaining import Explanation, Outcome, Working
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.arrays import Criterion
@@ -191,8 +193,8 @@ class _Explainer:
         return f"The policy draws its action from {decision}{fault}."
 
     def ending(self) -> str:
-        goal = self.answer.compiled.process.goal
-        if goal is not None and goal[self.it.number]:
+        goal = self.answer.compiled.at_goal(np.array([self.it.number]), self.it.step)
+        if goal is not None and goal[0]:
             cause = "The goal is reached here"
         else:
             cause = "The run ends here" + (" without reaching the goal" if goal is not None else "")

@@ -38,6 +38,9 @@ def show_parameters(parameters: Mapping[str, Any], required: Sequence[str] = ())
 
 
 def sizes_blocks(name: str, compiled: CompiledModel, asked: bool = True) -> list[Block]:
+    if compiled.engine == "generated":
+        facts = [("objective", str(compiled.objective)), ("states", f"{len(compiled.states):,}")]
+        return [f"{name}: no faults found.", Facts([*facts, ("engine", "generated, which stores no choices")])]
     process = compiled.process
     stored = sum(array.nbytes for array in (*process.graph, process.reward, compiled.label, compiled.states.keys))
     amount = f"{stored / 1e6:,.1f} MB" if stored >= 1e5 else f"{stored / 1e3:.1f} kB"

@@ -58,7 +58,7 @@ def _most_visited(shares: np.ndarray, count: int) -> list[int]:
 
 def _shares_table(answer: Answer, found: Shares, count: int) -> Table:
     shares, error = found
-    states, start = _most_visited(shares, count), answer.compiled.process.start
+    states, start = _most_visited(shares, count), answer.compiled.start
     spelling, values = Spelling(answer.compiled), answer.compiled.states.values
     rows = [[spelling.state(values(state)), _percent(shares[state])] for state in states]
     if others := int(np.count_nonzero(shares)) - len(states):

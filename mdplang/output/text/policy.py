@@ -76,14 +76,14 @@ def _as_rules(selection: Selection) -> Block | None:
 
 def _value_grids(grid: Grid) -> list[Block]:
     answer, values, where = grid.selection.answer, grid.rows.values, grid.selection.where
-    error, bias = answer.largest_error, answer.result.bias
-    if bias is None:
+    error, bias = answer.largest_error, answer.result.reported_bias
+    if bias is None and not answer.result.bias_is_costly:
         return [grid.values(values, error, f"Values{where}", "value")]
     with np.errstate(invalid="ignore"):
         is_level = answer.headline is not None and not np.ptp(values) > 2 * error
     gains: list[Block] = [] if is_level else [grid.values(values, error, f"Gain per step{where}", "gain")]
-    if missing := bias_note(answer):
-        return [*gains, missing]
+    if bias is None or bias_note(answer):
+        return [*gains, bias_note(answer)]
     title = f"Bias: the total {answer.compiled.objective.unit} beyond the gain{where}"
     note = "The gain is the same in all these states." if is_level else ""
     return [*gains, grid.values(bias[grid.rows.states], answer.result.bias_error or 0.0, title, "bias", note)]

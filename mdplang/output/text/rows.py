@@ -27,7 +27,9 @@ def rows_block(selection: Selection, count: int | None) -> Table:
     align = ">" * len(header) + "<"
     header += [own_name(word, selection.variables) for word in ("action", "value")]
     cells += [[selection.action(label) for label in rows.labels], column(rows.values, answer.largest_error, DIGITS)]
-    if answer.result.bias is not None:
+    if answer.result.bias_is_costly:
+        header[-1] = own_name("gain", selection.variables)
+    elif answer.result.bias is not None:
         header[-1:] = [own_name(word, selection.variables) for word in ("gain", "bias")]
         cells.append(column(answer.result.bias[rows.states], answer.result.bias_error or 0.0))
     notes = f"{note} {bias_note(answer)}".strip()
@@ -36,6 +38,8 @@ def rows_block(selection: Selection, count: int | None) -> Table:
 
 def bias_note(answer: Answer) -> str:
     """Why a table's bias is blank, if it is."""
+    if answer.result.bias_is_costly:
+        return "The bias is left out, as it costs more than the gain. `--q` computes it."
     if answer.result.bias_error == np.inf:
         return "The bias is left out: the chain mixes too slowly for it to be proven."
     return ""

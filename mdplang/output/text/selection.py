@@ -34,17 +34,20 @@ class Selection:
         """The rows where the run has not ended. Rows with one action are left out too, if that leaves a grid."""
         self.varying = self._varying(self.deciding)
         """The variables that take several values in the deciding rows."""
-        if len(self.varying) > 2:
-            counts = compiled.choice_counts(self.deciding.states, self.deciding.steps)
-            choosing = self.deciding.take(counts > 1)
+        sample = self.deciding.take(slice(None, None, len(self.deciding.states) // SAMPLE + 1))
+        if len(self.varying) > 2 and len(self._varying(self._choosing(sample))) <= 2:
+            choosing = self._choosing(self.deciding)
             if len(varying := self._varying(choosing)) in (1, 2):
                 self.deciding, self.varying = choosing, varying
+
+    def _choosing(self, rows: Rows) -> Rows:
+        return rows.take(self.answer.compiled.have_several(rows.states, rows.steps))
 
     def _varying(self, rows: Rows) -> list[int]:
         states = self.answer.compiled.states
         if not len(rows.states):
             return []
-        keys = states.keys[rows.states]
+        keys = states.keys_of(rows.states)
         changing = (np.bitwise_or.reduce(keys) ^ np.bitwise_and.reduce(keys)).tolist()
         masks = [((1 << field.bits) - 1) << field.shift for field in states.fields]
         found = [position for position, field in enumerate(states.fields) if changing[field.word] & masks[position]]
@@ -91,10 +94,15 @@ class Selection:
     def rises_upward(self, position: int) -> bool:
         """Whether a variable grows toward the top of a map: it does unless actions such as `move(down)` raise it."""
         compiled, votes = self.answer.compiled, 0
-        process, graph = compiled.process, compiled.process.graph
-        for state in compiled.nodes(self.deciding.states[:50], self.deciding.steps[:50]).tolist():
+        states, steps = self.deciding.states[:50], self.deciding.steps[:50]
+        labels = (compiled.labels[number] for number in np.unique(compiled.offered(states, steps)[0]).tolist())
+        if not any(str(arguments[0] if arguments else name) in HEADINGS for name, arguments in labels):
+            return True
+        near = compiled.around(states, steps)
+        process, graph = near.process, near.process.graph
+        for state in near.nodes.tolist():
             for row in process.choices_of(state)[:10]:
-                name, arguments = compiled.labels[compiled.label[row]]
+                name, arguments = compiled.labels[near.label[row]]
                 heading, node = HEADINGS.get(str(arguments[0] if arguments else name), 0), state
                 while heading:  # to the likeliest next state
                     entries = slice(graph.first_entry[row], graph.first_entry[row + 1])
@@ -103,9 +111,7 @@ class Selection:
                         break
                     row = graph.first_row[node]
                 if node != process.end:
-                    before, after = compiled.states.codes(
-                        position, process.located(np.array([state, node]))[0]
-                    ).tolist()
+                    before, after = compiled.states.codes(position, near.states_of(np.array([state, node]))).tolist()
                     votes += heading * ((after > before) - (after < before))
         return votes >= 0
 

@@ -18,6 +18,8 @@ from mdplang.output.text.rows import q_blocks, rows_block
 from mdplang.output.text.selection import Selection
 from mdplang.output.text.trace import trace_blocks
 
+MOST_STATES_SHOWN = 1 << 25  # looking at more for a pattern would take more memory than the solve
+FIRST_STATES = 10_000
 MORE = "`--rows N` lists N states, and `--output FILE.csv` writes them all."
 
 
@@ -28,6 +30,10 @@ def solution_blocks(
     wants_policy = not shortfall(answer) and not answer.compiled.objective.threshold and rows != 0
     if not (wants_policy or answer.settings.trace or rows or q):
         return blocks
+    if answer.compiled.objective.horizon is None and answer.row_count > MOST_STATES_SHOWN:
+        selection = Selection(answer, [answer.first_rows(min(max(rows or 0, FIRST_STATES), answer.row_count))])
+        listed = q_blocks(selection, rows) if q else [rows_block(selection, rows)]
+        return [*blocks, *listed, f"Only the first {len(selection.rows.states):,} states were looked at. {MORE}"]
     selection = Selection(answer)
     if answer.settings.trace:
         blocks += trace_blocks(selection)
@@ -45,7 +51,7 @@ def solution_blocks(
 
 def summary(answer: Answer, seconds: float) -> Facts:
     compiled, result, start = answer.compiled, answer.result, answer.start
-    objective, starts = compiled.objective, compiled.process.start
+    objective, starts = compiled.objective, compiled.start
     facts = [("objective", str(objective))]
     if answer.policy_name:
         facts.append(("policy", answer.policy_name))
@@ -62,6 +68,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
     if answer.first_action and not result.shortfall and not threshold:
         facts.append(("action", answer.decision(start or 0) or ""))
     work = f"{result.method}, {counted(result.iterations, 'iteration')}"
+    work += ", generated engine" * (result.engine == "generated")
     facts.append(("time", f"{seconds:.2f} s ({work})"))
     notes = [answer.why_infinite(), *compiled.notes, *answer.notes]
     return Facts(facts + [("note", note) for note in notes if note])

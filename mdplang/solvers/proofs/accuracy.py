@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdplang.arrays import Criterion, Objective, Process, Start, Threshold
+from mdplang.arrays import Criterion, Objective, Start, Threshold
 from mdplang.solvers.proofs.rounding import EPSILON, UNDERFLOW, largest_finite
 from mdplang.solvers.result import Settings
 
@@ -58,11 +58,11 @@ class Target:
     known: np.ndarray | None = None  # exact values, or NaN, which replace those that are judged
 
     @classmethod
-    def asked(cls, process: Process, objective: Objective, settings: Settings) -> Target:
+    def asked(cls, start: Start, objective: Objective, settings: Settings) -> Target:
         over, chance = objective.over_starts, objective.criterion is Criterion.PROBABILITY
         worst = None if over is None else (over == "min") == objective.maximize
         threshold = objective.threshold
-        return cls(process.start, settings.tolerance, settings.epsilon, worst, chance, threshold, objective.sign)
+        return cls(start, settings.tolerance, settings.epsilon, worst, chance, threshold, objective.sign)
 
     @property
     def needs_no_numbers(self) -> bool:

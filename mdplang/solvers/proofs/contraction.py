@@ -17,10 +17,12 @@ import numpy as np
 from mdplang.solvers.operator import Change, Operator
 from mdplang.solvers.proofs.accuracy import Bounds
 from mdplang.solvers.proofs.rounding import TINY, overflow
+from mdplang.support.native import kernel
 
 Answer = TypeVar("Answer")
 
 DAMPING = 0.75  # taking only this share of a step breaks any period
+DRIFT = 0.01  # of the accuracy wanted: relative values may grow until their rounding is this large
 
 
 class Iterate:
@@ -96,16 +98,15 @@ class Iterate:
 
 
 class RelativeIterate(Iterate):
-    """For a long-run average. Steps are damped, and values are kept relative to the first state's, or they would grow
-    for ever. Neither changes the gain."""
+    """For a long-run average. Steps are damped, and values are now and then taken relative to the first state's,
+    or they would grow for ever. Neither changes the gain."""
 
     def _advance(self, change: Change) -> None:
         super()._advance(change)
-        self.values *= DAMPING
-        self.values += (1 - DAMPING) * self.previous
+        _damp(self.values, self.previous)
 
     def greedy_sweep(self) -> None:
-        if not self.operator.can_end:  # else they are relative to the end
+        if not self.operator.can_end and self.noise > DRIFT * self.absolute:  # else they are relative to the end
             values = self.operator.by_state(self.values)
             self.values = self.operator.padded(values - values[0])
         super().greedy_sweep()
@@ -116,3 +117,9 @@ class RelativeIterate(Iterate):
         lower = np.full(self.operator.states, self.change.lowest - self.noise)
         upper = np.full(self.operator.states, self.change.highest + self.noise)
         return Bounds(lower / 2 + upper / 2, lower, upper, self.operator.by_state(self.policy))
+
+
+@kernel
+def _damp(values: np.ndarray, previous: np.ndarray) -> None:
+    for place in range(len(values)):
+        values[place] = DAMPING * values[place] + (1 - DAMPING) * previous[place]

@@ -34,6 +34,7 @@ class Induction:
         self._checkpoints: dict[int, np.ndarray] = {}
         self._bookmark: dict[int, np.ndarray] = {}
         self._finished: Step | None = None
+        self.largest = 0.0  # the largest size of a finite value so far
 
     def steps(self, singly_from: int | None = None, origin: int | None = None) -> Iterator[Step]:
         """Back to time 0, from the horizon or from a checkpoint's time, where the count of errors then starts.
@@ -48,6 +49,7 @@ class Induction:
         largest = largest_finite(values[operator.place(time)])
         while True:
             step = Step(time, values, policy, error, steady)
+            self.largest = max(self.largest, largest)
             self._keep(step)
             yield step
             if time == 0:
