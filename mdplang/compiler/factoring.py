@@ -41,6 +41,19 @@ class Segment:
         drawn = [expr for draw in self.draws for expr in (draw.count, draw.weight)]
         return [*drawn, *self.faults, *(amount for _, amount in self.terms), *self.outputs, self.stop]
 
+    def substituted(self, known: dict[Expr, Expr]) -> Segment:
+        def new(expr: Expr) -> Expr:
+            return substitute([expr], known)[0]
+
+        return Segment(
+            tuple(replace(draw, count=new(draw.count), weight=new(draw.weight)) for draw in self.draws),
+            tuple(map(new, self.faults)),
+            tuple((channel, new(amount)) for channel, amount in self.terms),
+            tuple(map(new, self.outputs)),
+            new(self.stop),
+            self.site,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Site:
@@ -62,7 +75,7 @@ class Factoring:
         factor = self._through_transition_site if size * copies > COPIED_TRANSITION else self._with_transition
         self.actions = [factor(action) for action in model.program.actions]
         self.endings = [self._ending(ending) for ending in (*model.endings, model.final)]
-        self.start = self._whole(model.start.step)
+        self.start = whole(self.model, model.start.step)
 
     @property
     def sites(self) -> list[Site]:
@@ -70,31 +83,25 @@ class Factoring:
 
     def _ending(self, ending: Ending) -> Segment:
         """It has one entry, which leads to the end or to the site where its value is drawn."""
-        segment = self._cut(self._whole(self.model.ending_step(ending), ending.goal), [])
+        segment = self._cut(whole(self.model, self.model.ending_step(ending), ending.goal), [])
         if segment.site and segment.draws:
-            early, late = _split(segment, 0)
+            early, late = split(segment, 0)
             return self._site(early, late, _symbols(late))
         return segment
 
-    def _whole(self, step: Step, goal: bool = False) -> Segment:
-        pairs = zip(step.next, self.model.variables, strict=False)
-        outputs = () if step.stop is TRUE else tuple(clamp(code, v.low, v.high) for code, v in pairs)
-        terms = tuple(self.model.terms(step, goal))
-        return Segment(step.draws, tuple(dict.fromkeys(conditions(step.checks))), terms, outputs, step.stop)
-
     def _with_transition(self, action: Action) -> Segment:
-        return self._cut(self._whole(self.model.whole_step(action)), [p.index for p in action.parameters])
+        return self._cut(whole(self.model, self.model.whole_step(action)), [p.index for p in action.parameters])
 
     def _through_transition_site(self, action: Action) -> Segment:
         """Many actions and a long transition: its code is made once, at the price of a node for each choice."""
         step = rewritten(action.step, {})
         if self._transition is None:
-            whole = self._whole(rewritten(self.model.transition, {}))
-            early, late = _split(whole, 0, frozenset(self.model.handover(step)))
+            transition = whole(self.model, rewritten(self.model.transition, {}))
+            early, late = split(transition, 0, frozenset(self.model.handover(step)))
             late = self._cut(late, [])
             self._transition = self._site(early, late, _symbols(late))
         outputs = tuple(substitute(self._transition.outputs, self.model.handover(step)))
-        own, shared = self._whole(step), self._transition
+        own, shared = whole(self.model, step), self._transition
         joined = Segment(own.draws, own.faults + shared.faults, own.terms + shared.terms, outputs, FALSE, shared.site)
         return self._cut(joined, [parameter.index for parameter in action.parameters])
 
@@ -108,7 +115,7 @@ class Factoring:
                 outcomes = draw.count.high
         many_choices = _bits(parameters) >= SURE_SHARING
         for position in sorted(crowded | ({0} if many_choices and segment.draws else set()), reverse=True):
-            early, late = _split(segment, position)
+            early, late = split(segment, position)
             live = live_values(late.expressions(), [draw.index for draw in late.draws])
             past = [*self.model.state, *parameters, *(draw.index for draw in early.draws)]
             may_share = not set(live).issuperset(name for name in past if name.low < name.high)
@@ -119,24 +126,31 @@ class Factoring:
 
     def _site(self, early: Segment, late: Segment, live: list[Expr]) -> Segment:
         """`early`, leading to the site where `late` goes on from the live values."""
-        encodings: list[Encoding] = [encoding(value) for value in live]
-        inputs = tuple(stored.stored(f"key#{position}") for position, stored in enumerate(encodings))
-        known = {value: stored.decode(name) for value, stored, name in zip(live, encodings, inputs, strict=True)}
-        draws = renumbered(late.draws, known)
-        segment = replace(
-            late,
-            draws=draws,
-            faults=tuple(substitute(late.faults, known)),
-            terms=tuple((channel, substitute([amount], known)[0]) for channel, amount in late.terms),
-            outputs=tuple(substitute(late.outputs, known)),
-            stop=substitute([late.stop], known)[0],
-        )
+        codes, inputs, segment = keyed(late, live)
         site = Site(len(self._sites), inputs, segment, late.site.layer + 1 if late.site else 0)
         site = self._sites.setdefault((inputs, segment), site)
-        return replace(early, outputs=tuple(stored.code for stored in encodings), site=site)
+        return replace(early, outputs=codes, site=site)
 
 
-def _split(segment: Segment, position: int, unknown: frozenset[Expr] = frozenset()) -> tuple[Segment, Segment]:
+def whole(model: Composed, step: Step, goal: bool = False) -> Segment:
+    """The step as one segment."""
+    pairs = zip(step.next, model.variables, strict=False)
+    outputs = () if step.stop is TRUE else tuple(clamp(code, v.low, v.high) for code, v in pairs)
+    terms = tuple(model.terms(step, goal))
+    return Segment(step.draws, tuple(dict.fromkeys(conditions(step.checks))), terms, outputs, step.stop)
+
+
+def keyed(segment: Segment, live: Sequence[Expr]) -> tuple[tuple[Expr, ...], tuple[Expr, ...], Segment]:
+    """The codes of the live values, a symbol for each, and the segment as it reads those symbols in their place."""
+    encodings: list[Encoding] = [encoding(value) for value in live]
+    inputs = tuple(stored.stored(f"key#{position}") for position, stored in enumerate(encodings))
+    known = {value: stored.decode(name) for value, stored, name in zip(live, encodings, inputs, strict=True)}
+    draws = renumbered(segment.draws, known)
+    rest = replace(segment, draws=()).substituted(known)
+    return tuple(stored.code for stored in encodings), inputs, replace(rest, draws=draws)
+
+
+def split(segment: Segment, position: int, unknown: frozenset[Expr] = frozenset()) -> tuple[Segment, Segment]:
     """What comes before a draw, and the rest. Each check and reward comes as early as it can."""
     unknown |= {draw.index for draw in segment.draws[position:]}
 

@@ -102,7 +102,7 @@ class Walk:
 
     @contextmanager
     def choices(self, action: Action, needs: Sequence[Expr]) -> Iterator[None]:
-        code, action = self.code, _guarded_early(action)
+        code, action = self.code, guarded_early(action)
         with ExitStack() as blocks:
             blocks.enter_context(self.guarded(action.guard))
             for position, parameter in enumerate(action.parameters):
@@ -143,7 +143,7 @@ def _too_many(parameters: Sequence[Parameter]) -> Expr:
     return apply("lt", frame.MOST_STEP_OUTCOMES, tried)
 
 
-def _guarded_early(action: Action) -> Action:
+def guarded_early(action: Action) -> Action:
     """Moves each part of a guard out of the loops that it does not depend on, unless that would skip a check."""
     guards = [action.guard, *(parameter.guard for parameter in action.parameters)]
     if len(guards) == 1 or any(guard.checks for guard in guards[1:]):

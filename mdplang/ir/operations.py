@@ -94,6 +94,12 @@ def _power(a: float, b: float) -> float:
         return math.copysign(math.inf, a) if b % 2 == 1 else math.inf
 
 
+def _real_power_range(a: Range, b: Range) -> Range | None:
+    """The margin is for a library that rounds otherwise."""
+    low, high = _corners(_power)(a, b)
+    return (low * (1 - 1e-12), high * (1 + 1e-12)) if a[0] > 0 else None
+
+
 def _library(name: str, function: Callable[[float], float], poles: dict[float, float] | None = None) -> Operation:
     """A function of C's library. Python raises where C returns an infinity or NaN."""
 
@@ -181,7 +187,7 @@ OPERATIONS: dict[tuple[str, Type], Operation] = {  # by name, and the type that 
     ("sub", REAL): _binary(REAL, operator.sub, "fsub double"),
     ("mul", REAL): _binary(REAL, operator.mul, "fmul double"),
     ("div", REAL): _binary(REAL, _divide, "fdiv double", _quotient_range(operator.truediv)),
-    ("pow", REAL): Operation(REAL, _power, "{r} = call double @pow(double {0}, double {1})"),
+    ("pow", REAL): Operation(REAL, _power, "{r} = call double @pow(double {0}, double {1})", _real_power_range),
     ("abs", REAL): Operation(REAL, abs, "{r} = call double @llvm.fabs.f64(double {0})", _abs_range),
     ("min", REAL): _extreme(REAL, min, "fcmp olt"),
     ("max", REAL): _extreme(REAL, max, "fcmp ogt"),
@@ -204,6 +210,8 @@ OPERATIONS: dict[tuple[str, Type], Operation] = {  # by name, and the type that 
     ("erfc", REAL): _library("erfc", math.erfc),
     ("lgamma", REAL): _library("lgamma", math.lgamma),
 }
+# The same functions, where vector code may compute them in its own way, to within a few units in the last place.
+OPERATIONS |= {(f"quick_{name}", REAL): OPERATIONS[name, REAL] for name in ("exp", "log", "pow")}
 
 ROUTINES = {  # what the operations' assembly calls; a module includes those that it names
     **{
