@@ -8,5 +8,7 @@
 - `gaps`: what a policy loses against the optimum.
 - `explaining`: the Bellman equation at one state. `measures`: each `track`, and the time in each state.
 - `simulation`: runs made by `samplers`, added up in `returns`, and summarised in `estimates`.
+- `panels`: a simulation's every step. `distributions`: the states' shares at each time, moved on by `chains`.
+- `shapes`: arrays with an axis for each variable. `arguments`: the actions' parameters as columns.
 - `sweeps`: the record of a sweep. `changes`: where its policies differ.
 """

@@ -98,7 +98,7 @@ def test_a_limit_leaves_bounds_that_hold():
 def test_json_and_pandas_have_a_row_for_each_state(shop, tmp_path):
     shop.save(tmp_path / "all.json")
     rows, frame = json.loads((tmp_path / "all.json").read_text()), shop.to_pandas()
-    assert list(frame) == ["sky", "shelf[0]", "shelf[1]", "dial", "action", "value"]
+    assert list(frame) == ["sky", "shelf[0]", "shelf[1]", "dial", "action", "value", "slot"]
     assert len(rows) == len(frame) == shop.states
     for index, row in enumerate(rows):
         assert row == {**shop.state(index), "action": shop.actions[index], "value": shop.values[index]}
