@@ -1,0 +1,80 @@
+"""Where each node has its *slot* in a table: arithmetic on its codes, as in a NumPy array."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mdplang.ir.expressions import ZERO, Expr
+
+WORD = 32  # slots go in words of this many, and a set of them has a 32-bit mask for each word
+FRONT = WORD  # the first word is no node's
+END = 0  # the slot that holds the value of a run that has ended
+
+
+def size(code: Expr) -> int:
+    return code.high - code.low + 1
+
+
+def combinations(codes: Iterable[Expr]) -> int:
+    return math.prod(map(size, codes))
+
+
+@dataclass(frozen=True)
+class Layout:
+    inputs: tuple[Expr, ...]  # the symbols that tell nodes apart
+    innermost: int | None = None  # the position of the input whose values lie side by side; else they keep their order
+    width: int = 1  # if more than 1, the stage's lanes run over that input, which is padded to a multiple of this
+
+    @property
+    def lane(self) -> Expr | None:
+        return self.inputs[self.innermost] if self.innermost is not None and self.width > 1 else None
+
+    @cached_property
+    def axes(self) -> list[tuple[int, int]]:
+        """The position and the length of each input, from the innermost out."""
+        axes = [(position, size(name)) for position, name in enumerate(self.inputs) if position != self.innermost]
+        if self.innermost is not None:
+            axes.append((self.innermost, -(-size(self.inputs[self.innermost]) // self.width) * self.width))
+        return axes[::-1]
+
+    @cached_property
+    def strides(self) -> dict[int, int]:
+        """By position, from the outermost in."""
+        lengths = [length for _, length in self.axes]
+        return {position: math.prod(lengths[:inner]) for inner, (position, _) in reversed(list(enumerate(self.axes)))}
+
+    @property
+    def words(self) -> int:
+        """With one to spare at each end, so that a vector may start at any node."""
+        return 2 + -(-math.prod(length for _, length in self.axes) // WORD)
+
+    def offset(self, codes: dict[int, Expr]) -> Expr:
+        """What the codes at some positions add to a slot."""
+        total = ZERO
+        for position, stride in self.strides.items():
+            if position in codes:
+                total += (codes[position] - self.inputs[position].low) * stride
+        return total
+
+    def slots(self, codes: Sequence[np.ndarray]) -> np.ndarray:
+        """From a column of codes for each input. Where one is out of its range, the slot is END."""
+        slots = np.full(len(codes[0]) if codes else 1, FRONT)
+        inside = np.ones(len(slots), bool)
+        for position, stride in self.strides.items():
+            code, name = np.asarray(codes[position], np.int64), self.inputs[position]
+            slots += (code - name.low) * stride
+            inside &= (name.low <= code) & (code <= name.high)
+        return np.where(inside, slots, END)
+
+    def codes(self, slots: np.ndarray) -> list[np.ndarray]:
+        columns, rest = {}, slots - FRONT
+        for position, length in self.axes:
+            outer = rest // length
+            columns[position] = (rest - outer * length).astype(np.int64) + self.inputs[position].low
+            rest = outer
+        return [columns[position] for position in range(len(self.inputs))]

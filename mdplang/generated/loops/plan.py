@@ -1,0 +1,138 @@
+"""All that is decided about a model's loops before any code is written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from itertools import product
+
+from mdplang.arrays import Criterion
+from mdplang.arrays.explored import DURATION, FADING, OWN_REWARD
+from mdplang.compiler.composition import Composed
+from mdplang.compiler.factoring import Segment, Site, whole
+from mdplang.compiler.walk import guarded_early
+from mdplang.generated.choices import first_choices, radices
+from mdplang.generated.errors import Unsuitable
+from mdplang.generated.loops.cuts import Cuts
+from mdplang.generated.loops.elementary import quickened
+from mdplang.generated.loops.lanes import Arranger, Option
+from mdplang.generated.loops.layout import Layout, combinations
+from mdplang.generated.loops.listings import listing_of
+from mdplang.ir.expressions import FALSE, ZERO, apply, constant, select, substitute
+from mdplang.ir.program import Ending, Guard, Program, Step
+
+FEW_CHOICES = 8  # so few get code of their own, and then share what they load
+MOST_SLOTS = 2**31 - 256
+SITE_SLOTS = 1 << 22  # a site may have a whole table of this size, or of a few times the states'
+SITES_TO_STATES = 2
+
+
+class Plan:
+    """The reward is a sum of named ones with `weights`, or else the program's own. The states may have a `layout`."""
+
+    def __init__(self, program: Program, weights: Mapping[str, float] | None, layout: Layout | None) -> None:
+        self.model = model = Composed(program, measures=True, timed=False)
+        self.weights, self.state = weights, tuple(model.state)
+        objective = program.objective
+        self.discount = float(objective.discount)
+        self.is_ordered = objective.horizon is None and self.discount == 1
+        self.is_ordered &= objective.criterion is not Criterion.AVERAGE
+        self.firsts = first_choices(program.actions)
+        self._refuse_unsuitable()
+
+        cuts = Cuts(model.time)
+        options = [self._option(number, cuts) for number in range(len(program.actions))]
+        self.has_few_choices = self.firsts[-1] - 1 <= FEW_CHOICES
+        self.actions = options
+        if self.has_few_choices:
+            options = [single for option in options for single in _singly(option)]
+        self.endings = [(ending, self._ending(ending, cuts)) for ending in model.endings]
+        self.final = model.final, self._ending(model.final, cuts)
+        self.sites = cuts.sites
+
+        # A site too large for a table is computed on demand, into a cache. So is every site of an ordered solve, each
+        # of whose passes needs only a part of it.
+        room = 0 if self.is_ordered else max(SITE_SLOTS, SITES_TO_STATES * combinations(self.state))
+        self.cached = {site for site in self.sites if combinations(site.inputs) > room}
+        self.listed = cache(listing_of)
+        arranger = Arranger(self.sites, self.cached, self.listed)
+        self.cycles, self.layouts, self.options, self.site_cycles = arranger.best(self.state, options, layout)
+        arranger.layouts = self.layouts
+        self.scalar_cycles = max((arranger.scalar_cycles(option.segment) for option in options), default=1.0)
+
+    def _refuse_unsuitable(self) -> None:
+        if self.model.program.uniform_choice:
+            raise Unsuitable("it is a Markov chain whose choices are mixed")
+        if {DURATION, FADING} & set(self.model.measures):
+            raise Unsuitable("its steps differ in their duration or their discount")
+        if self.model.program.objective.logit:
+            raise Unsuitable("its choice is logit")
+        if (slots := combinations(self.state)) > MOST_SLOTS:
+            raise Unsuitable(f"its variables have {slots:.3g} combinations, and the limit is {MOST_SLOTS:,}")
+        if self.firsts[-1] > MOST_SLOTS:
+            raise Unsuitable(f"its actions have over {MOST_SLOTS:,} combinations of parameters")
+
+    def _option(self, number: int, cuts: Cuts) -> Option:
+        action = self.model.program.actions[number]
+        indices = [parameter.index for parameter in action.parameters]
+        choice = ZERO
+        for index, radix in zip(indices, radices(action), strict=True):
+            choice = choice * radix + index
+        segment = cuts.cut(self._whole(self.model.whole_step(action)), [*self.state, *indices])
+        return Option(guarded_early(action), segment, choice + self.firsts[number])
+
+    def _ending(self, ending: Ending, cuts: Cuts) -> Segment:
+        return cuts.cut(self._whole(self.model.ending_step(ending), ending.goal), self.state)
+
+    def _whole(self, step: Step, goal: bool = False) -> Segment:
+        segment, objective = whole(self.model, step, goal), self.model.program.objective
+        if self.weights is None:
+            amounts = [amount for channel, amount in segment.terms if channel == 0]
+            if objective.criterion is Criterion.UNTIL and not goal and step.stop is not FALSE:
+                amounts.append(select(step.stop, objective.missed_goal, 0.0))
+        else:
+            named = [*((OWN_REWARD, reward) for reward in step.rewards), *step.tracks]
+            amounts = [amount * float(self.weights[name]) for name, amount in named if self.weights.get(name)]
+        return replace(segment, terms=tuple((0, quickened(amount)) for amount in amounts))
+
+    def tables_after(self, segments: Iterable[Segment]) -> list[Site]:
+        """The sites with whole tables that these segments lead to, each after those that it reads."""
+        needed = {site for segment in segments for site in sites_after(segment)}
+        return [site for site in self.sites if site in needed and site not in self.cached]
+
+    def segments(self, at_horizon: bool) -> list[Segment]:
+        last = [self.final[1]] if at_horizon else [option.segment for option in self.options]
+        return [*(segment for _, segment in self.endings), *last]
+
+    def chains(self) -> list[list[Segment]]:
+        """The segments of each whole step."""
+        firsts = [*self.segments(at_horizon=False), self.final[1]]
+        return [[first, *(site.segment for site in sites_after(first))] for first in firsts]
+
+    def reward_range(self) -> tuple[float, float]:
+        """Of a whole step's reward, and of each part of it."""
+        amounts = [[amount for segment in chain for _, amount in segment.terms] for chain in self.chains()]
+        least = min(math.fsum(min(amount.low, 0) for amount in each) for each in amounts)
+        return least, max(math.fsum(max(amount.high, 0) for amount in each) for each in amounts)
+
+
+def sites_after(segment: Segment) -> list[Site]:
+    return [segment.site, *sites_after(segment.site.segment)] if segment.site else []
+
+
+def _singly(option: Option) -> Iterable[Option]:
+    """An option for each value of the parameters."""
+    action = option.action
+    if action.fallback or any(parameter.guard.checks for parameter in action.parameters):
+        yield option
+        return
+    for values in product(*map(range, radices(action))):
+        known = {parameter.index: constant(value) for parameter, value in zip(action.parameters, values, strict=True)}
+        holds = action.guard.holds
+        for parameter in action.parameters:
+            holds &= apply("lt", parameter.index, parameter.count) & parameter.guard.holds
+        holds, choice = substitute([holds, option.choice], known)
+        single = replace(action, guard=Guard(holds, action.guard.checks), parameters=())
+        yield Option(single, option.segment.substituted(known), choice)

@@ -1,0 +1,194 @@
+"""Finds the states that the start can reach, and when, by pushing sets of them forward."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from mdplang.compiler.factoring import Site
+from mdplang.generated.errors import FaultAt, Unsuitable
+from mdplang.generated.loops import nests
+from mdplang.generated.loops.layout import WORD
+from mdplang.generated.loops.machine import Machine
+from mdplang.generated.loops.nests import Routine
+from mdplang.generated.loops.outcomes import Outcomes
+from mdplang.generated.loops.plan import Plan
+from mdplang.generated.loops.pushes import Push
+from mdplang.generated.loops.regions import Region
+from mdplang.support import progress
+from mdplang.support.diagnostics import LimitError
+
+REPORTED_STEPS = 64  # between reports of progress, while steps are small
+MOST_KEPT_WORDS = 1 << 27  # in the regions of all steps together
+
+
+@dataclass(frozen=True)
+class Reach:
+    firsts: list[Region]  # for each step, the states that no earlier step reaches
+    exact: list[Region] | None  # the states that each step reaches, if those were needed. Later steps reach none
+    drift: float  # bounds the error of one draw's weighted sum, relative to the sizes of its terms
+    can_end: bool
+
+
+class Search:
+    def __init__(self, plan: Plan, outcomes: Outcomes, threads: int, max_states: int | None) -> None:
+        self.plan, self.max_states = plan, max_states
+        self.machine = machine = Machine(plan, threads)
+        self.words = plan.layouts[None].words
+        tables = [None, *(site for site in plan.sites if site not in plan.cached)]
+        self._marks = {site: np.zeros((threads, plan.layouts[site].words + 2), np.uint32) for site in tables}
+        self._pushed = {site: np.zeros(plan.layouts[site].words + 2, np.uint32) for site in tables if site}
+        self._caches = {
+            site: np.zeros((threads, nests.cache_lines(plan.layouts[site])), np.int64) for site in plan.cached
+        }
+        machine.point(nests.OUT, self._marks[None])
+        for site in plan.sites:
+            machine.set_table(site, self._caches[site] if site in plan.cached else self._marks[site])
+
+        @cache
+        def site_routine(site: Site) -> Routine:
+            return Push(plan, outcomes, site_routine).site(site)
+
+        self._site_routine = site_routine
+        self._routine = cache(lambda at_horizon: Push(plan, outcomes, site_routine).states(at_horizon))
+
+    def reach(self, start: Region) -> Reach:
+        model = self.plan.model
+        is_exact = model.reads_time or self.plan.is_ordered
+        firsts, exact = self._walk(start, is_exact)
+        if model.time and not self._ends_soundly(firsts, exact):
+            if not is_exact:  # a fault of the final value counts only in a state that can occur at the horizon
+                firsts, exact = self._walk(start, is_exact=True)
+            assert exact is not None
+            if not self._ends_soundly(firsts, exact):
+                raise self._fault(exact, at_horizon=True)
+        found = self.machine.found
+        return Reach(firsts, exact, float(found[:, nests.DRIFT].max()), bool(self.machine.frames[:, nests.ENDS].any()))
+
+    def _walk(self, start: Region, is_exact: bool) -> tuple[list[Region], list[Region] | None]:
+        """Pushes all the states of each step if `is_exact`, and otherwise only the new ones."""
+        horizon, seen = self.plan.model.program.objective.horizon, np.zeros(self.words, np.uint32)
+        firsts: list[Region] = []
+        steps: list[Region] = []
+        cycles, states, kept, region = _CycleWatch(self.words), 0, 0, start
+        while True:
+            new = region.without(seen)
+            region = region if is_exact else new
+            if not len(region.words):
+                break
+            if len(new.words):
+                new.add_to(seen)
+                states += new.size
+            firsts.append(new)
+            is_repeated = bool(steps) and region.same_as(steps[-1])
+            steps.append(steps[-1] if is_repeated else region)
+            kept += 0 if is_repeated else len(region.words)
+            self._check_limits(states, kept, len(steps))
+            if len(steps) - 1 == horizon:
+                break
+            if self.plan.is_ordered and cycles.proves_one(region):
+                raise Unsuitable("a run can return to a state, and this objective then needs the model's graph")
+            if (reached := self._push(region, len(steps) - 1, is_fresh=is_exact or len(steps) == 1)) is None:
+                raise self._fault(steps)
+            region = reached
+        return firsts, steps if is_exact else None
+
+    def _check_limits(self, states: int, kept: int, steps: int) -> None:
+        if self.max_states is not None and states > self.max_states:
+            raise LimitError(f"the model has more than {self.max_states:,} states", hint="raise --max-states")
+        if kept > MOST_KEPT_WORDS:
+            raise Unsuitable("the sets of states at its steps are too many to keep")
+        if steps % REPORTED_STEPS == 0:
+            progress.report(f"exploring: {states:,} states so far")
+
+    def _ends_soundly(self, firsts: list[Region], exact: list[Region] | None) -> bool:
+        horizon = self.plan.model.program.objective.horizon
+        assert horizon is not None
+        if exact is not None and len(exact) <= horizon:
+            return True
+        last = union(firsts, self.words) if exact is None else exact[horizon]
+        return self._push(last, horizon, is_fresh=True, at_horizon=True) is not None
+
+    def _push(self, region: Region, step: int, is_fresh: bool, at_horizon: bool = False) -> Region | None:
+        """The states one step on, or None at a fault. Unless `is_fresh`, sites' nodes are not pushed a second time."""
+        machine = self.machine
+        machine.set_step(step)
+        if is_fresh:
+            machine.empty_caches()
+            for bits in self._pushed.values():
+                bits.fill(0)
+        doing = f"exploring step {step + 1:,}"
+        is_sound = machine.run(self._routine(at_horizon), region, None, doing)
+        for site in reversed(self.plan.tables_after(self.plan.segments(at_horizon))):
+            nodes = self._collect(site).without(self._pushed[site])
+            nodes.add_to(self._pushed[site])
+            is_sound = is_sound and machine.run(self._site_routine(site), nodes, site, doing)
+        reached = self._collect(None)
+        return reached if is_sound else None
+
+    def _collect(self, site: Site | None) -> Region:
+        """What the threads have marked in a table, which is then cleared."""
+        marks = self._marks[site]
+        region = Region.of_bits(np.bitwise_or.reduce(marks))
+        marks[:, region.words] = 0
+        return region
+
+    def _fault(self, steps: Sequence[Region], at_horizon: bool = False) -> FaultAt:
+        """For a faulty state among those of the last step."""
+        step, layout = len(steps) - 1, self.plan.layouts[None]
+        slot = _first(steps[step], lambda region: self._push(region, step, True, at_horizon) is None)
+
+        def leads_to(slot: int, step: int, region: Region) -> bool:
+            reached = self._push(region, step, is_fresh=True)
+            return (
+                reached is not None
+                and slot in Region(*(part[reached.words == slot // WORD] for part in reached)).slots()
+            )
+
+        def way() -> list[list[int]]:
+            slots = [slot]
+            for earlier in reversed(range(step)):
+                slots.append(_first(steps[earlier], partial(leads_to, slots[-1], earlier)))
+            return [[int(column[0]) for column in layout.codes(np.array([each]))] for each in reversed(slots)]
+
+        return FaultAt([int(column[0]) for column in layout.codes(np.array([slot]))], step, way)
+
+
+def union(regions: Sequence[Region], words: int) -> Region:
+    bits = np.zeros(words, np.uint32)
+    for region in regions:
+        region.add_to(bits)
+    return Region.of_bits(bits)
+
+
+def _first(region: Region, has_one: Callable[[Region], bool]) -> int:
+    """The first slot with some property, by bisection. `has_one` tells whether a part of the region has such a one."""
+    slots = region.slots()
+    while len(slots) > 1:
+        lower, upper = np.array_split(slots, 2)
+        slots = lower if has_one(Region.of_slots(lower)) else upper
+    return int(slots[0])
+
+
+class _CycleWatch:
+    """If all the states of one step occur again later, each state since has a predecessor among them: a cycle.
+    With a cycle, that is so of every late enough step, so it is enough to watch steps 1, 2, 4, 8 and so on."""
+
+    def __init__(self, words: int) -> None:
+        self._later, self._steps = np.zeros(words, np.uint32), 0
+        self._watched: Region | None = None
+
+    def proves_one(self, region: Region) -> bool:
+        if self._watched is not None:
+            region.add_to(self._later)
+            self._watched = self._watched.without(self._later)
+            self._later[region.words] = 0
+            if not len(self._watched.words):
+                return True
+        self._steps += 1
+        if self._steps.bit_count() == 1:
+            self._watched = region
+        return False

@@ -1,0 +1,229 @@
+"""The Bellman operator as machine code that is written for one model, and stores only values.
+
+A vector of values is the states' table: `loops.layout` gives each combination of the variables a slot. Only the slots
+of reachable states are ever written, and no reachable state reads another.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from mdplang.arrays import Start
+from mdplang.arrays.states import unpack
+from mdplang.compiler.composition import Composed
+from mdplang.compiler.expansion import Expander
+from mdplang.compiler.exploration import Exploration
+from mdplang.compiler.factoring import Site
+from mdplang.generated.loops import nests
+from mdplang.generated.loops.backups import Backup, Kind, policy_type
+from mdplang.generated.loops.layout import END, WORD, combinations
+from mdplang.generated.loops.machine import Machine, aligned_zeros
+from mdplang.generated.loops.nests import Routine
+from mdplang.generated.loops.outcomes import Outcomes
+from mdplang.generated.loops.plan import Plan
+from mdplang.generated.loops.reach import Search
+from mdplang.generated.loops.regions import Region
+from mdplang.generated.reached import Reached
+from mdplang.ir.program import Program
+from mdplang.solvers.horizon import Amounts, HorizonOperator
+from mdplang.solvers.operator import Change
+from mdplang.solvers.proofs.rounding import EPSILON, TIE, overflow
+from mdplang.support.native import require_memory
+
+LONG_HORIZON = 20_000  # from here it pays to test whether the values have become steady
+NEAR_OVERFLOW = 1e290
+
+
+def generate(program: Program, threads: int, max_states: int | None = None) -> GeneratedOperator:
+    """Plans the loops, and finds the reachable states. Raises `Unsuitable` or `FaultAt`."""
+    plan = Plan(program, None, None)
+    layout, outcomes = plan.layouts[None], Outcomes(plan)
+    require_memory(8 * WORD * layout.words, "a table of the states' values")
+    exploration = Exploration(Expander(Composed(program)), max_states, threads)
+    start = exploration.find_start()
+    keys = exploration.search.states.keys[: len(start.states)]
+    slots = layout.slots([unpack(keys, field) for field in plan.model.fields])
+    reach = Search(plan, outcomes, threads, max_states).reach(Region.of_slots(slots))
+    return GeneratedOperator(plan, outcomes, Reached(plan, reach, start, slots), threads)
+
+
+class GeneratedOperator(HorizonOperator):
+    """It has a `horizon` only if the program does."""
+
+    def __init__(self, plan: Plan, outcomes: Outcomes, reached: Reached, threads: int) -> None:
+        self.plan, self.reached, self.threads = plan, reached, threads
+        self.states, self.discount = reached.count, plan.discount
+        self.horizon = plan.model.program.objective.horizon or 0
+        self.stationary = reached.reach.exact is None and self.horizon >= LONG_HORIZON
+        self.slots = WORD * plan.layouts[None].words
+        self.machine = Machine(plan, threads)
+        self._tables: dict[Site, np.ndarray] = {}
+        for site in plan.sites:
+            layout = plan.layouts[site]
+            if site in plan.cached:
+                self._tables[site] = aligned_zeros(threads * nests.cache_lines(layout) * layout.width).reshape(
+                    threads, -1
+                )
+            else:
+                self._tables[site] = aligned_zeros(WORD * layout.words)
+            self.machine.set_table(site, self._tables[site])
+
+        @cache
+        def site_routine(site: Site) -> Routine:
+            return Backup(plan, outcomes, site_routine).site(site)
+
+        @cache
+        def stages(kind: Kind) -> list[tuple[Routine, Site | None, Region | None]]:
+            sites = plan.tables_after(plan.segments(at_horizon=kind == "final"))
+            early = [(site_routine(site), site, Region.whole(plan.layouts[site].words)) for site in sites]
+            return [*early, (Backup(plan, outcomes, site_routine).states(kind), None, None)]
+
+        self._stages = stages
+
+    def earning(self, weights: Mapping[str, float]) -> GeneratedOperator:
+        """This operator with a weighted sum of named rewards, more being better."""
+        plan = Plan(self.plan.model.program, weights, self.plan.layouts[None])
+        outcomes = Outcomes(plan)
+        return type(self)(plan, outcomes, self.reached, self.threads)
+
+    # The states
+
+    @property
+    def start(self) -> Start:
+        return self.reached.start
+
+    @property
+    def depth(self) -> int | None:
+        """The most decisions that a run takes, where that was needed for want of a discount or a horizon."""
+        return len(self.reached.reach.exact or ()) if self.plan.is_ordered else None
+
+    def keys(self, states: Any) -> np.ndarray:
+        return self.reached.keys(states)
+
+    def find(self, codes: Sequence[np.ndarray]) -> np.ndarray:
+        return self.reached.find(codes)
+
+    def count_at(self, step: int) -> int:
+        return self.reached.count_at(step)
+
+    def states_at(self, step: int) -> np.ndarray:
+        return self.reached.states_at(step)
+
+    def exist(self, states: np.ndarray, step: int) -> np.ndarray:
+        return self.reached.positions(states, step) >= 0
+
+    def positions(self, states: np.ndarray, step: int) -> np.ndarray:
+        return self.reached.positions(states, step)
+
+    def place(self, time: int) -> np.ndarray:
+        return self.reached.slots_at(time)
+
+    # Vectors
+
+    def zeros(self) -> np.ndarray:
+        return aligned_zeros(self.slots)
+
+    def first_policy(self) -> np.ndarray:
+        return np.zeros(self.slots, policy_type(self.plan))
+
+    def padded(self, values: np.ndarray) -> np.ndarray:
+        table = self.zeros()
+        table[self.reached.slots] = values
+        return table
+
+    def padded_policy(self, choices: np.ndarray) -> np.ndarray:
+        table = self.first_policy()
+        table[self.reached.slots] = choices
+        return table
+
+    def by_state(self, array: np.ndarray) -> np.ndarray:
+        return self.at_states(array, slice(None))
+
+    def at_states(self, array: np.ndarray, states: np.ndarray | slice) -> np.ndarray:
+        found = array.take(self.reached.slots[states])
+        return found if array.dtype == np.float64 else found.astype(np.int32, copy=False)
+
+    def choices(self, policy: np.ndarray, times: range) -> np.ndarray:
+        return policy.take(self.place(times.start)).astype(np.int32, copy=False)
+
+    # Sweeps
+
+    def greedy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
+        return self._sweep("greedy", values, out, policy, self.reached.region_at(time), time)
+
+    def policy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
+        return self._sweep("policy", values, out, policy, self.reached.region_at(time), time)
+
+    def final_values(self, shift: float = 0.0) -> np.ndarray:
+        values = self.zeros()
+        self._sweep("final", values, values, self.first_policy(), self.reached.region_at(self.horizon), self.horizon)
+        if shift:
+            values[self.place(self.horizon)] += shift
+            values[END] = shift
+        return values
+
+    def acyclic_values(self, policy: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, float]:
+        """The values where no run returns to a state: those of `policy`, or else the best, with their policy.
+        Each state is done once, after all that it leads to. Also returns the largest size of a finite value."""
+        kind: Kind = "greedy" if policy is None else "policy"
+        values, policy = self.zeros(), self.first_policy() if policy is None else policy
+        changes = [
+            self._sweep(kind, values, values, policy, region, None) for region in self.reached.successors_first()
+        ]
+        return values, policy, max(change.largest for change in changes)
+
+    def _sweep(
+        self, kind: Kind, values: np.ndarray, out: np.ndarray, policy: np.ndarray, region: Region, time: int | None
+    ) -> Change:
+        machine = self.machine
+        assert len(values) == len(out) == len(policy) == self.slots and policy.dtype == policy_type(self.plan)
+        for word, array in ((nests.VALUES, values), (nests.OUT, out), (nests.POLICY, policy)):
+            machine.point(word, array)
+        machine.set_step(time)
+        machine.empty_caches()
+        machine.found[:, nests.LOWEST : nests.SWITCHED + 1] = math.inf, -math.inf, 0.0, 0.0
+        for routine, site, nodes in self._stages(kind):
+            machine.run(routine, region if nodes is None else nodes, site, "solving, in one sweep")
+        lowest, highest, largest = machine.found[:, nests.LOWEST : nests.LARGEST + 1].T.tolist()
+        if max(largest) > NEAR_OVERFLOW:
+            raise overflow()
+        return Change(min(lowest), max(highest), max(largest), int(machine.frames[:, nests.SWITCHED].sum()))
+
+    def q_values(self, values: np.ndarray, states: np.ndarray, time: int | None = None) -> np.ndarray:
+        raise NotImplementedError("the compiled model computes these, with scalar code")
+
+    # What the bounds and the methods need to know
+
+    @cached_property
+    def rounding(self) -> float:
+        """Each draw on the way adds its drift. A tie is broken among lanes, and again among actions."""
+        draws = max(sum(len(segment.draws) + 1 for segment in chain) for chain in self.plan.chains())
+        return draws * (self.reached.reach.drift + 2 * EPSILON) + 6 * TIE
+
+    @property
+    def can_end(self) -> bool:
+        return self.reached.reach.can_end
+
+    @property
+    def cost_ratio(self) -> float:
+        plan = self.plan
+        if plan.has_few_choices:
+            return 1.0
+        sites = sum(
+            plan.site_cycles[site] * combinations(site.inputs) for site in plan.sites if site not in plan.cached
+        )
+        return max(plan.cycles / (sites + plan.scalar_cycles * combinations(plan.state)), 1.0)
+
+    @cached_property
+    def amounts(self) -> Amounts:
+        """From the ranges. Only one of the infinities is a legal reward, and a sweep itself refuses to overflow."""
+        least, greatest = self.plan.reward_range()
+        if self.plan.model.program.objective.reward_sign > 0:
+            return Amounts(least, min(greatest, sys.float_info.max), NEAR_OVERFLOW)
+        return Amounts(max(least, -sys.float_info.max), greatest, NEAR_OVERFLOW)

@@ -1,0 +1,117 @@
+"""Numbers the states that a search has reached, and tells which exist at each step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mdplang.arrays import Start
+from mdplang.arrays.states import key_words, pack
+from mdplang.generated.loops.layout import WORD
+from mdplang.generated.loops.plan import Plan
+from mdplang.generated.loops.reach import Reach, union
+from mdplang.generated.loops.regions import Region
+
+BLOCK = 1 << 16  # states are decoded this many at a time, so that their codes stay in the processor's cache
+NOWHERE = Region(np.zeros(0, np.uint32), np.zeros(0, np.uint32))
+
+
+class Reached:
+    """States are numbered by the step that first reaches them. The starts keep their own order.
+
+    A state exists at a step if that step reaches it; or, where those sets were not needed, if any step up to it does.
+    """
+
+    def __init__(self, plan: Plan, reach: Reach, start: Start, start_slots: np.ndarray) -> None:
+        self.layout, self.fields = plan.layouts[None], plan.model.fields
+        self.reach, self.start, self._start_slots = reach, start, start_slots
+        self._exact = reach.exact if plan.model.time else None
+        self._counts = np.cumsum([region.size for region in reach.firsts]).tolist()
+        self.count: int = self._counts[-1]
+        self._listed: tuple[Region, np.ndarray] | None = None  # the last region whose slots were asked for
+        self._steps_in_masks = len(reach.firsts)
+
+    @cached_property
+    def slots(self) -> np.ndarray:
+        """Of each state."""
+        slots = np.empty(self.count, np.uint32)
+        for region, first, last in zip(self.reach.firsts[1:], self._counts, self._counts[1:], strict=False):
+            region.slots(slots[first:last])
+        slots[: len(self._start_slots)] = self._start_slots
+        return slots
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        """For each slot, one more than its state's number; 0 if it has none."""
+        numbers = np.zeros(WORD * self.layout.words, np.int32)
+        numbers[self.slots] = np.arange(1, self.count + 1, dtype=np.int32)
+        return numbers
+
+    def keys(self, states: Any) -> np.ndarray:
+        slots = np.atleast_1d(self.slots[states])
+        keys = np.empty((len(slots), key_words(self.fields)), np.int64)
+        for first in range(0, len(slots), BLOCK):
+            part = slots[first : first + BLOCK]
+            keys[first : first + BLOCK] = pack(self.layout.codes(part), self.fields, len(part))
+        return keys
+
+    def find(self, codes: Sequence[np.ndarray]) -> np.ndarray:
+        return self._numbers[self.layout.slots(codes)].astype(np.int64) - 1
+
+    def count_at(self, step: int) -> int:
+        return self._counts[min(step, len(self._counts) - 1)] if self._exact is None else self.region_at(step).size
+
+    def slots_at(self, step: int) -> np.ndarray:
+        if self._exact is None or step == 0:
+            return self.slots[: self.count_at(step)]
+        region = self.region_at(step)
+        if self._listed is None or self._listed[0] is not region:
+            self._listed = region, region.slots()
+        return self._listed[1]
+
+    def states_at(self, step: int) -> np.ndarray:
+        if self._exact is None:
+            return np.arange(self.count_at(step))
+        return self._numbers[self.slots_at(step)].astype(np.int64) - 1
+
+    def positions(self, states: np.ndarray, step: int) -> np.ndarray:
+        """Where these states are in `states_at(step)`; -1 for one that does not exist then."""
+        if self._exact is None or step == 0:
+            return np.where(states < self.count_at(step), states, -1)
+        present, wanted = self.slots_at(step), self.slots[states]
+        if not len(present):
+            return np.full(len(wanted), -1)
+        places = np.minimum(present.searchsorted(wanted), len(present) - 1)
+        return np.where(present[places] == wanted, places, -1)
+
+    @cached_property
+    def everything(self) -> Region:
+        return union(self.reach.firsts, self.layout.words)
+
+    def region_at(self, step: int | None) -> Region:
+        """It is valid until the next call."""
+        if step is None:
+            return self.everything
+        if self._exact is not None:
+            return self._exact[step] if step < len(self._exact) else NOWHERE
+        wanted, masks = min(step + 1, len(self._counts)), self._masks
+        for level in range(*sorted((wanted, self._steps_in_masks))):  # each step's states go in, or come out
+            region = self.reach.firsts[level]
+            masks[self.everything.words.searchsorted(region.words)] ^= region.masks
+        self._steps_in_masks = wanted
+        return Region(self.everything.words, masks)
+
+    @cached_property
+    def _masks(self) -> np.ndarray:
+        return self.everything.masks.copy()
+
+    def successors_first(self) -> Iterator[Region]:
+        """With no cycles: the states by the last step that reaches them, from the latest."""
+        done = np.zeros(self.layout.words, np.uint32)
+        for region in reversed(self.reach.exact or ()):
+            fresh = region.without(done)
+            fresh.add_to(done)
+            yield fresh
