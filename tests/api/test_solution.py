@@ -101,7 +101,9 @@ def test_json_and_pandas_have_a_row_for_each_state(shop, tmp_path):
     assert list(frame) == ["sky", "shelf[0]", "shelf[1]", "dial", "action", "value", "slot"]
     assert len(rows) == len(frame) == shop.states
     for index, row in enumerate(rows):
-        assert row == {**shop.state(index), "action": shop.actions[index], "value": shop.values[index]}
+        action = shop.actions[index]
+        assert row.pop("slot") == (action.arguments[0] if action and action.arguments else None)
+        assert row == {**shop.state(index), "action": action, "value": shop.values[index]}
         assert list(frame.iloc[index]) == [row["sky"], *row["shelf"], row["dial"], row["action"], row["value"]]
 
 
