@@ -64,7 +64,7 @@ def _records(answer: Answer, step: int, key_bytes: int) -> tuple[np.ndarray, np.
     if answer.is_random:
         positions, labels, probabilities = answer.distribution(rows.states, rows.steps)
         states, chances = states[positions], [_bytes(probabilities, ">f8")]
-    keys = compiled.states.keys[states].view(np.uint64)
+    keys = compiled.states.keys_of(states).view(np.uint64)
     wide = _bytes(keys[:, ::-1], ">u8")
     records = np.hstack([wide[:, wide.shape[1] - key_bytes :], _bytes(labels, ">u4"), *chances])
     return records[np.lexsort(keys.T)], labels

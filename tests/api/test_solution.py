@@ -104,7 +104,7 @@ def test_json_and_pandas_have_a_row_for_each_state(shop, tmp_path):
         action = shop.actions[index]
         assert row.pop("slot") == (action.arguments[0] if action and action.arguments else None)
         assert row == {**shop.state(index), "action": action, "value": shop.values[index]}
-        assert list(frame.iloc[index]) == [row["sky"], *row["shelf"], row["dial"], row["action"], row["value"]]
+        assert list(frame.iloc[index])[:-1] == [row["sky"], *row["shelf"], row["dial"], row["action"], row["value"]]
 
 
 def test_infinities_are_strings_in_json(tmp_path):

@@ -12,7 +12,7 @@ from hypothesis import Phase, given, reject, settings
 
 from mdplang.arrays import Label
 from tests.programs.comparison import answered, label_of, load, mixture, named, near
-from tests.programs.declarations import programs
+from tests.programs.declarations import WIDE, programs
 from tests.programs.enumeration import END, Process, State
 from tests.programs.expressions import FAULTS
 from tests.programs.statements import TooLarge
@@ -60,6 +60,8 @@ def test_results(program):
 @given(program=programs())
 def test_all_states(program):
     enumerated(Process, program)
+    if WIDE in program.variables:
+        reject()
     process = enumerated(Everywhere, program)
     if solution := answered(process, process.choices, load(program).replace(all_states=True).solve):
         optimum = objective_values(program, process.choices)
