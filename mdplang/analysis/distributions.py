@@ -12,7 +12,7 @@ import numpy as np
 
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.chains import Chain, Crowd
-from mdplang.analysis.measures import Measure, certified_shares, measures_of
+from mdplang.analysis.measures import Measure, certified_shares, long_run_process, measures_of
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, UsageError
 
@@ -24,6 +24,7 @@ def distribution(answer: Answer, time: Any) -> np.ndarray:
     shares = np.zeros(len(answer.compiled.states))
     if time is None:
         _require_long_run(answer, "give a time, as in `distribution(time=1)`")
+        long_run_process(answer)  # refuses a discount that hides the long run
         return shares if (found := certified_shares(answer)) is None else found
     crowd, _ = _follow(answer, [], _step_of(answer, time))
     shares[crowd.states] = crowd.shares
@@ -41,7 +42,7 @@ def means_by_time(answer: Answer, tracks: Sequence[str], until: Any) -> dict[str
 
 
 def long_run_means(answer: Answer, tracks: Sequence[str]) -> dict[str, Measure]:
-    """Each track's average per step, whatever the objective."""
+    """Each track's average per step, or per unit of time if steps take time, whatever the objective."""
     _require_long_run(answer, "ask for the means by time")
     return {name: _over_starts(measure) for name, measure in measures_of(answer, tracks, long_run=True).items()}
 
@@ -76,6 +77,9 @@ def _follow(answer: Answer, tracks: Sequence[str], steps: int) -> tuple[Crowd, n
 
 
 def _step_of(answer: Answer, time: Any) -> int:
+    if answer.compiled.objective.waits or answer.compiled.objective.discounting:
+        what = "steps take time" if answer.compiled.objective.waits else "the discount reads the state"
+        raise UsageError(f"results by time are not supported where {what}", hint="simulate the policy")
     first, horizon = answer.compiled.first_time, answer.compiled.objective.horizon
     last = math.inf if horizon is None else first + horizon
     if not isinstance(time, Integral) or not first <= int(time) <= last:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, State, state_at
 from mdplang.analysis.qvalues import nearby
 from mdplang.arrays import Criterion
+from mdplang.arrays.explored import DURATION, FADING
 from mdplang.arrays.flatten import outcomes
 from mdplang.solvers.lookahead import values_after
 
@@ -38,6 +39,13 @@ class Working:
     targets: np.ndarray  # the outcomes, as columns. A step that stops leads to one past the last state
     probabilities: np.ndarray
     values: np.ndarray
+    wait: float | None = None  # the mean, if steps take time. An average then takes `gain * wait` off q
+    fading: float = 0.0  # a discount that differs by step takes this much of the probability, as if the run stopped
+
+    def rate(self, outcome: Outcome) -> float:
+        """How often an outcome comes about, for each unit of the wait."""
+        chance = outcome.probability - self.fading * (outcome.state is None)
+        return chance / (1 - self.fading) / self.wait if self.wait and chance > 1e-14 * outcome.probability else 0.0
 
     def __repr__(self) -> str:
         return f"Working({self.action}: reward={self.reward}, later={self.later}, q={self.q}, best={self.best})"
@@ -131,7 +139,16 @@ class Explanation:
             reward = objective.sign * float(process.reward[choice]) + 0.0
             stops = targets == process.end
             states = np.where(stops, len(compiled.states), near.states_of(np.where(stops, 0, targets)))
-            yield Working(option.action, reward, later, option.value, option.best, gain, states, chances, worth)
+            working = Working(option.action, reward, later, option.value, option.best, gain, states, chances, worth)
+            yield replace(working, **self._timing(choice))
+
+    def _timing(self, choice: int) -> dict[str, Any]:
+        compiled = self.answer.compiled
+        if not (compiled.objective.waits or compiled.objective.discounting):
+            return {}
+        assert compiled.explored
+        rewards, fields = compiled.explored.rewards, {"wait": DURATION, "fading": FADING}
+        return {field: float(rewards[name].choices[choice]) for field, name in fields.items() if name in rewards}
 
 
 def with_numbers(answer: Answer) -> Answer:

@@ -14,12 +14,12 @@ import numpy as np
 from mdplang import solvers
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import state_at
-from mdplang.arrays import Criterion, Objective
+from mdplang.arrays import Criterion, Objective, Process
 from mdplang.arrays.explored import DURATION
 from mdplang.arrays.questions import weighted_sum
 from mdplang.solvers import Shares, long_run_shares
 from mdplang.support import progress
-from mdplang.support.diagnostics import LimitError, ModelError
+from mdplang.support.diagnostics import LimitError, ModelError, UsageError
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +41,7 @@ class Measure:
 
 
 def measures_of(answer: Answer, names: Iterable[str], long_run: bool = False) -> dict[str, Measure]:
-    """Some of the named rewards of the answer's model, under the answer's policy. `long_run` averages them per step."""
+    """Some of the named rewards of the answer's model, under the answer's policy. `long_run` averages them."""
     return {name: _measure(answer, name, long_run) for name in names}
 
 
@@ -50,16 +50,27 @@ def shares_of(answer: Answer) -> Shares | None:
 
     Where the discount is a chance of ending, the graph does not tell the long run, so that gives None too.
     """
-    compiled, process = answer.compiled, answer.compiled.process
-    if compiled.objective.horizon is not None or compiled.objective.discounting:
+    if answer.compiled.objective.horizon is not None or answer.compiled.objective.discounting:
         return None
-    if compiled.objective.waits and compiled.explored:
-        process = replace(process, duration=compiled.explored.rewards[DURATION].choices)
     progress.report("finding the long-run shares")
     try:
-        return long_run_shares(process, answer.policy, answer.settings.threads)
+        return long_run_shares(long_run_process(answer), answer.policy, answer.settings.threads)
     except solvers.NoChoice:
         return None
+
+
+def long_run_process(answer: Answer) -> Process:
+    """The answer's process, with the durations of its steps if they take time."""
+    compiled = answer.compiled
+    if compiled.objective.discounting:
+        hint = "evaluate the policy on the same model with an average objective"
+        raise UsageError("the long run is not supported where the discount differs from step to step", hint=hint)
+    if compiled.objective.waits and compiled.explored:
+        duration = compiled.explored.rewards[DURATION].choices
+        if compiled.process.duration is None and np.isinf(duration).any():
+            duration = np.where(np.isinf(duration), 0.0, duration)  # such a step ends the run
+        return replace(compiled.process, duration=duration)
+    return compiled.process
 
 
 def certified_shares(answer: Answer) -> np.ndarray | None:
@@ -86,7 +97,7 @@ def _measure(answer: Answer, name: str, long_run: bool) -> Measure:
     objective = Objective(criterion, discount=asked.discount, horizon=asked.horizon)
     objective = replace(objective, waits=asked.waits, discounting=asked.discounting)
     if long_run:
-        objective = Objective(Criterion.AVERAGE)
+        objective, process = Objective(Criterion.AVERAGE, waits=asked.waits), long_run_process(answer)
     assert answer.compiled.explored
     amounts, final = weighted_sum(answer.compiled.explored, {name: 1.0})
     process = replace(process, reward=amounts, goal=None, final=final)

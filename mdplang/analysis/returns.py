@@ -13,6 +13,7 @@ import numpy as np
 
 from mdplang.analysis.estimates import Estimate, mean_of, share_of
 from mdplang.analysis.samplers import Sampler
+from mdplang.analysis.waits import KEPT, WAIT
 from mdplang.arrays import Criterion
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move
 from mdplang.support import progress
@@ -189,8 +190,59 @@ class AverageReturns(Returns):
             yield "The early and late steps differ, so the runs have not settled and the mean is off. Raise --steps."
 
 
+class ClockedReturns(Returns):
+    """Each run has a discount of its own, and ends when that leaves it a negligible weight."""
+
+    def __init__(self, sampler: Sampler, runs: int, seed: int, limit: int) -> None:
+        super().__init__(sampler, runs, seed, limit)
+        self.weights = np.ones(runs)
+
+    def _step(
+        self, block: int, step: int, runs: np.ndarray, places: np.ndarray, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        runs, places = super()._step(block, step, runs, places, random)
+        if not (faded := self.weights[runs] < NEGLIGIBLE_WEIGHT).any():
+            return runs, places
+        self.endings[runs[faded]], self.lengths[runs[faded]] = STOPPED, step + 1
+        return runs[~faded], places[~faded]
+
+    def _earn(self, block: int, step: int, runs: np.ndarray, amounts: np.ndarray) -> None:
+        span = _span(runs)
+        self.totals[:, span] += self.weights[span] * amounts.T[:WAIT]
+        self.weights[span] *= amounts[:, KEPT]
+
+
+class ClockedAverageReturns(AverageReturns):
+    """What the window earns, over the time that it takes. A ratio is biased, and its halves tell by how much."""
+
+    def __init__(self, sampler: Sampler, runs: int, seed: int, limit: int) -> None:
+        super().__init__(sampler, runs, seed, limit)
+        self.halves = np.zeros((2, len(self.totals) + 1, runs))  # the amounts, and then the time
+
+    @np.errstate(all="ignore")
+    def collect(self, threads: int) -> None:
+        Returns.collect(self, threads)  # `totals` has only what is infinite, and the rates of an endless wait
+        self.halves[:, 0] *= self.objective.sign
+        early, late, whole = (sums[:-1] / sums[-1] for sums in (*self.halves, self.halves.sum(axis=0)))
+        corrected, going = 2 * whole - (early + late) / 2, self.endings == CUT_OFF
+        self.totals[:, going] += np.where(np.isfinite(corrected), corrected, whole)[:, going]
+        self.drift = np.where(going, np.nan_to_num(late[0] - early[0]) * self.window / 2, 0.0)
+
+    def _earn(self, block: int, step: int, runs: np.ndarray, amounts: np.ndarray) -> None:
+        span, columns = _span(runs), amounts.T[:KEPT]
+        if (lasting := np.isinf(columns)).any():
+            self.totals[:, span] += np.where(lasting[:-1] | lasting[-1], columns[:-1], 0.0)
+            columns = np.where(lasting, 0.0, columns)
+        half = 2 * (step - self.begins[span]) // self.window
+        for number, sums in enumerate(self.halves):
+            if (inside := half == number).any():
+                sums[:, span] += columns * inside
+
+
 def returns_of(sampler: Sampler, runs: int, seed: int, limit: int) -> Returns:
-    return (AverageReturns if sampler.objective.criterion is Criterion.AVERAGE else Returns)(sampler, runs, seed, limit)
+    if sampler.objective.criterion is Criterion.AVERAGE:
+        return (ClockedAverageReturns if sampler.draws_waits else AverageReturns)(sampler, runs, seed, limit)
+    return (ClockedReturns if sampler.draws_waits else Returns)(sampler, runs, seed, limit)
 
 
 def _span(runs: np.ndarray) -> np.ndarray | slice:

@@ -17,6 +17,7 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import Action, State, own_name, state_at
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.measures import unattained
+from mdplang.analysis.waits import waited
 from mdplang.arrays import ENDED, NO_CHOICE, Criterion, Label, Objective, StateSpace, Variable
 from mdplang.arrays.policy import Picks
 from mdplang.arrays.sampling import draw_outcomes
@@ -40,6 +41,7 @@ class Sampler(ABC):
     measures: list[str]
     has_many_starts: bool  # and no probabilities for them
     draws_rewards: bool
+    draws_waits = False  # if so, a move has the further columns of `waits.py`
     variables: Sequence[Variable]
     first_time: int
 
@@ -115,10 +117,11 @@ class ProgramSampler(Sampler):
         self.answer, self.policy = (policy, policy.policy_name) if isinstance(policy, Answer) else (None, policy)
         self._rule = policy if isinstance(policy, str) and policy in program.policies else None
         self._at_random = program.uniform_choice or (self.policy == RANDOM and not self._rule)
-        self._simulator = Simulator(program, self._rule)
+        self._simulator = Simulator(program.unreduced or program, self._rule)
+        self._program, self.draws_waits = program, program.unreduced is not None
         self.variables = self._simulator.variables
         self.first_time = program.time.low if program.time else 0
-        self.objective, self.measures = program.objective, self._simulator.measures
+        self.objective, self.measures = program.objective, program.tracks
         self.has_many_starts = not program.random_start and self._simulator.starts > 1
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
@@ -129,6 +132,8 @@ class ProgramSampler(Sampler):
     def move(self, places: np.ndarray, step: int, random: np.random.Generator) -> Move:
         choices, shocks = self._choices(places, step, random)
         move = self._simulator.move(places, choices, random, self.first_time + step)
+        if self.draws_waits:
+            move = waited(move, self._simulator.measures, self._program, random)
         if self.objective.logit:
             move.amounts[:, 0] += shocks
         return move

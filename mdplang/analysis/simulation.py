@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class Step(NamedTuple):
     action: Action | None
     draws: list[tuple[str, Any]]
     reward: float
-    total: float  # so far: discounted, or per step for an average
+    total: float  # so far: discounted, or for an average per step or unit of time
     measures: dict[str, float]  # of this step
 
 
@@ -51,6 +51,7 @@ class Run:
     last_state: State | None  # None after `stop`
     total: float
     notes: list[str]
+    clock: list[float] | None = None  # if steps take time: when each begins, and when the last one ends
 
 
 @dataclass(repr=False)
@@ -108,20 +109,22 @@ def run_once(name: str, sampler: Sampler, seed: int, steps: int | None) -> Run:
     limit = _step_limit(objective, steps or STEPS_OF_ONE_RUN)
     places = sampler.start(1, random)
     made: list[Step] = []
-    total = 0.0
+    total, earned, weight, clock = 0.0, 0.0, 1.0, [0.0]
     for step in range(limit + 1):
         state, hopeless = sampler.state(places[0], step), sampler.hopeless(places)
         move = sampler.move(places, step, random)
         outcome = int(move.outcome[0])
         reward, *tracked = move.amounts[0].tolist()
+        *tracked, wait, kept = tracked if sampler.draws_waits else (*tracked, 1.0, objective.discount)
         if outcome not in (ENDED_HERE, GOAL_HERE) and (step == limit or (hopeless is not None and hopeless[0])):
             outcome = CUT_OFF if step == limit else HOPELESS
             break
-        reward, weight = objective.sign * reward + 0.0, objective.discount**step
+        reward = objective.sign * reward + 0.0
+        earned += weight and weight * reward
+        total, weight = earned, weight * kept
+        clock.append(clock[-1] + wait)
         if objective.criterion is Criterion.AVERAGE:
-            total = total + reward if math.isinf(total) else total + (reward - total) / (step + 1)
-        elif weight:
-            total += weight * reward
+            total = reward if math.isinf(wait) else earned / clock[-1] if clock[-1] else math.nan
         made.append(Step(state, *sampler.last_move(), reward, total, dict(zip(sampler.measures, tracked, strict=True))))
         if outcome != GOES_ON:
             break
@@ -129,7 +132,8 @@ def run_once(name: str, sampler: Sampler, seed: int, steps: int | None) -> Run:
     if objective.criterion is Criterion.UNTIL and outcome in (STOPPED, ENDED_HERE):
         total = objective.sign * objective.missed_goal
     last = None if outcome == STOPPED else state
-    return Run(name, objective, sampler.policy, seed, made, ENDINGS[outcome], last, total, list(_caveats(sampler)))
+    run = Run(name, objective, sampler.policy, seed, made, ENDINGS[outcome], last, total, list(_caveats(sampler)))
+    return replace(run, clock=clock) if objective.waits else run
 
 
 def simulate(
@@ -162,6 +166,8 @@ def simulate(
 def _step_limit(objective: Objective, asked: int | None) -> int:
     if objective.horizon is not None:
         return min(asked or objective.horizon, objective.horizon)
+    if objective.discounting:  # most runs fade long before
+        return asked or 10 * STEP_LIMIT
     if asked or objective.discount == 1:
         return asked or STEP_LIMIT
     fading = math.log(NEGLIGIBLE_WEIGHT) / math.log(objective.discount) if objective.discount else 0

@@ -17,7 +17,9 @@ class PanelSheet(Sheet):
         self.simulation, self.sampler, self.arguments = simulation, sampler, arguments
         self.variables, count = sampler.variables, len(sampler.variables)
         earned = "cost" if simulation.objective.unit == "cost" else "reward"
-        names = distinct_names(self.variables, ["run", "time", "action", *arguments.names, earned, *sampler.measures])
+        self.amounts = [earned, *sampler.measures, *["wait"] * bool(simulation.objective.waits)]
+        step = "step" if simulation.objective.waits else "time"
+        names = distinct_names(self.variables, ["run", step, "action", *arguments.names, *self.amounts])
         self.names = [*names[count : count + 2], *names[:count], *names[count + 2 :]]
 
     def batches(self, spell: Spell) -> Iterator[list[Column]]:
@@ -30,5 +32,5 @@ class PanelSheet(Sheet):
                 panel.steps + self.sampler.first_time,
                 *(decode(panel.states.codes(position)) for position, decode in enumerate(decoders)),
                 *(Text(panel.actions, each) for each in words),
-                *panel.amounts.T[: 1 + len(self.sampler.measures)],
+                *panel.amounts.T[: len(self.amounts)],
             ]

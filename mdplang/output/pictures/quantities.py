@@ -36,5 +36,5 @@ def quantities(view: View) -> tuple[list[Quantity], list[str]]:
     unit = f"total {objective.unit} beyond the gain"
     beyond = Quantity("Bias", unit, bias[view.rows.states], answer.result.bias_error or 0.0)
     if values.min() == values.max() or values.max() - values.min() <= 2 * error:
-        return [beyond], [f"The gain is {column(values[:1], error, 7)[0]} per step throughout."]
+        return [beyond], [f"The gain is {column(values[:1], error, 7)[0]} {objective.pace} throughout."]
     return [gain, beyond], []

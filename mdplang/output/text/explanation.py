@@ -43,7 +43,12 @@ def explanation_data(it: Explanation, outcomes: int | None = None) -> dict[str, 
         listed = it.outcomes(working.action, outcomes or OUTCOMES_IN_DATA)
         data = {name: getattr(working, name) for name in ("action", "reward", "later", "q", "best")}
         data |= {} if working.gain is None else {"gain": working.gain}
-        return data | {"outcome_count": len(working.targets), "outcomes": [outcome._asdict() for outcome in listed]}
+        data |= {} if working.wait is None else {"wait": working.wait}
+        data |= {"fading": working.fading} if objective.discounting else {}
+        rows = [
+            each._asdict() | ({"rate": working.rate(each)} if objective.waits == "races" else {}) for each in listed
+        ]
+        return data | {"outcome_count": len(working.targets), "outcomes": rows}
 
     data = {"objective": objective, "state": it.state, "value": it.value, "action": it.action}
     data |= {"discount": objective.discount, "largest_error": it.answer.largest_error}
@@ -89,7 +94,10 @@ class _Explainer:
         if it.bias is None:
             facts.append(("value", value))
         else:
-            facts += [("gain", f"{value} per step"), ("bias", bias_note(self.answer) or self.number(it.bias))]
+            facts += [
+                ("gain", f"{value} {self.objective.pace}"),
+                ("bias", bias_note(self.answer) or self.number(it.bias)),
+            ]
         if it.actions:
             pick = "the greatest Q" if self.objective.maximize else "the least Q"
             if self.is_lottery and self.objective.logit:
@@ -99,7 +107,12 @@ class _Explainer:
             elif self.answer.policy_name:
                 pick = "Q of the policy's action"
             later = f"mean {self.worth} of the next state"
-            terms = self.sum(self.objective.unit, "gain", f"({later})" if self.objective.discount < 1 else later)
+            later = f"discounted {later}" if self.objective.discounting else later
+            terms = self.sum(
+                self.objective.unit,
+                "gain x mean wait" if self.objective.waits else "gain",
+                f"({later})" if self.objective.discount < 1 else later,
+            )
             facts.append(("equation", f"{self.worth} = {pick}, where Q = {terms}"))
         return Facts(facts)
 
@@ -121,7 +134,10 @@ class _Explainer:
 
     def worked(self, working: Working, most: int) -> Table:
         outcomes = self.it.outcomes(working.action, most)
-        places, chances = list(map(self.place, outcomes)), [outcome.probability for outcome in outcomes]
+        places, chances = (
+            [self.place(each, working) for each in outcomes],
+            [outcome.probability for outcome in outcomes],
+        )
         values = [outcome.value for outcome in outcomes]
         if others := len(working.targets) - len(outcomes):
             rest = (-working.probabilities).argsort(kind="stable")[most:]
@@ -135,12 +151,32 @@ class _Explainer:
             [*column(values, self.error, DIGITS), ""],
             column([*parts, working.later], self.error, DIGITS),
         ]
-        terms = self.sum(self.number(working.reward, True), self.number(working.gain or 0), self.number(working.later))
+        gain = self.number(working.gain or 0)
+        gain += f" x {working.wait:.{DIGITS}g}" if working.wait is not None and working.wait < math.inf else ""
+        terms = self.sum(self.number(working.reward, True), gain, self.number(working.later))
         title = f"{self.name(working)}: Q = {terms}" + (f" = {self.number(working.q)}" if self.has_rewards else "")
-        header = ["next state", "probability", self.worth, "product"]
-        return Table(header, list(zip(*columns, strict=True)), title, align="<")
+        header = ["next state", "weight" if self.objective.discounting else "probability", self.worth, "product"]
+        if self.objective.waits == "races" and 0 < (working.wait or 0) < math.inf:
+            rates = [f"{rate:.{DIGITS}g}" if (rate := working.rate(outcome)) else "" for outcome in outcomes]
+            header.insert(1, "rate")
+            columns.insert(1, rates + [""] * (len(columns[0]) - len(rates)))
+        return Table(header, list(zip(*columns, strict=True)), title, self.timing(working), align="<")
 
-    def place(self, outcome: Outcome) -> str:
+    def timing(self, working: Working) -> str:
+        notes = []
+        if working.wait == math.inf:
+            notes.append("The wait can last for ever, as all rates are 0.")
+        elif working.wait is not None:
+            notes.append(f"The mean wait is {working.wait:.{DIGITS}g}." if working.wait else "It takes no time.")
+        if self.objective.discounting:
+            notes.append(
+                f"A weight is a probability times the discount, here {1 - working.fading:.{DIGITS}g} on average."
+            )
+        return " ".join(notes)
+
+    def place(self, outcome: Outcome, working: Working) -> str:
+        if outcome.state is None and working.fading:
+            return "discounted away" + ", or stopped" * (outcome.probability > working.fading * (1 + 1e-9))
         if outcome.state is None:
             return "the run stops"
         return self.spelling.state(outcome.state) + (" (ends)" if outcome.ends else "")
@@ -150,6 +186,8 @@ class _Explainer:
         columns = {"action": list(map(self.name, listed))}
         if self.has_rewards:
             columns[self.objective.unit] = column((working.reward for working in listed), 0.0, DIGITS)
+            if self.objective.waits:
+                columns["mean wait"] = column((working.wait or 0 for working in listed), 0.0, DIGITS)
             if any(map(self.it.changes_gain, listed)):
                 columns["gain"] = column((working.gain or 0 for working in listed), self.answer.largest_error, DIGITS)
             columns[f"mean {self.worth}"] = column((working.later for working in listed), self.error, DIGITS)
@@ -210,7 +248,7 @@ class _Explainer:
         sentence = f"{self.name(winner)} ties with {names}, as far as the bounds can tell."
         if self.answer.policy_name or self.is_lottery or not self.it.action:
             return sentence
-        may_loop = self.objective.discount == 1 and self.objective.horizon is None
+        may_loop = not self.objective.is_discounted and self.objective.horizon is None
         caution = ": a tie for one step may not be one if repeated for ever, so it takes one that makes progress"
         return f"{sentence} The policy takes {self.spelling.action(self.it.action)}{caution * may_loop}."
 
@@ -220,7 +258,7 @@ class _Explainer:
         if self.it.changes_gain(second) or self.it.changes_gain(winner):
             gains = [self.number(working.gain or 0) for working in (winner, second)]
             return (
-                f"{best} is best: it leads to a gain of {gains[0]} per step, against {gains[1]} for "
+                f"{best} is best: it leads to a gain of {gains[0]} {self.objective.pace}, against {gains[1]} for "
                 f"{other}. The gain comes first, and Q only decides between equal gains."
             )
         if not math.isfinite(winner.q - second.q):
@@ -236,7 +274,7 @@ class _Explainer:
             for amount, doubt in ((now, 1e-12 * abs(winner.reward)), (later, 2 * self.error + 1e-12 * abs(winner.q)))
         ]
         verb = "costs" if self.objective.unit == "cost" else "earns"
-        discounted = ", after discounting" if self.objective.discount < 1 else ""
+        discounted = ", after discounting" if self.objective.is_discounted else ""
         joint = "but" if now * later < 0 and "the same" not in parts else "and"
         return f"{lead}: it {verb} {parts[0]} now, {joint} {parts[1]} later{discounted}."
 

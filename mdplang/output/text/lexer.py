@@ -38,8 +38,12 @@ class MdpLexer(RegexLexer):
             (r"^(maximize|minimize|final)\b", Keyword.Declaration, "objective"),
             (r"^(choice)([ \t]+)(logit)\b", bygroups(Keyword.Declaration, Whitespace, Name.Builtin)),
             (r"^(require|start|transition|terminal|discount|horizon)\b", Keyword.Declaration),
-            (rf"{OPENS}(reward|cost|chance|elif|stop|nothing){NOT_ASSIGNED}", bygroups(Whitespace, Keyword)),
+            (
+                rf"{OPENS}(reward|cost|chance|race|duration|elif|stop|nothing){NOT_ASSIGNED}",
+                bygroups(Whitespace, Keyword),
+            ),
             (r"(?<=[\w)] )(?<!state )when\b(?=[ \t]*[-\w(\[\"])", Keyword),
+            (r"per[ \t]+time\b", Keyword),
             (r"[^\S\n]+", Whitespace),
             (r"(if|else|for)\b", Keyword),
             (r"(and|or|not|in)\b", Operator.Word),

@@ -25,8 +25,8 @@ NO_SHARES = "The long-run shares are left out: the chain mixes too slowly for th
 
 def measures_title(objective: Objective) -> str:
     if objective.criterion is Criterion.AVERAGE:
-        return "Measures, as long-run averages"
-    return f"Measures, as expected {'discounted ' * (objective.discount < 1)}sums over the run"
+        return "Measures, as long-run averages" + f" {objective.pace}" * bool(objective.waits)
+    return f"Measures, as expected {'discounted ' * objective.is_discounted}sums over the run"
 
 
 def measures_blocks(

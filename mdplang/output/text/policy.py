@@ -81,7 +81,8 @@ def _value_grids(grid: Grid) -> list[Block]:
         return [grid.values(values, error, f"Values{where}", "value")]
     with np.errstate(invalid="ignore"):
         is_level = answer.headline is not None and not np.ptp(values) > 2 * error
-    gains: list[Block] = [] if is_level else [grid.values(values, error, f"Gain per step{where}", "gain")]
+    title = f"Gain {answer.compiled.objective.pace}{where}"
+    gains: list[Block] = [] if is_level else [grid.values(values, error, title, "gain")]
     if bias is None or bias_note(answer):
         return [*gains, bias_note(answer)]
     title = f"Bias: the total {answer.compiled.objective.unit} beyond the gain{where}"

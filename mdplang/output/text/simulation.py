@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 from typing import Any
 
 from mdplang.analysis.estimates import Estimate
@@ -34,6 +35,10 @@ def run_blocks(run: Run) -> list[Block]:
         drawn = [", ".join(f"{name}={show_value(value)}" for name, value in step.draws) for step in steps]
         columns.append(("draws", drawn))
     align = ">".ljust(len(columns), "<")
+    if run.clock:
+        columns.insert(1, ("clock", column(run.clock[:-1], digits=DIGITS)))
+        columns.append(("wait", column(_waits(run.clock), digits=DIGITS)))
+        align = ">" + align
     if objective.criterion is not Criterion.PROBABILITY:
         columns.append((objective.unit, column((step.reward for step in steps), digits=DIGITS)))
         columns.append((_running_total(objective), column((step.total for step in steps), digits=DIGITS)))
@@ -45,15 +50,23 @@ def run_blocks(run: Run) -> list[Block]:
     return [Facts(facts), *table, _closing(run)]
 
 
+def _waits(clock: list[float]) -> list[float]:
+    return [end - beginning for beginning, end in pairwise(clock)]
+
+
 def _running_total(objective: Objective) -> str:
     if objective.criterion is Criterion.AVERAGE:
         return "mean"
-    return "discounted sum" if objective.discount < 1 else "sum"
+    return "discounted sum" if objective.is_discounted else "sum"
 
 
 def _closing(run: Run) -> str:
     criterion, decisions = run.objective.criterion, sum(step.action is not None for step in run.steps)
     ending = ENDINGS[run.ending].format(steps=counted(decisions, "step"), state=run.last_state)
+    if run.clock:
+        ending += f" The clock stands at {run.clock[-1]:.{DIGITS}g}."
+        if math.isinf(run.clock[-1]):
+            ending = f"The run waits for ever after {counted(decisions - 1, 'step')}, as all rates are 0."
     if criterion is Criterion.PROBABILITY:
         return ending
     missed = criterion is Criterion.UNTIL and run.ending in ("stopped", "ended")
@@ -64,6 +77,8 @@ def _closing(run: Run) -> str:
 
 def run_data(run: Run) -> dict[str, Any]:
     steps = [step._asdict() | {"draws": [{"name": n, "value": v} for n, v in step.draws]} for step in run.steps]
+    for step, clock, wait in zip(steps, run.clock or (), _waits(run.clock or []), strict=False):
+        step |= {"clock": clock, "wait": wait}
     names = ("objective", "policy", "seed", "total", "ending", "last_state", "notes")
     return plain({name: getattr(run, name) for name in names} | {"steps": steps})
 

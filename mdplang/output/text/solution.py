@@ -75,7 +75,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
 
 
 def value_text(answer: Answer) -> str:
-    unit = " per step" if answer.compiled.objective.criterion is Criterion.AVERAGE else ""
+    unit = f" {answer.compiled.objective.pace}" if answer.compiled.objective.criterion is Criterion.AVERAGE else ""
     if answer.headline is None:
         error, values = answer.largest_error, answer.result.values
         if math.isinf(error):
