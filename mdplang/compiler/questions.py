@@ -141,19 +141,19 @@ def _revisited(program: Program, explored: ExploredModel, threads: int | None, m
 
 def _without_next_states(program: Program) -> Program:
     """Every step stops, and an action gives only the values that the transition's rewards and checks read."""
-    transition = _pruned(replace(program.transition or Step(), next=(), stop=TRUE))
+    transition = pruned(replace(program.transition or Step(), next=(), stop=TRUE))
     read = _symbols(step_expressions(transition))
 
     def handing_over(step: Step) -> Step:
         pairs = zip(program.variables, step.next, strict=True)
         codes = tuple(code if after_action(variable) in read else constant(variable.low) for variable, code in pairs)
-        return _pruned(replace(step, next=codes, stop=step.stop if STOPPED in read else FALSE))
+        return pruned(replace(step, next=codes, stop=step.stop if STOPPED in read else FALSE))
 
     actions = tuple(replace(action, step=handing_over(action.step)) for action in program.actions)
     return replace(program, actions=actions, transition=transition, checks=())
 
 
-def _pruned(step: Step) -> Step:
+def pruned(step: Step) -> Step:
     """Without the draws that nothing reads. Their probabilities sum to 1, so no expectation changes."""
     step, draws = replace(step, draws=(), drawn=()), step.draws
     read = _symbols(step_expressions(step))
