@@ -10,6 +10,7 @@ from mdplang.arrays import CompiledModel, Criterion
 from mdplang.solvers.result import Result
 
 RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+CLOSE = 1e-9  # numbers this close, for their size, may compare otherwise than the model's numbers as written do
 
 
 def decide(compiled: CompiledModel, result: Result) -> bool | None:
@@ -32,3 +33,15 @@ def decide(compiled: CompiledModel, result: Result) -> bool | None:
     if np.all(holds(lower, bound) & holds(upper, bound)):
         return True
     return False if np.any(~holds(lower, bound) & ~holds(upper, bound)) else None
+
+
+def is_close_call(compiled: CompiledModel, result: Result) -> bool:
+    """Whether the bounds leave a threshold open, or all but do."""
+    objective, starts = compiled.objective, compiled.start.states
+    if objective.threshold is None:
+        return False
+    bound, lower, upper = objective.threshold.bound, result.lower[starts], result.upper[starts]
+    if objective.criterion is Criterion.PROBABILITY and bound in (0, 1):
+        return False
+    margin = CLOSE * abs(bound)
+    return bool(np.any((lower - margin <= bound) & (bound <= upper + margin) & (lower < upper)))

@@ -18,6 +18,7 @@ from mdplang.support.files import source_of
 
 if TYPE_CHECKING:
     from mdplang.api.estimation import Estimation
+    from mdplang.api.properties import PropertyTable
     from mdplang.api.simulation import Run, Simulation
     from mdplang.sweeps.result import Sweep
 
@@ -56,7 +57,20 @@ class Model(BaseModel):
         `measures` computes the amounts of each `track` now, and not when `Solution.measures` first needs them.
         """
         settings = Settings(method, tolerance, epsilon, max_iterations, threads, trace)
+        if self.properties and self.properties.is_planned:
+            from mdplang.api.properties import solve_property
+
+            return solve_property(self, settings, max_states)
         return Solution.of(self, max_states=max_states, measures=measures, **vars(settings))
+
+    def solve_properties(self, *, max_states: int | None = None, **options: Any) -> PropertyTable:
+        """Answers all of a PRISM model's `properties` file on one exploration, with the options of `solve`.
+
+        A property that has no answer gets an `error`, and does not stop the others.
+        """
+        from mdplang.api.properties import solve_properties
+
+        return solve_properties(self, Settings(**options), max_states)
 
     def evaluate(
         self, policy: PolicyLike, *, max_states: int | None = None, measures: bool = False, **options: Any

@@ -27,6 +27,7 @@ COMMANDS = (
     "generate",
     "plugins",
 )
+PROPERTIES = (".props", ".pctl", ".csl")
 FOREIGN = {  # PRISM's and Storm's options, and ours for each
     "const": "--set",
     "constants": "--set",
@@ -49,6 +50,11 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         raise _unknown_command(words[0])
     _refuse_foreign(words)
     options, strays = parser.parse_known_args(words)
+    if "file" in options:  # argparse may miss a second file that follows an option, or take a stray word for it
+        if options.file is None and strays and os.path.isfile(strays[0]):
+            options.file = strays.pop(0)
+        elif options.file is not None and not os.path.exists(options.file) and not options.file.endswith(PROPERTIES):
+            strays.insert(0, options.file)
     if strays:
         _refuse_stray(strays[0], commands.get(words[0], parser))
     return options

@@ -20,6 +20,7 @@ from mdplang.cli.options import (
     solver_options,
 )
 from mdplang.cli.plot import add_plot, check_plot, with_plot
+from mdplang.cli.properties import add_properties, properties_reply, take_file
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, UsageError
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
+    add_properties(parser)
     add_solver(parser)
     add_json(parser)
     add_measures(parser)
@@ -43,8 +45,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
+    take_file(options)
     model = model_from(options)
-    return reply(options, *attempt(options, model, model.solve))
+    return properties_reply(options, model) or reply(options, *attempt(options, model, model.solve))
 
 
 def attempt(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any, Protocol, TypeVar
@@ -68,6 +69,12 @@ def evaluate(root: Expr, inputs: Mapping[Expr, Any]) -> Any:
     with np.errstate(all="ignore"):
         result = _evaluate(root, given, [MOST_EVALUATED])
     return result.tolist() if isinstance(result, np.ndarray) else result
+
+
+def evaluate_columns(root: Expr, columns: Mapping[Expr, np.ndarray]) -> np.ndarray:
+    """The values of an expression in many states, however long that takes."""
+    with np.errstate(all="ignore"):
+        return np.asarray(_evaluate(root, columns, [math.inf]), DTYPES[root.type])
 
 
 def _evaluate(root: Expr, inputs: Mapping[Expr, Any], budget: list[float]) -> Any:

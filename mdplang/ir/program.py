@@ -218,6 +218,7 @@ class Program:
     structures: Mapping[str, Callable[[], tuple[Action, ...]]] = field(default_factory=dict)
     """PRISM's reward structures. Each gives the actions with its rewards, and is translated only when asked for."""
     sets: Mapping[str, Callable[[], Guard]] = field(default_factory=dict)  # likewise, PRISM's labels
+    properties: Any = None  # for a PRISM model: its `Properties`, whose plans are made of programs
     unreduced: Program | None = None  # if steps take time or the discount varies: what `waiting.reduced` was given
 
     @property

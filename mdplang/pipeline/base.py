@@ -13,6 +13,7 @@ from mdplang.analysis import policies, solving
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.lookup import State, joined
 from mdplang.analysis.lotteries import RANDOM
+from mdplang.analysis.thresholds import is_close_call
 from mdplang.arrays import CompiledModel, ExploredModel, Policy
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
@@ -28,6 +29,7 @@ from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
 
 if TYPE_CHECKING:
     from mdplang.analysis.measures import Measure
+    from mdplang.ir.properties import Properties
 
 GivenPolicy = str | os.PathLike[str] | Answer | Callable[[State], Any]
 """A policy's name, the path of its table, an earlier answer, or a function of the state."""
@@ -100,8 +102,15 @@ class BaseModel:
         if make_policy is None:
             answer = solving.optimum(compiled, settings, self._guess)
             self._latest.guess = Guess(answer.result.values, answer.result.choice)
-            return answer
+            return self._decided_exactly(answer) if is_close_call(compiled, answer.result) else answer
         return solving.following(compiled, make_policy(compiled), settings)
+
+    def _decided_exactly(self, answer: Answer) -> Answer:
+        """With the verdict that fractions give, if the model is small."""
+        from mdplang.checking.results import exact_verdict
+
+        verdict = exact_verdict(self.properties, answer.settings) if self.properties else None
+        return answer if verdict is None else replace(answer, verdict=verdict)
 
     def measures_of(self, answer: Answer, names: Iterable[str] | None = None) -> dict[str, Measure]:
         """Each `track`, or those with these names, under the answer's policy."""
@@ -203,6 +212,11 @@ class BaseModel:
         """The IR, unless the model came as arrays or a table."""
         content = self._reading.content
         return content if isinstance(content, Program) else None
+
+    @property
+    def properties(self) -> Properties | None:
+        """Those of a PRISM model."""
+        return self.program.properties if self.program else None
 
     @property
     def policies(self) -> list[str]:

@@ -1,10 +1,12 @@
-"""The PRISM front end: `mdp` and `dtmc` models, with one property, to the IR.
+"""The PRISM front end: `mdp` and `dtmc` models, with their properties, to the IR.
 
     text --parser--> syntax --system--> modules --composition--> groups of commands --commands--> actions
                             --properties, rewards--> an objective, endings and rewards
+                            --plans--> for any property that is more than an objective, a plan
 
 `translation` joins these with the initial states of `start`, and the values from outside of `settings`.
 `scope` and `operators` translate expressions, `ranges` reasons about guards, and `mistakes` words parse errors.
+`keywords` finds the operators of a property, and `written` gives numbers as they were written, for exact answers.
 """
 
 from mdplang.frontends.prism.translation import translate

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from mdplang.support.diagnostics import ModelError, Span, did_you_mean
 
-SUPPORTED_PROPERTIES = (
-    'supported are P with F, U and step bounds; R with F, C and S; and filter(min or max, ..., "init")'
-)
+LTL = "LTL formulas (nested or combined path operators)"
+SUPPORTED_PROPERTIES = "a path has one of F, G, U, W and R, perhaps after X; its conditions may hold properties"
 FUNCTIONS = "the functions are min, max, floor, ceil, round, pow, mod and log"
 
 _DISCRETE = "only `mdp` and `dtmc` models can be read"
@@ -28,14 +27,14 @@ _FOREIGN_WORDS = {
     for word in words.split()
 }
 _FOREIGN_OPENINGS = {
-    "multi": "multi-objective properties (`multi`)",
     "quantile": "quantiles",
-    "E": "CTL properties (`E` and `A`)",
-    "A": "CTL properties (`E` and `A`)",
-    "<": "strategy operators (`<<...>>`)",
+    "HOA": "automata (`HOA`)",
+    "<<": "coalitions of players (`<<...>>`)",
+    "[[": "coalitions of players (`[[...]]`)",
+    "||": "conditional properties (`||`)",
 }
-_OPERATOR = re.compile(r"(P|R|S|T|LRA)(min|max)?|filter|E|A")
-_TEMPORAL = {"F", "G", "X", "U", "W"}
+_OPERATOR_TOKENS = {"PROBABILITY", "REWARD", "LONG_RUN", "QUANTIFIER", "FILTER", "MULTI", "TEMPORAL", "STRATEGY"}
+_OPERATOR_TOKENS |= {"UNTIL", "ACCUMULATION", "DISCOUNT", "BOUND"}
 _TOKEN_NAMES = {"NAME": "a name", "QUOTED": "a name in double quotes", "$END": "the end"}
 _INFIX = {"?", "=>", "<=>", "|", "&", "=", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "^"}
 _RESPELLINGS = {
@@ -68,6 +67,7 @@ class Mistake(NamedTuple):
     span: Span
     before: list[Span]  # the tokens that were read
     expected: set[str]  # keywords and signs as they are written, other tokens by their names in the grammar
+    in_property: bool
 
     def error(self) -> ModelError:
         if self.found in _FOREIGN_WORDS:
@@ -77,30 +77,23 @@ class Mistake(NamedTuple):
             return unsupported(_FOREIGN_WORDS["invariant"][0], self.before[-1], _DISCRETE)
         if self.found == "[" and self.before and self.before[-1].text in ("->", "+"):
             return unsupported("intervals of probabilities", self.span, "give each update one probability")
-        if self.found.isascii() and (feature := self._foreign_property()):
-            return unsupported(feature, self.span)
+        if self.in_property and (foreign := self._foreign_property()):
+            return foreign
         return self._slip()
 
-    def _foreign_property(self) -> str | None:
-        words = [span.text for span in self.before]
-        if "PROBABILITY" in self.expected:
-            return _FOREIGN_OPENINGS.get(self.found, "properties that do not begin with P, R, S, T or filter")
-        if not words or not _OPERATOR.fullmatch(words[0]) or "[" not in words:
-            return None
-        inside = words[words.index("[") + 1 :]
-        if self.found in ("^", "{") and words[-1] in (*_TEMPORAL, "C"):
-            return "reward bounds"
-        if self.found == "|" == words[-1]:
-            return "conditional properties (`||`)"
-        if self.found in ("[", "?", "{") and any(map(_OPERATOR.fullmatch, inside)):
-            return "nested properties"
-        if words[-1] == "]" and self.found in _INFIX and "NUMBER" not in self.expected:
-            return "expressions over properties"
-        if self.found in ("W", "R"):
-            return "weak until (`W`) and release (`R`)"
-        temporal = [position for position, word in enumerate([*inside, self.found]) if word in _TEMPORAL]
-        bracketed = self.found == "U" or any(position and inside[position - 1] in "(!" for position in temporal)
-        return "LTL formulas (nested or combined path operators)" if len(temporal) > 1 or bracketed else None
+    def _foreign_property(self) -> ModelError | None:
+        last = self.before[-1] if self.before else self.span
+        text, start = self.span.source.text, self.span.start
+        for word, what in _FOREIGN_OPENINGS.items():
+            if last.text == word or text.startswith(word, start) or text.startswith(word, last.start):
+                return unsupported(what, last if last.text == word else self.span, "ask it with P, R or S")
+        if self.found == "," and "^" in (span.text for span in self.before):
+            return unsupported("several bounds on one path", self.span, "keep one of them")
+        if re.fullmatch(r"[PRS](min|max){2}", last.text) or re.fullmatch(r"(min|max){2}", self.found):
+            return unsupported("two directions, as for games and interval models,", last, "write `min` or `max`")
+        if self.found in ("(", "{") and re.fullmatch(r"[PRS](min|max)?", last.text):
+            return unsupported("modifiers of an operator", self.span, "write it as in Pmax=? [F x=1]")
+        return None
 
     def _slip(self) -> ModelError:
         last = self.before[-1] if self.before else self.span
@@ -123,11 +116,7 @@ class Mistake(NamedTuple):
         return self.span.source.text[: self.span.start].rpartition(";")[2]
 
     def _expectation(self) -> str:
-        expected, kinds = set(self.expected), []
-        if "TEMPORAL" in expected:
-            return "a path, such as `F x=1`"
-        if "U" in expected:
-            return "a path: `F` before this condition, or `U` and another after it"
+        expected, kinds = self.expected - _OPERATOR_TOKENS, []
         if "module" in expected:
             return "a declaration, such as `const`, `formula`, `module`, `label` or `rewards`"
         if "NUMBER" in expected:

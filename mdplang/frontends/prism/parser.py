@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 
 from mdplang.frontends.parsing import expected_after, span_of
 from mdplang.frontends.prism import syntax
-from mdplang.frontends.prism.mistakes import Mistake
+from mdplang.frontends.prism.keywords import mark_operators
+from mdplang.frontends.prism.mistakes import Mistake, unsupported
 from mdplang.frontends.prism.syntax import Node, only
 from mdplang.support import files
 from mdplang.support.diagnostics import ModelError, Source, Span
@@ -30,11 +31,13 @@ class Property(NamedTuple):
     def span(self) -> Span:
         return _spanning(self.tokens[0].value, self.tokens[-1].value)
 
-    def parse(self) -> syntax.Query:
-        query = _parse(self.tokens, "entry", self.span.source)
-        if not isinstance(query, syntax.Query):
+    def parse(self, declared: Container[str]) -> Node:
+        """`declared` has the model's names."""
+        mark_operators(self.tokens, declared)
+        node = _parse(self.tokens, "entry", self.span.source)
+        if not isinstance(node, Node):
             raise ModelError("this is a definition, not a property", self.span, "remove the title before it")
-        return query
+        return node
 
 
 def parse_model(source: Source) -> list[syntax.Declaration]:
@@ -64,7 +67,11 @@ def _entries(tokens: Iterable[Token]) -> Iterator[list[Token]]:
     for token in tokens:
         if entry and entry[0] not in _DEFINING and depth <= 0 and token.line != entry[-1].line:
             complete = entry[-1][-1].isalnum() or entry[-1][-1] in '"])}'
-            if complete and (token[0].isalnum() or token[0] in '"(!') and entry[-1] != "filter":
+            if (
+                complete
+                and (token[0].isalnum() or token[0] in '"(!' or token.type == "STRATEGY")
+                and not _goes_on(entry)
+            ):
                 yield entry
                 entry, depth = [], 0
         entry.append(token)
@@ -74,6 +81,10 @@ def _entries(tokens: Iterable[Token]) -> Iterator[list[Token]]:
             entry, depth = [], 0
     if entry:
         yield entry
+
+
+def _goes_on(entry: list[Token]) -> bool:
+    return entry[-1] in ("filter", "multi") or entry[-1].type == "STRATEGY"
 
 
 def _tokens(source: Source) -> Iterator[Token]:
@@ -88,7 +99,7 @@ def _parse(tokens: Iterable[Token], start: str, source: Source) -> Any:
     read: list[Token] = []
     try:
         for token in tokens:
-            if token.type not in parser.choices() and token.isidentifier() and token not in _RESERVED:
+            if token.type not in parser.choices() and token.isidentifier() and not _is_keyword(token):
                 token.type = "NAME"
             parser.feed_token(token)
             read.append(token)
@@ -98,7 +109,11 @@ def _parse(tokens: Iterable[Token], start: str, source: Source) -> Any:
         found = Token("$END", "") if problem.token.type == "$END" else problem.token
         span = found.value or Span(source, end, end)
         expected = expected_after(_lark(), read, start)
-        raise Mistake(str(found), span, [word.value for word in read], expected).error() from None
+        raise Mistake(str(found), span, [word.value for word in read], expected, start == "entry").error() from None
+
+
+def _is_keyword(token: Token) -> bool:
+    return token in _RESERVED or token.type in ("UNTIL", "TEMPORAL")
 
 
 @cache
@@ -199,41 +214,78 @@ class _Syntax(Transformer):
         steps.append(syntax.Combinator(Node("unary", "/" if sign == "/" else "<-", sign.value), only(Node, parts)))
         return steps
 
-    def filter(self, operator: Node, query: syntax.Query, states: Node | None) -> syntax.Query:
-        if query.filter:
-            raise ModelError("a filter within a filter is not supported", operator.span, "keep one of the two")
-        return query._replace(filter=syntax.Filter(operator, states))
+    def filter(self, word: Token, opening: Token, name: str, *parts: Any) -> Node:
+        return Node("filter", name, _spanning(word.value, parts[-1].value), only(Node, parts))
 
-    def old_filter(self, states: Node, operator: Node | None) -> syntax.Filter:
-        return syntax.Filter(operator, states)
+    def filter_name(self, word: Token) -> str:
+        return {"+": "sum", "&": "forall", "|": "exists"}.get(word, str(word))
 
-    def query(self, word: Token, question: Any, path: syntax.Path, among: syntax.Filter | None) -> syntax.Query:
-        return self.reward_query(word, None, question, path, among)
+    def old_filter(self, states: Node, *names: Node) -> tuple[Node, set[str]]:
+        if stray := next((name for name in names if name.text not in ("min", "max")), None):
+            raise ModelError(f"there is no filter `{{{stray.text}}}`", stray.span, "write {min}, {max} or both")
+        return states, {name.text for name in names}
+
+    def multi(self, word: Token, *parts: Any) -> Node:
+        return Node("multi", "multi", _spanning(word.value, parts[-1].value), only(Node, parts))
+
+    def quantified(self, word: Token, opening: Token, path: Node, closing: Token) -> Node:
+        return Node("quantifier", str(word), _spanning(word.value, closing.value), (path,))
+
+    def strategy(self, sign: Token, node: Node) -> Node:
+        """`<<*>>` and `[[]]` ask whether some policy meets a threshold, and `[[*]]` and `<<>>` whether all do."""
+        if node.kind != "query":
+            raise unsupported("strategy operators around a filter", sign.value, "write filter(...) around them")
+        query = node.detail
+        if query.threshold and not query.direction and sign.startswith("<") == ("*" in sign):
+            query = query._replace(direction="max" if query.threshold[0] in (">", ">=") else "min")
+        return node._replace(span=_spanning(sign.value, node.span), detail=query)
+
+    def query(self, word: Token, *rest: Any) -> Node:
+        return self.reward_query(word, None, *rest)
 
     def reward_query(
-        self, word: Token, structure: Node | None, question: Any, path: syntax.Path, among: syntax.Filter | None
-    ) -> syntax.Query:
+        self, word: Token, structure: Node | None, question: Any, path: Node, among: Any, closing: Token
+    ) -> Node:
         after, threshold = question
         direction = word[-3:] if word.endswith(("min", "max")) else None
         if after and (direction or after.text not in ("min", "max")):
             raise ModelError(f"unexpected `{after.text}`", after.span, 'write it as in R{"time"}min=? [F "done"]')
         operator = "S" if word.type == "LONG_RUN" else word[0]
-        return syntax.Query(operator, word.value, after.text if after else direction, threshold, path, structure, among)
+        query = syntax.Query(operator, word.value, after.text if after else direction, threshold, path, structure)
+        node = Node("query", operator, _spanning(word.value, closing.value), detail=query)
+        if among is None:
+            return node
+        states, names = among
+        if not names and states.text == '"init"':
+            return node
+        name = "range" if len(names) == 2 else names.pop() if names else "forall" if threshold else "state"
+        return Node("filter", name, node.span, (node, states))
 
     def question(self, direction: Node | None, relation: Token | None = None, bound: Node | None = None) -> Any:
         return direction, (str(relation), bound) if relation else None
 
-    def path(self, word: Token, steps: syntax.Steps | None, target: Node) -> syntax.Path:
-        return syntax.Path(str(word), word.value, steps, target)
+    def temporal(self, word: Token, discount: Node | None, steps: syntax.Steps | None, target: Node) -> Node:
+        path = syntax.Path(str(word), word.value, steps, target, discount=discount)
+        return Node("path", str(word), _spanning(word.value, target.span), (target,), path)
 
-    def until(self, meanwhile: Node, word: Token, steps: syntax.Steps | None, target: Node) -> syntax.Path:
-        return syntax.Path("U", word.value, steps, target, meanwhile)
+    def until(self, meanwhile: Node, word: Token, steps: syntax.Steps | None, target: Node) -> Node:
+        path = syntax.Path(str(word), word.value, steps, target, meanwhile)
+        return Node("path", str(word), _spanning(meanwhile.span, target.span), (meanwhile, target), path)
 
-    def accumulation(self, word: Token, steps: syntax.Steps | None) -> syntax.Path:
-        return syntax.Path("S" if word.type == "LONG_RUN" else str(word), word.value, steps)
+    def accumulation(self, word: Token, discount: Node | None, steps: syntax.Steps | None) -> Node:
+        path = syntax.Path("S" if word == "LRA" else str(word), word.value, steps, discount=discount)
+        return Node("path", str(word), word.value, detail=path)
 
-    def share(self, target: Node) -> syntax.Path:
-        return syntax.Path("S", target.span, None, target)
+    def discount(self, opening: Token, name: Node, value: Node) -> Node:
+        return value
+
+    def reward_bound(self, opening: Token, structure: Node, relation: Token, limit: Node) -> syntax.Steps:
+        return syntax.Steps(str(relation), (limit,), structure)
+
+    def named_bound(self, name: Node, structure: Node | None, relation: Token, limit: Node) -> syntax.Steps:
+        if name.text != ("rew" if structure else "steps"):
+            raise unsupported(f"bounds on `{name.text}`", name.span, 'write ^{rew{"name"}<=5} or ^{steps<=5}')
+        return syntax.Steps(str(relation), (limit,), structure)
 
     def steps(self, relation: Token, limit: Node) -> syntax.Steps:
         return syntax.Steps(str(relation), (limit,))
@@ -251,7 +303,7 @@ class _Syntax(Transformer):
         return Node("unary", str(sign), _spanning(sign.value, operand.span), (operand,))
 
     def bracketed(self, opening: Token, inner: Node, closing: Token) -> Node:
-        return Node(inner.kind, inner.text, _spanning(opening.value, closing.value), inner.args)
+        return inner._replace(span=_spanning(opening.value, closing.value))
 
     def call(self, function: Token, *parts: Any) -> Node:
         return Node("call", str(function), _spanning(function.value, parts[-1].value), only(Node, parts))

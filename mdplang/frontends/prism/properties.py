@@ -1,8 +1,9 @@
-"""A property as an objective, the states where a run ends, and the rewards that count."""
+"""A plain property as an objective, the states where a run ends, and the rewards that count. `plans` has the rest."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,25 +11,27 @@ from mdplang.arrays import Criterion, Objective, Variable
 from mdplang.arrays.objective import Threshold
 from mdplang.frontends.prism import rewards
 from mdplang.frontends.prism.limits import MOST_STEPS
-from mdplang.frontends.prism.mistakes import SUPPORTED_PROPERTIES, unsupported
+from mdplang.frontends.prism.mistakes import LTL, unsupported
 from mdplang.frontends.prism.parser import Property, parse_properties
-from mdplang.frontends.prism.syntax import Filter, Node, Path, Query, Reward
+from mdplang.frontends.prism.scope import Scope
+from mdplang.frontends.prism.syntax import OPERATORS, Node, Path, Query, Reward, below
 from mdplang.frontends.prism.system import System
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import FALSE, TRUE, Expr, apply
+from mdplang.ir.expressions import FALSE, TRUE, Expr, apply, constant, select
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.overrides import Overrides
-from mdplang.ir.program import Ending, now
-from mdplang.support.diagnostics import LimitError, ModelError, UsageError, did_you_mean
+from mdplang.ir.program import Ending, Guard, now
+from mdplang.support.diagnostics import LimitError, ModelError, Span, UsageError, did_you_mean
 from mdplang.support.files import source_of
 
-_FOREIGN_PATHS = {
-    "G": ("`G` properties", "Pmax=? [G a] is 1 minus Pmin=? [F !a], and the other way round"),
-    "X": ("`X` properties", "write `F=1 a` for `X a`"),
-    "I": ("instantaneous rewards (`I`)", SUPPORTED_PROPERTIES),
-}
-
 NO_REWARD = "(none)"
+
+
+class Counter(NamedTuple):
+    """One more variable, for a bound such as `F>=3`. It counts up to its greatest value."""
+
+    variable: Variable
+    increase: Callable[[str | None, Builder], Expr] = lambda label, builder: constant(1)  # by an action with this label
 
 
 class Question(NamedTuple):
@@ -36,20 +39,18 @@ class Question(NamedTuple):
     endings: tuple[Ending, ...] = ()
     rewards: Sequence[Reward] = ()
     reward_name: str = NO_REWARD
-    clock: Variable | None = None  # counts steps up to its greatest value, for a bound such as `F>=3`
+    counter: Counter | None = None
 
 
-def chosen(listed: Sequence[Property], overrides: Overrides) -> Property | None:
+def chosen(listed: Sequence[Property], overrides: Overrides, scope: Scope) -> Property | None:
     """By its name, its position from 1 or its text. A file's only property needs no choosing."""
     if overrides.property is None:
         return listed[0] if len(listed) == 1 else None
     asked = str(overrides.property).strip()
-    matches = [each for each in listed if each.title == asked.strip('"')]
-    if len(matches) > 1:
-        raise ModelError(f"there is a second property called {asked}", matches[1].span, "give it another name")
-    if matches := matches or [each for position, each in enumerate(listed, 1) if str(position) == asked]:
-        return matches[0]
-    if "[" not in asked and "(" not in asked:
+    by_position = {str(position): each for position, each in enumerate(listed, 1)}
+    if found := titled(listed, asked.strip('"')) or by_position.get(asked):
+        return found
+    if re.fullmatch(r'\w*|"[^"]*"', asked) and asked not in scope and asked not in ("true", "false"):
         close = did_you_mean(asked, [each.title for each in listed if each.title])
         raise UsageError(f"there is no property called `{asked}`", hint=close or how_to_ask(listed))
     definitions, written = parse_properties(source_of(asked, "--property"))
@@ -57,6 +58,23 @@ def chosen(listed: Sequence[Property], overrides: Overrides) -> Property | None:
         hint = "put several properties, or definitions, in a file for --properties"
         raise UsageError("--property takes exactly one property", hint=hint)
     return written[0]
+
+
+def titled(listed: Sequence[Property], title: str) -> Property | None:
+    matches = [each for each in listed if each.title == title]
+    if len(matches) > 1:
+        raise ModelError(f"there is a second property called {title}", matches[1].span, "give it another name")
+    return matches[0] if matches else None
+
+
+def titles(listed: Sequence[Property], scope: Scope) -> set[str]:
+    """The names, in quotes, by which properties can use each other. A label comes first."""
+    return {name for each in listed if each.title and (name := f'"{each.title}"') not in scope}
+
+
+def is_condition(node: Node | None, titles: Container[str]) -> bool:
+    """Whether it is an expression of the model's own, with no property in it."""
+    return not (node and any(each.kind in OPERATORS or each.text in titles for each in below(node)))
 
 
 def how_to_ask(listed: Sequence[Property]) -> str:
@@ -76,20 +94,23 @@ def no_question(system: System, overrides: Overrides) -> Question:
     return Question(objective, (), first.items, rewards.title_of(system, first))
 
 
-def question(query: Query, system: System, overrides: Overrides) -> Question:
-    path = query.path
-    if path.operator in _FOREIGN_PATHS:
-        what, hint = _FOREIGN_PATHS[path.operator]
-        raise unsupported(what, path.span, hint)
-    asked = (_probability if query.operator == "P" else _expectation)(query, system, overrides)
+def question(node: Node, system: System, overrides: Overrides, titles: Container[str]) -> Question | None:
+    """None if the property is more than one objective."""
+    among = None
+    if node.kind == "filter" and node.text in ("min", "max", "forall", "exists") and node.args[-1].text == '"init"':
+        among, node = node, node.args[0]
+    if node.kind != "query" or not _is_plain(query := node.detail, titles):
+        return None
+    if query.operator == "P":
+        check_probability_path(path := query.path.detail)
+        asked = reaching(path, system, overrides)
+    else:
+        path = Path("S", query.path.span, None, query.path) if query.operator == "S" else reward_path(query, system)
+        asked = _expectation(query, path, system, overrides)
     _refuse_overruled(path, system, overrides)
-    threshold = _threshold(query, system)
-    objective = replace(
-        asked.objective,
-        maximize=_maximizes(query, system),
-        threshold=threshold,
-        over_starts=_over_starts(query.filter, threshold) if query.filter else None,
-    )
+    bound = threshold(query, system)
+    over_starts = _over_starts(among, bound) if among else None
+    objective = replace(asked.objective, maximize=maximizes(query, system), threshold=bound, over_starts=over_starts)
     for option in ("horizon", "discount"):
         if getattr(overrides, option) not in (None, getattr(objective, option)):
             hint = "--horizon applies to P and to R with C, and --discount to R with C"
@@ -97,12 +118,26 @@ def question(query: Query, system: System, overrides: Overrides) -> Question:
     return asked._replace(objective=objective)
 
 
+def _is_plain(query: Query, titles: Container[str]) -> bool:
+    if query.operator == "S":
+        return is_condition(query.path, titles)
+    if query.path.kind != "path":
+        return False
+    path = query.path.detail
+    operators = ("F", "U") if query.operator == "P" else ("C", "Cdiscount", "S", *["F"] * (not path.discount))
+    return path.operator in operators and is_condition(path.target, titles) and is_condition(path.meanwhile, titles)
+
+
 def _refuse_overruled(path: Path, system: System, overrides: Overrides) -> None:
     """--horizon or --discount may not replace a number that comes from a constant which is set too."""
-    option = "discount" if path.operator == "Cdiscount" else "horizon"
-    if getattr(overrides, option) is None or not path.steps or path.steps.relation in (">", ">="):
-        return
-    waiting, seen = [path.steps.limits[-1]], set()
+    if path.discount and overrides.discount is not None:
+        _refuse_if_set("discount", path.discount, system, overrides)
+    if path.steps and overrides.horizon is not None and path.steps.relation in ("<", "<=", "=", "in"):
+        _refuse_if_set("horizon", path.steps.limits[-1], system, overrides)
+
+
+def _refuse_if_set(option: str, number: Node, system: System, overrides: Overrides) -> None:
+    waiting, seen = [number], set()
     while waiting:
         waiting += (node := waiting.pop()).args
         if node.kind != "name" or node.text in seen:
@@ -110,80 +145,139 @@ def _refuse_overruled(path: Path, system: System, overrides: Overrides) -> None:
         seen.add(node.text)
         if node.text in overrides.parameters:
             message = f"`{node.text}` is set, but --{option} replaces the {option} that comes from it"
-            raise UsageError(message, path.steps.limits[-1].span, f"leave out --{option}")
+            raise UsageError(message, number.span, f"leave out --{option}")
         if (definition := system.scope.definitions.get(node.text)) and definition.value:
             waiting.append(definition.value)
 
 
-def _probability(query: Query, system: System, overrides: Overrides) -> Question:
-    path = query.path
-    first, last = _window(path, system, overrides)
-    clock = Variable("(steps)", 0, first) if first else None
-    in_time = apply("eq", now(clock), first) if clock else TRUE
-    if last is not None and last < first:
-        in_time = FALSE
-    endings = [_goal(path, system, in_time)]
-    if path.meanwhile:
-        builder = Builder()
-        left = apply("not", system.scope.value(path.meanwhile, builder, BOOL))
-        endings.append(Ending(builder.guard(left), span=path.meanwhile.span, missed=True))
-    goal = _words(path.target) + (f" by way of {_words(path.meanwhile)}" if path.meanwhile else "")
-    goal += f" from step {first} on" if first else ""
-    objective = Objective(Criterion.PROBABILITY, unit="probability", horizon=last and max(last, 0), goal=goal)
-    return Question(objective, tuple(endings), clock=clock)
+def check_probability_path(path: Path) -> None:
+    if path.discount:
+        raise ModelError("a probability takes no discount", path.discount.span, "only `R` with `C` or `F` does")
+    if path.operator == "X" and path.steps:
+        raise ModelError("`X` takes no bound", path.span, "write `F=k` for the state after k steps")
 
 
-def _expectation(query: Query, system: System, overrides: Overrides) -> Question:
-    path, earned = query.path, _earned(query, system)
-    if path.operator == "Cdiscount":
-        if not path.steps or path.steps.relation != "=":
-            raise ModelError("the discount is missing", path.span, "write it as in Cdiscount=0.9")
-        discount = system.scope.constant(path.steps.limits[0], REAL)
-        if not 0 <= discount <= 1:
-            raise ModelError(f"this discount is {discount}", path.steps.limits[0].span, "it lies between 0 and 1")
-        path = path._replace(operator="C", steps=None)
+def reaching(path: Path, system: System, overrides: Overrides, sides: tuple[Expr, Expr] | None = None) -> Question:
+    """The probability of an until. If its two `sides` are given, they replace the path's."""
+    if path.steps and path.steps.structure:
+        counter, in_time, too_late = _spending(path, system)
+        last, wording = overrides.horizon, f" with {_words(path.steps.structure)} {path.steps.relation} "
+        wording += _words(path.steps.limits[0])
     else:
-        discount = 1.0
-    if path.steps and (path.operator != "C" or path.steps.relation not in ("<", "<=")):
-        raise unsupported("step bounds on rewards, other than `C<=k`,", path.span)
+        first, last = window(path, system, overrides.horizon)
+        counter = Counter(Variable("(steps)", 0, first)) if first else None
+        in_time = apply("eq", now(counter.variable), first) if counter else TRUE
+        in_time = FALSE if last is not None and last < first else in_time
+        too_late, wording = FALSE, f" from step {first} on" if first else ""
+    allowed, arrived = map(Guard, sides) if sides else (_guard(path.meanwhile, system), _guard(path.target, system))
+    endings = [Ending(replace(arrived, holds=arrived.holds & in_time), goal=True, span=_span(path.target))]
+    if path.meanwhile or too_late is not FALSE:
+        left = replace(allowed, holds=~allowed.holds | too_late)
+        endings.append(Ending(left, span=_span(path.meanwhile), missed=True))
+    goal = _words(path.target) + (f" by way of {_words(path.meanwhile)}" if path.meanwhile else "") + wording
+    objective = Objective(Criterion.PROBABILITY, unit="probability", horizon=last, goal=goal)
+    return Question(objective, tuple(endings), counter=counter)
+
+
+def _spending(path: Path, system: System) -> tuple[Counter, Expr, Expr]:
+    """For a reward bound: a counter of the reward, where it is within the bound, and where it never will be."""
+    assert path.steps
+    structure = rewards.structure(system, path.steps.structure, path.span)
+    limit = system.scope.constant(path.steps.limits[0], REAL)
+    if not 0 <= limit <= MOST_STEPS:
+        error = LimitError if limit > 0 else ModelError
+        raise error(f"this bound is {limit:,}", path.steps.limits[0].span, f"it must lie between 0 and {MOST_STEPS:,}")
+    turn = int(limit) + (path.steps.relation in ("<=", ">") or limit % 1 > 0)  # the first total on the far side
+    spent = Variable("(reward)", 0, turn)
+
+    def increase(label: str | None, builder: Builder) -> Expr:
+        total = constant(0.0)
+        for action, guard, value in structure.items:
+            if action is None or action.name == label:
+                with builder.assuming(applies := system.scope.value(guard, builder, BOOL)):
+                    total += select(applies, system.scope.value(value, builder, REAL), 0.0)
+        whole = apply("floor", apply("min", total, 2.0**53))
+        message = "a step earns {0}, but reward bounds on negative or fractional rewards are not supported"
+        is_count = apply("le", 0, total) & apply("le", apply("min", total, 2.0**53), whole)
+        builder.check(~is_count, path.span, message, total, hint="scale the rewards and the bound to whole numbers")
+        return apply("min", apply("max", whole, 0), turn)
+
+    is_past = apply("eq", now(spent), turn)
+    if path.steps.relation in (">", ">="):
+        return Counter(spent, increase), is_past, FALSE
+    return Counter(spent, increase), ~is_past, is_past
+
+
+def reward_path(query: Query, system: System) -> Path:
+    """What stands in the brackets of `R` or `T`, with `Cdiscount=g` as a `C` that has a discount."""
+    if query.path.kind != "path" or query.path.detail.operator not in ("F", "C", "Cdiscount", "I", "S"):
+        raise unsupported(f"rewards over {LTL}", query.path.span, "the forms of `R` are F, C, I and S")
+    path: Path = query.path.detail
+    relation = path.steps and not path.steps.structure and path.steps.relation
+    if path.operator == "Cdiscount":
+        if not path.steps or relation != "=" or path.discount:
+            raise ModelError("the discount is missing", path.span, "write it as in Cdiscount=0.9")
+        return path._replace(operator="C", steps=None, discount=path.steps.limits[0])
+    if path.operator == "I" and relation != "=":
+        raise ModelError("the step is missing", path.span, "write it as in I=3")
+    if path.steps and path.operator != "I" and (path.operator != "C" or relation not in ("<", "<=")):
+        raise unsupported("bounds on rewards, other than `C<=k` and `I=k`,", path.span, "remove the bound")
+    if path.discount and path.operator not in ("C", "F"):
+        raise ModelError(f"`{path.operator}` takes no discount", path.discount.span, "only `C` and `F` do")
+    return path
+
+
+def discount(path: Path, system: System) -> float:
+    factor = system.scope.constant(path.discount, REAL) if path.discount else 1.0
+    if not 0 <= factor <= 1:
+        raise ModelError(f"this discount is {factor}", _span(path.discount), "it lies between 0 and 1")
+    return float(factor)
+
+
+def _expectation(query: Query, path: Path, system: System, overrides: Overrides) -> Question:
+    items = earned(query, system)
     if path.operator == "F":  # it is a cost that PRISM makes infinite where the target may be missed
         objective = Objective(Criterion.UNTIL, unit="cost", goal=_words(path.target))
-        return Question(objective, (_goal(path, system),), *earned)
+        return Question(objective, (Ending(_guard(path.target, system), goal=True, span=_span(path.target)),), *items)
     if path.operator == "S":
-        return Question(Objective(Criterion.AVERAGE), (), *earned)
-    _, last = _window(path, system, overrides)
-    discount = discount if overrides.discount is None else overrides.discount
-    return Question(Objective(Criterion.SUM, discount=float(discount), horizon=last and max(last, 0)), (), *earned)
+        return Question(Objective(Criterion.AVERAGE), (), *items)
+    factor, (_, last) = discount(path, system), window(path, system, overrides.horizon)
+    factor = factor if overrides.discount is None else float(overrides.discount)
+    return Question(Objective(Criterion.SUM, discount=factor, horizon=last), (), *items)
 
 
-def _earned(query: Query, system: System) -> tuple[Sequence[Reward], str]:
+def earned(query: Query, system: System) -> tuple[Sequence[Reward], str]:
     """The rewards and their name. `T` counts steps, and `S` the steps at which its condition holds."""
     if query.operator == "R":
         structure = rewards.structure(system, query.structure, query.span)
         return structure.items, rewards.title_of(system, structure)
     if query.structure:
         raise ModelError("`T` counts steps, and takes no reward structure", query.structure.span, "write `R`")
-    when = query.path.target if query.operator == "S" else None
+    when = query.path if query.operator == "S" else None
     each_step = Reward(None, when or Node("literal", "true", query.span), Node("literal", "1", query.span))
     return [each_step], f"(steps where {_words(when) or 'true'})"
 
 
-def _goal(path: Path, system: System, in_time: Expr = TRUE) -> Ending:
-    assert path.target
+def _guard(condition: Node | None, system: System) -> Guard:
     builder = Builder()
-    reached = apply("and", in_time, system.scope.value(path.target, builder, BOOL))
-    return Ending(builder.guard(reached), goal=True, span=path.target.span)
+    return builder.guard(system.scope.value(condition, builder, BOOL) if condition else TRUE)
 
 
-def _window(path: Path, system: System, overrides: Overrides) -> tuple[int, int | None]:
-    """The first step that counts, and the last."""
+def _span(node: Node | None) -> Span | None:
+    return node.span if node else None
+
+
+def window(path: Path, system: System, horizon: int | None = None) -> tuple[int, int | None]:
+    """The first step that counts, and the last, which a `horizon` replaces."""
     first, last = 0, None
     if path.steps:
         limits = [_step_count(limit, system) for limit in path.steps.limits]
         low, high = limits[0], limits[-1]
         first = {"<": 0, "<=": 0, ">": low + 1}.get(path.steps.relation, low)
         last = {">": None, ">=": None, "<": high - 1}.get(path.steps.relation, high)
-    return first, last if overrides.horizon is None else overrides.horizon
+    if horizon is None and last is not None and last < first:
+        raise ModelError("no step lies within these bounds", path.span, "the first step is step 0")
+    return first, last if horizon is None else horizon
 
 
 def _step_count(limit: Node, system: System) -> int:
@@ -194,7 +288,7 @@ def _step_count(limit: Node, system: System) -> int:
     return count
 
 
-def _threshold(query: Query, system: System) -> Threshold | None:
+def threshold(query: Query, system: System) -> Threshold | None:
     if query.threshold is None:
         return None
     relation: Any = query.threshold[0]
@@ -204,7 +298,7 @@ def _threshold(query: Query, system: System) -> Threshold | None:
     return Threshold(relation, bound)
 
 
-def _maximizes(query: Query, system: System) -> bool:
+def maximizes(query: Query, system: System) -> bool:
     """A threshold with no direction must hold under every policy, so it is tested on the worst one."""
     if query.direction:
         return query.direction == "max"
@@ -214,20 +308,10 @@ def _maximizes(query: Query, system: System) -> bool:
         name = query.span.text + (f"{{{query.structure.span.text}}}" if query.structure else "")
         hint = f"write {name}min=? or {name}max=?"
         raise ModelError("in an `mdp` this value depends on the policy", query.span, hint)
-    return query.operator == "P" or query.path.operator != "F"
+    return query.operator == "P" or query.path.text != "F"
 
 
-def _over_starts(among: Filter, threshold: Threshold | None) -> Any:
-    operator, states = among
-    if states is None or states.text != '"init"':
-        place = states or operator
-        assert place
-        hint = 'write filter(max, ..., "init"); --at starts in any one state'
-        raise unsupported('filters over other states than "init"', place.span, hint)
-    if operator is None:
-        return None
-    if operator.text not in ("min", "max", "forall", "exists"):
-        raise unsupported(f"`{operator.text}` filters", operator.span, "the filters are min, max, forall and exists")
+def _over_starts(operator: Node, threshold: Threshold | None) -> Any:
     if (operator.text in ("min", "max")) == (threshold is not None):
         needed = "a number, such as Pmax=? [...]" if threshold else "a threshold, such as P>=1 [...]"
         hint = f"use {'forall or exists' if threshold else 'min or max'}"

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Generator, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from mdplang.arrays import Variable
 from mdplang.frontends.prism.operators import call, expect, expect_alike, literal, operate
-from mdplang.frontends.prism.syntax import Constant, Definition, Formula, Node
+from mdplang.frontends.prism.syntax import OPERATORS, Constant, Definition, Formula, Node
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import Expr, apply, constant, convert, select
 from mdplang.ir.operations import BOOL, INT, REAL, Type
 from mdplang.ir.program import Check, now
-from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
+from mdplang.support.diagnostics import Error, ModelError, UsageError, did_you_mean
 
 BUILT_IN_LABELS = ('"init"', '"deadlock"')
 
@@ -48,8 +49,11 @@ class Scope:
             raise ModelError(f"`{name.text}` is declared twice", name.span, f"the first is at {first.span}")
         self._declared[name.text] = name
 
-    def bind(self, name: str, value: Expr) -> None:
-        self._known[name] = value, []
+    def __contains__(self, name: object) -> bool:
+        return name in self._declared or name in BUILT_IN_LABELS
+
+    def bind(self, name: str, value: Expr, checks: Iterable[Check] = ()) -> None:
+        self._known[name] = value, list(checks)
 
     def renamed(self, renaming: Mapping[str, str]) -> Scope:
         """The scope of a copy of this one's module."""
@@ -73,6 +77,10 @@ class Scope:
                 result = finished.value
                 if not walks:
                     return expect(kind, result, node.span) if kind else result
+            except Error:  # the names that were being translated may be asked for again
+                for scope in (self, self._top):
+                    scope._known = {name: known for name, known in scope._known.items() if known}
+                raise
 
     def constant(self, node: Node, kind: Type | None = None) -> Any:
         builder = Builder()
@@ -80,10 +88,8 @@ class Scope:
 
     def check(self, node: Node, kind: Type | None = None) -> None:
         """Finds the mistakes in an expression that may never be needed, and so may read constants with no value."""
-        try:
+        with suppress(UsageError):
             self.value(node, Builder(), kind)
-        except UsageError:
-            self._known = {name: known for name, known in self._known.items() if known}
 
     def unknown(self, name: str, node: Node) -> ModelError:
         if name.startswith('"'):
@@ -99,6 +105,8 @@ class Scope:
             return literal(node)
         if node.kind == "name":
             return (yield from self._name(node, builder))
+        if node.kind in OPERATORS:
+            raise ModelError("a property cannot stand here", node.span, "use only the model's own names")
         first = yield self._walk(node.args[0], builder)
         if node.kind == "conditional":
             with builder.assuming(expect(BOOL, first, node.args[0].span)):

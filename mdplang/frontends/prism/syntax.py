@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from mdplang.support.diagnostics import Span
@@ -16,13 +16,26 @@ class Node(NamedTuple):
     """An expression. It can be thousands of levels deep, so never hash, compare or print one.
 
     `kind` is "literal", "name" (a label's has its quotes), "call", "unary", "binary" or "conditional", and `text` is
-    the literal, the name, the function or the operator.
+    the literal, the name, the function or the operator. A property may also have the `OPERATORS`.
     """
 
     kind: str
     text: str
     span: Span
     args: tuple[Node, ...] = ()
+    detail: Any = None  # the `Query` of a "query", or the `Path` of a "path"
+
+
+OPERATORS = ("query", "path", "quantifier", "filter", "multi")
+
+
+def below(node: Node) -> Iterator[Node]:
+    """An expression's parts from left to right, itself first. An operator of properties is not looked into."""
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        if node.kind not in OPERATORS:
+            waiting += reversed(node.args)
 
 
 class ModelType(NamedTuple):
@@ -124,25 +137,22 @@ Declaration = ModelType | Definition | StateVariable | Module | RenamedModule | 
 
 
 class Steps(NamedTuple):
-    """`<=k` and its kin, or with the relation "in" an interval."""
+    """`<=k` and its kin, or with the relation "in" an interval. With a reward `structure` it bounds that instead."""
 
     relation: str
     limits: tuple[Node, ...]
+    structure: Node | None = None
 
 
 class Path(NamedTuple):
-    """What stands in a query's brackets. `operator` is F, G, X, U, C, Cdiscount, I or S."""
+    """`operator` is F, G, X, U, W or R; or for rewards C, Cdiscount, I or S."""
 
     operator: str
     span: Span
     steps: Steps | None = None
     target: Node | None = None
-    meanwhile: Node | None = None  # the left side of U
-
-
-class Filter(NamedTuple):
-    operator: Node | None
-    states: Node | None
+    meanwhile: Node | None = None  # the left side of U, W and R
+    discount: Node | None = None
 
 
 class Query(NamedTuple):
@@ -150,6 +160,5 @@ class Query(NamedTuple):
     span: Span
     direction: str | None  # "min" or "max"
     threshold: tuple[str, Node] | None
-    path: Path
+    path: Node  # what stands in the brackets
     structure: Node | None = None
-    filter: Filter | None = None

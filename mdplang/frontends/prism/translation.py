@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
-from mdplang.arrays import Variable
-from mdplang.frontends.prism import commands, properties, rewards
+from mdplang.arrays import Objective, Variable
+from mdplang.frontends.prism import commands, parser, properties, rewards
 from mdplang.frontends.prism.parser import parse_model, parse_properties
+from mdplang.frontends.prism.properties import Counter, Question
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.settings import check_options, fill_constants
 from mdplang.frontends.prism.start import InitialStates
@@ -18,22 +20,26 @@ from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import ZERO, Expr, any_of, apply
 from mdplang.ir.operations import BOOL
 from mdplang.ir.overrides import Overrides
-from mdplang.ir.program import Action, Guard, Program, now
+from mdplang.ir.program import Action, Check, Guard, Program, now
+from mdplang.ir.properties import Properties, Property
 from mdplang.support.diagnostics import Source, UsageError
 from mdplang.support.files import read_prism
+
+if TYPE_CHECKING:
+    from mdplang.frontends.prism.plans import Planner
 
 
 def translate(source: Source, overrides: Overrides) -> Program:
     check_options(overrides)
     declarations = parse_model(source)
     definitions, listed = parse_properties(read_prism(overrides.properties)) if overrides.properties else ([], [])
-    asked = properties.chosen(listed, overrides)
-    query = asked.parse() if asked else None
-
     all_definitions = [*only(Definition, declarations), *definitions]
     scope = Scope(all_definitions)
     parameters = fill_constants(scope, overrides.parameters)
     system = System(source, declarations, scope)
+    asked = properties.chosen(listed, overrides, scope)
+    node = asked.parse(scope) if asked else None
+
     initial, moves = InitialStates(system), commands.moves(system)
     rewards.check_rewards(system, moves)
     scope.bind('"init"', initial.condition)
@@ -41,22 +47,50 @@ def translate(source: Source, overrides: Overrides) -> Program:
     for definition in only(Definition, declarations):
         scope.check(definition.name)
 
-    unasked = None
-    if query:
-        objective, endings, earned, reward_name, clock = properties.question(query, system, overrides)
-    else:
-        objective, endings, earned, reward_name, clock = properties.no_question(system, overrides)
+    labels = [each.name for each in all_definitions if each.name.text.startswith('"')]
+    program = partial(_program, system, initial.action(overrides.at), moves, labels, parameters)
+
+    @cache
+    def planner() -> Planner:
+        from mdplang.frontends.prism.plans import Planner
+
+        return Planner(system, listed, overrides, program)
+
+    def planned(each: parser.Property) -> Property:
+        return Property(each.title, each.span, cache(lambda: planner().plan(each)))
+
+    question = node and properties.question(node, system, overrides, properties.titles(listed, scope))
+    whole = partial(program, Question(Objective()))
+    others = Properties(whole, cache(lambda: planner().written.model()), list(map(planned, listed)))
+    if asked is None:
         unasked = UsageError("a PRISM model needs a property to answer", hint=properties.how_to_ask(listed))
-    start, variables = initial.action(overrides.at), tuple(scope.variables.values())
-    if clock:
-        tick = apply("min", apply("add", now(clock), 1), clock.high)
-        start, variables = _with(start, ZERO), (*variables, clock)
-        moves = [move._replace(action=_with(move.action, tick)) for move in moves]
+        return replace(program(properties.no_question(system, overrides)), unasked=unasked, properties=others)
+    others = replace(others, asked=(wanted := planned(asked)), is_planned=not question)
+    if question:
+        return replace(program(question), properties=others)
+    wanted.plan()  # so that its mistakes show now
+    hint = "`solve` gives its value; for a policy, ask a plain P with F or U, or R with F, C or S"
+    unasked = UsageError("this property is more than one objective, so it has no policy", asked.span, hint)
+    return replace(whole(), unasked=unasked, properties=others)
+
+
+def _program(
+    system: System,
+    start: Action,
+    moves: Sequence[commands.Move],
+    labels: Sequence[Node],
+    parameters: Mapping[str, Any],
+    question: Question,
+) -> Program:
+    scope, (objective, endings, earned, reward_name, counter) = system.scope, question
+    variables = tuple(scope.variables.values())
+    if counter:
+        start, variables = _with(start, ZERO), (*variables, counter.variable)
+        moves = [_counting(move, counter) for move in moves]
 
     def earning(items: Sequence[Reward], sign: float = 1.0) -> tuple[Action, ...]:
         return tuple(rewards.rewarded(moves, items, scope, sign))
 
-    labels = [each.name for each in all_definitions if each.name.text.startswith('"')]
     time = "(time)" if "time" in scope.variables else "time"
     return Program(
         variables,
@@ -67,11 +101,16 @@ def translate(source: Source, overrides: Overrides) -> Program:
         time=None if objective.horizon is None else Variable(time, 0, objective.horizon),
         uniform_choice=system.is_chain,
         parameters=parameters,
-        unasked=unasked,
         reward_name=reward_name,
         structures={title: partial(earning, each.items) for title, each in rewards.titled(system).items()},
         sets={label.text: partial(_holds, label, scope) for label in labels},
     )
+
+
+def _counting(move: commands.Move, counter: Counter) -> commands.Move:
+    builder = Builder()
+    count = apply("min", now(counter.variable) + counter.increase(move.label, builder), counter.variable.high)
+    return move._replace(action=_with(move.action, count, builder.checks))
 
 
 def _holds(condition: Node, scope: Scope) -> Guard:
@@ -79,6 +118,7 @@ def _holds(condition: Node, scope: Scope) -> Guard:
     return builder.guard(scope.value(condition, builder, BOOL))
 
 
-def _with(action: Action, code: Expr) -> Action:
+def _with(action: Action, code: Expr, checks: Sequence[Check] = ()) -> Action:
     """The action with a value for one more variable."""
-    return replace(action, step=replace(action.step, next=(*action.step.next, code)))
+    step = action.step
+    return replace(action, step=replace(step, next=(*step.next, code), checks=(*step.checks, *checks)))

@@ -1,0 +1,126 @@
+"""A plan's operators by the solvers: each is one question, posed on the whole model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mdplang.analysis import solving
+from mdplang.arrays import CompiledModel, Criterion, ExploredModel, Objective, Reward, Start, Threshold
+from mdplang.arrays.questions import pose
+from mdplang.checking.enclosures import Enclosure, bounded, is_close_call
+from mdplang.checking.evaluation import Evaluation
+from mdplang.compiler import add_structure, compile_program
+from mdplang.ir import properties as plan
+from mdplang.ir.expressions import Expr
+from mdplang.ir.program import Program
+from mdplang.solvers.result import Settings
+from mdplang.support.diagnostics import ModelError
+
+EARNED = "earned"
+
+
+class InDoubles(Evaluation):
+    def __init__(
+        self, program: Program, explored: ExploredModel, asked: plan.Plan, settings: Settings, max_states: int | None
+    ) -> None:
+        super().__init__(explored, asked)
+        self.program, self.settings, self.max_states = program, settings, max_states
+        self.had_close_call = False
+
+    def number(self, leaf: Expr) -> Enclosure:
+        written = plan.numeral_value(leaf)
+        assert written is not None
+        return Enclosure.around(written)
+
+    def doubles(self, values: np.ndarray) -> Enclosure:
+        return Enclosure.of(values)
+
+    def operate(self, expr: Expr, args: Sequence[Enclosure], wanted: np.ndarray) -> Enclosure:
+        self.had_close_call |= bool(self.spread(is_close_call(expr, args))[wanted].any())
+        return bounded(expr, args)
+
+    def complement(self, probability: Enclosure) -> Enclosure:
+        value, lower, upper = probability
+        least = np.where(upper == 0, 1.0, np.nextafter(1 - upper, 0))
+        most = np.where(lower == 1, 0.0, np.nextafter(1 - lower, 1))
+        return Enclosure(1 - value, least, most)
+
+    def reach(self, asked: plan.Reach, wanted: np.ndarray) -> Enclosure:
+        threshold = Threshold(">", 0.0) if asked.roughly else None
+        objective = Objective(Criterion.PROBABILITY, asked.maximize, "probability", threshold=threshold)
+        return self._solved(self._posed(objective, None, self.holds(asked.goal), self.holds(asked.missed)), wanted)
+
+    def earn(self, asked: plan.Earn, wanted: np.ndarray) -> Enclosure:
+        unit = "cost" if asked.criterion is Criterion.UNTIL else "reward"
+        objective = Objective(asked.criterion, asked.maximize, unit, asked.discount)
+        goal = self.holds(asked.goal)
+        compiled = self._posed(objective, asked.earnings, goal if unit == "cost" or goal.any() else None)
+        return self._solved(compiled, wanted)
+
+    def steps(self, asked: plan.Steps, wanted: np.ndarray) -> Enclosure:
+        if asked.earnings is None:
+            objective = Objective(Criterion.PROBABILITY, asked.maximize, "probability")
+            compiled = self._posed(objective, None, self.holds(asked.goal), self.holds(asked.missed))
+        else:
+            compiled = self._posed(Objective(maximize=asked.maximize, discount=asked.discount), asked.earnings)
+        objective = replace(compiled.objective, horizon=asked.count)
+
+        def ending_with(final: np.ndarray) -> Enclosure:
+            process = replace(compiled.process, final=objective.sign * final + 0.0)
+            return self._solved(replace(compiled, process=process, objective=objective), wanted)
+
+        final = self.value(asked.final, self.everywhere)
+        if not np.isfinite(final.value).all():
+            raise ModelError("a state's reward is not finite", notes=[self._named(np.argmin(np.isfinite(final.value)))])
+        least = ending_with(final.lower)
+        if final.is_known.all():
+            return least
+        most = ending_with(final.upper)  # the operator is monotone
+        return Enclosure(least.value / 2 + most.value / 2, least.lower, most.upper)
+
+    def unfolded(self, asked: plan.Unfolded, wanted: np.ndarray) -> Enclosure:
+        if not np.isin(wanted, self.starts).all():
+            hint = "ask it at the top of a property; --at starts in any one state"
+            raise ModelError("reward bounds are not supported in other states than the initial ones", hint=hint)
+        compiled = compile_program(asked.program, max_states=self.max_states, threads=self.settings.threads)
+        starts = compiled.start.states
+        at_starts = self._solved(compiled, starts).at(starts)
+        places = self.space.find([compiled.states.codes(position, starts) for position in self.variables.values()])
+        result = Enclosure(*(np.full(len(self.space), side) for side in (0.5, 0.0, 1.0)))
+        for side, found in zip(result, at_starts, strict=True):
+            side[places] = found
+        return result
+
+    def _posed(
+        self,
+        objective: Objective,
+        earnings: plan.Earnings | None,
+        goal: np.ndarray | None = None,
+        missed: np.ndarray | None = None,
+    ) -> CompiledModel:
+        """Every state counts as a start, so that all are kept, with their numbers."""
+        rewards = {} if earnings is None else {EARNED: self._reward(earnings)}
+        process = replace(self.explored.process, start=Start(self.everywhere))
+        whole = replace(self.explored, process=process, rewards=rewards)
+        return pose(whole, objective, dict.fromkeys(rewards, 1.0), goal, missed)
+
+    def _reward(self, earnings: plan.Earnings) -> Reward:
+        explored = self.explored
+        if isinstance(earnings, str):
+            if earnings not in explored.rewards:
+                add_structure(self.program, explored, earnings, self.settings.threads)
+            return explored.rewards[earnings]
+        choices = np.diff(explored.process.graph.first_row[: len(self.space) + 1])
+        return Reward(np.repeat(self.holds(earnings).astype(float), choices))
+
+    def _solved(self, compiled: CompiledModel, wanted: np.ndarray) -> Enclosure:
+        """The start tells the solver where its bounds must be tight."""
+        process = replace(compiled.process, start=Start(wanted))
+        result = solving.optimum(replace(compiled, process=process), self.settings).result
+        return Enclosure(result.values, result.lower, result.upper)
+
+    def _named(self, state: np.intp) -> str:
+        return f"state: {self.space.describe(int(state))}"

@@ -1,0 +1,97 @@
+"""The results of PRISM properties, as a report and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from mdplang.arrays import StateSpace, show_value
+from mdplang.checking.results import Bounded, Outcome
+from mdplang.output.text.blocks import Block, Facts, Table
+from mdplang.output.text.data import plain
+from mdplang.output.text.listings import heading
+from mdplang.output.text.numbers import between, bounded
+
+WIDEST_PROPERTY = 56
+MOST_PRINTED = 1000  # lines of a `print` filter, in a text
+
+
+class Row(NamedTuple):
+    name: str  # its title, or else its position in the file
+    text: str
+    outcome: Outcome
+    space: StateSpace
+    notes: Sequence[str]
+
+
+def table_blocks(rows: Sequence[Row], name: str, seconds: float) -> list[Block]:
+    lines = [(row.name, _shortened(row.text), result_text(row.outcome)) for row in rows]
+    table = Table(["name", "property", "result"], lines, align="<<<")
+    printed = [block for row in rows for block in _printed_blocks(row, f"Printed by {row.name}")]
+    return [heading(name, ""), Facts(_run_facts(rows[0], seconds)), table, *printed]
+
+
+def one_blocks(row: Row, name: str, seconds: float) -> list[Block]:
+    facts = [("property", row.text), ("result", result_text(row.outcome)), *_run_facts(row, seconds)]
+    return [heading(name, ""), Facts(facts), *_printed_blocks(row, "Printed")]
+
+
+def result_text(outcome: Outcome) -> str:
+    if outcome.range:
+        return "from {} to {}".format(*map(_number, outcome.range))
+    if outcome.headline is None:
+        return "no answer"
+    return between(*outcome.headline[1:]) if outcome.error else _number(outcome.headline)
+
+
+def row_data(row: Row) -> dict[str, Any]:
+    outcome = row.outcome
+    data = {"name": row.name or None, "property": row.text} | _bounded(outcome.headline)
+    optional = {
+        "range": outcome.range and list(map(_bounded, outcome.range)),
+        "printed": printed(row),
+        "error": outcome.error and outcome.error.message,
+    }
+    return plain(data | {key: value for key, value in optional.items() if value})
+
+
+def run_data(rows: Sequence[Row], parameters: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+    first = rows[0]
+    return plain(
+        {"states": len(first.space), "seconds": round(seconds, 6), "parameters": parameters, "notes": list(first.notes)}
+    )
+
+
+def printed(row: Row, most: int | None = None) -> list[dict[str, Any]]:
+    return [
+        {"state": row.space.values(state)} | Bounded(*number)._asdict()
+        for states, values in row.outcome.printed
+        for state, *number in zip(states[:most], *(side[:most].tolist() for side in values), strict=True)
+    ]
+
+
+def _printed_blocks(row: Row, title: str) -> list[Block]:
+    if not (lines := printed(row, MOST_PRINTED)):
+        return []
+    cells = [[*map(show_value, line.pop("state").values()), _number(Bounded(**line))] for line in lines]
+    count = sum(len(states) for states, _ in row.outcome.printed)
+    note = f"These are {len(lines):,} of {count:,}. `--json` gives them all." if count > len(lines) else ""
+    names = [variable.title for variable in row.space.variables]
+    return [Table([*names, "value"], cells, title, note, align=">" * len(names) + "<")]
+
+
+def _run_facts(row: Row, seconds: float) -> list[tuple[str, str]]:
+    return [("states", f"{len(row.space):,}"), ("time", f"{seconds:.2f} s"), *(("note", note) for note in row.notes)]
+
+
+def _bounded(number: Bounded | None) -> dict[str, Any]:
+    return (number or Bounded(None, None, None))._asdict()
+
+
+def _number(number: Bounded) -> str:
+    is_plain = not isinstance(number.value, float) or number.value != number.value
+    return show_value(number.value) if is_plain else bounded(*number)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= WIDEST_PROPERTY else text[: WIDEST_PROPERTY - 3] + "..."
