@@ -28,7 +28,7 @@ def groups(compiled: CompiledModel, states: np.ndarray, likelihood: Likelihood) 
     observed = likelihood.observed
     labels, kinds = np.unique(compiled.offered(states, observed.steps)[0], return_inverse=True)
     actions = [Action.of(compiled.labels[label]) for label in labels]
-    expected = observed.totals() * np.exp(likelihood.log_probabilities)
+    expected = likelihood.expected_counts
 
     def group(where: str, situations: np.ndarray) -> Group:
         chosen = np.repeat(situations, observed.sizes)

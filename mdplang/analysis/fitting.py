@@ -23,7 +23,8 @@ Family = Callable[[np.ndarray], Problem]
 """The problem for some values of the parameters. It raises an `Error` where they are not allowed."""
 
 MOST_STEPS = 200
-SHORTENINGS = 16  # of a step that does not raise the likelihood, each to a third
+RADII = 100 / 3.0 ** np.arange(20)  # as shares of the parameters: tried in turn if a step does not raise the likelihood
+SMALL = 0.01  # as a share of a starting value
 NUDGE = 1e-4  # as a share of a parameter, for its slope
 CONVERGED = 1e-4  # the distance to the maximum, in standard errors
 NEARLY = 1e-2  # the same, if rounding hides any further rise
@@ -57,7 +58,11 @@ class Point:
     family: Family
     values: np.ndarray
     likelihood: Likelihood
-    least_sizes: np.ndarray  # a parameter nearer to 0 is nudged as if it had this size
+    least_sizes: np.ndarray  # a parameter nearer to 0 is moved as if it had this size
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.maximum(np.abs(self.values), self.least_sizes)
 
     def moved(self, step: np.ndarray) -> Point | None:
         """None if the model does not allow those values, or they are no likelier."""
@@ -70,7 +75,7 @@ class Point:
 
     @cached_property
     def secants(self) -> list[Secant]:
-        return [self._secant(nudge) for nudge in np.diag(NUDGE * np.maximum(np.abs(self.values), self.least_sizes))]
+        return [self._secant(nudge) for nudge in np.diag(NUDGE * self.sizes)]
 
     def _secant(self, nudge: np.ndarray) -> Secant:
         """One-sided, at the edge of what the model allows."""
@@ -105,10 +110,16 @@ class Point:
         """From the maximum, in standard errors. It stays large while the likelihood only creeps up to a limit."""
         return float(np.sqrt(abs(self.gradient @ _inverse(self.outer_product) @ self.gradient)))
 
-    def scoring_step(self) -> np.ndarray:
-        expected = self.likelihood.observed.totals() * np.exp(self.likelihood.log_probabilities)
-        information = self.scores.T * expected @ self.scores
-        return _inverse(information + STEADYING * self.outer_product) @ self.gradient
+    def scoring_steps(self) -> Iterator[np.ndarray]:
+        """The full step, and then ever shorter ones. They are damped as by Levenberg and Marquardt, so a parameter
+        that matters little does not hold the others back."""
+        information = self.scores.T * self.likelihood.expected_counts @ self.scores + STEADYING * self.outer_product
+        steepness, longest = np.linalg.norm(self.gradient * self.sizes), np.inf
+        for radius in np.inf, *RADII:
+            step = _inverse(information + np.diag(steepness / radius / self.sizes**2)) @ self.gradient
+            if (length := float(np.linalg.norm(step / self.sizes))) < longest / 2:
+                longest = length
+                yield step
 
     def tangent(self) -> Point:
         process, objective = self.likelihood.problem
@@ -130,7 +141,10 @@ class Fit(NamedTuple):
 
 def maximise(family: Family, names: Sequence[str], start: np.ndarray, likelihood: Likelihood) -> Fit:
     """`likelihood` is that at the start."""
-    point = _climbed(Point(family, start, likelihood, 0.01 * np.where(start == 0, 1, np.abs(start))), _proposals)
+    point = Point(family, start, likelihood, SMALL * np.where(start == 0, 1, np.abs(start)))
+    if (is_unfelt := ~point.scores.any(axis=0)).any():  # a tiny starting value may say nothing of a parameter's size
+        point = replace(point, least_sizes=np.maximum(point.least_sizes, SMALL * is_unfelt))
+    point = _climbed(point, _proposals)
     where = [f"the search ended at {', '.join(f'{name}={x:.6g}' for name, x in zip(names, point.values, strict=True))}"]
     if not point.distance <= NEARLY:
         hint = "try other starting values with --set. There is no maximum if the likelihood rises for ever, as when "
@@ -149,17 +163,12 @@ def _climbed(point: Point, proposals: Callable[[Point], Iterator[np.ndarray]]) -
     return point
 
 
-def _scoring_steps(point: Point) -> Iterator[np.ndarray]:
-    step = point.scoring_step()
-    return (step / 3**shortenings for shortenings in range(SHORTENINGS))
-
-
 def _proposals(point: Point) -> Iterator[np.ndarray]:
     if all(secant.moves_only_rewards for secant in point.secants):
-        summit = _climbed(point.tangent(), _scoring_steps)
+        summit = _climbed(point.tangent(), Point.scoring_steps)
         if summit.likelihood is not point.likelihood:
             yield summit.values - point.values
-    yield from _scoring_steps(point)
+    yield from point.scoring_steps()
 
 
 def _correlations(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,8 @@ def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | Non
         known = [suffix for suffix, other in registry.everything("formats").items() if other.thing.write]
         raise UsageError(f"cannot tell how to write {path}", hint=f"end its name with one of {', '.join(known)}")
     reading.refuse_overwriting(path, model.inputs)
-    if model.compile(max_states=max_states, threads=threads).objective.logit and Path(path).suffix.lower() != ".dot":
+    is_drawing = ".dot" in offer.thing.suffixes
+    if model.compile(max_states=max_states, threads=threads).objective.logit and not is_drawing:
         message = "a model with `choice logit` cannot be exported, as the file would lose its shocks"
         raise UsageError(message, hint="remove that line, or set its scale to 0")
     if offer.plugin.is_builtin:

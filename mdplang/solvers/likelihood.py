@@ -38,10 +38,6 @@ class Observed(NamedTuple):
     sizes: np.ndarray  # how many choices each situation has
     counts: np.ndarray  # for each choice of one situation after another: how often it was made
 
-    def totals(self) -> np.ndarray:
-        """For each choice, how often its situation was seen."""
-        return np.repeat(np.add.reduceat(self.counts, np.cumsum(self.sizes) - self.sizes), self.sizes)
-
 
 class Likelihood:
     """Of one problem. `near` is that of a similar problem, whose solution is a good start."""
@@ -62,6 +58,13 @@ class Likelihood:
             self.log_probabilities, self._size = self._by_induction(problem)
         made = observed.counts > 0
         self.value = float(observed.counts[made] @ self.log_probabilities[made])
+
+    @property
+    def expected_counts(self) -> np.ndarray:
+        """How often the model expects each choice to be made in the observed situations."""
+        sizes = self.observed.sizes
+        seen = np.add.reduceat(self.observed.counts, np.cumsum(sizes) - sizes)
+        return np.repeat(seen, sizes) * np.exp(self.log_probabilities)
 
     @np.errstate(all="ignore")
     def changes(self, pairs: list[tuple[Problem, Problem]]) -> np.ndarray:

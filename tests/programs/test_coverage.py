@@ -12,6 +12,7 @@ from mdplang.frontends.language.tokens import tokens_of
 from mdplang.support.files import source_of
 from tests.programs.declarations import random_program
 from tests.programs.drawing import Dice
+from tests.programs.shocks import with_shocks
 
 MOST_PROGRAMS = 2000
 BLOCKS = ("action", "transition", "start", "terminal", "final", "branch", "chance", "loop")
@@ -60,7 +61,7 @@ def found(text):
 
 
 def test_everything_is_generated():
-    missing = wanted()
+    missing = wanted().difference(found(with_shocks(random_program(SeededDice(0), "discounted"), 1).text))
     for seed in range(MOST_PROGRAMS):
         missing.difference_update(found(random_program(SeededDice(seed)).text))
         if not missing:
