@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdplang.analysis.limits import Limit
 from mdplang.analysis.lookup import Action, coordinates
 from mdplang.analysis.lotteries import LotteryLabels
 from mdplang.analysis.qvalues import QValues
@@ -69,6 +70,8 @@ class Answer:
     verdict: bool | None = None  # of a threshold, if the bounds decide it
     notes: tuple[str, ...] = ()
     solve_again: Callable[[], Result] | None = field(default=None, repr=False)
+    constraints: tuple[Limit, ...] = ()
+    plans: tuple[float, ...] = ()  # the chances of a draw between policies at the start, which is the last variable
     _actions: dict[int, Action] = field(default_factory=dict, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,7 +84,8 @@ class Answer:
         for name, value in vars(result).items():
             if callable(value) and name != "find_bias":
                 setattr(result, name, partial(again, name))
-        return Answer, (self.compiled, result, self.settings, self.verdict, self.notes, self.solve_again)
+        rest = self.settings, self.verdict, self.notes, self.solve_again, self.constraints, self.plans
+        return Answer, (self.compiled, result, *rest)
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:

@@ -5,7 +5,7 @@ A measure is the policy's value in the same process with the tracked amounts for
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from mdplang import solvers
 from mdplang.analysis.answer import Answer
+from mdplang.analysis.evers import reaching
 from mdplang.analysis.lookup import state_at
 from mdplang.arrays import Criterion, Objective, Process
 from mdplang.arrays.explored import DURATION
@@ -40,9 +41,11 @@ class Measure:
         return f"Measure(value={self.value}, lower={self.lower}, upper={self.upper})"
 
 
-def measures_of(answer: Answer, names: Iterable[str], long_run: bool = False) -> dict[str, Measure]:
+def measures_of(
+    answer: Answer, names: Iterable[str], long_run: bool = False, evers: Container[str] = ()
+) -> dict[str, Measure]:
     """Some of the named rewards of the answer's model, under the answer's policy. `long_run` averages them."""
-    return {name: _measure(answer, name, long_run) for name in names}
+    return {name: _measure(answer, name, long_run, name in evers) for name in names}
 
 
 def shares_of(answer: Answer) -> Shares | None:
@@ -89,7 +92,7 @@ def unattained(answer: Answer, state: int, step: int = 0) -> ModelError:
     return ModelError(message, hint="name a policy with --policy", notes=filter(None, [answer.why_infinite()]))
 
 
-def _measure(answer: Answer, name: str, long_run: bool) -> Measure:
+def _measure(answer: Answer, name: str, long_run: bool, is_ever: bool) -> Measure:
     progress.report(f"measuring {name}")
     process, asked = answer.compiled.process, answer.compiled.objective
     # A goal only ends the run: what was tracked counts whether or not the run gets there.
@@ -101,6 +104,8 @@ def _measure(answer: Answer, name: str, long_run: bool) -> Measure:
     assert answer.compiled.explored
     amounts, final = weighted_sum(answer.compiled.explored, {name: 1.0})
     process = replace(process, reward=amounts, goal=None, final=final)
+    if is_ever:
+        process, objective = reaching(process, asked.horizon)
     settings = replace(answer.settings, method="auto", max_iterations=None, trace=False)
     evaluate = partial(solvers.evaluate, process, objective, answer.policy, settings)
     try:

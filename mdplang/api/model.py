@@ -18,6 +18,7 @@ from mdplang.support.files import source_of
 
 if TYPE_CHECKING:
     from mdplang.api.estimation import Estimation
+    from mdplang.api.frontier import Frontier
     from mdplang.api.properties import PropertyTable
     from mdplang.api.simulation import Run, Simulation
     from mdplang.sweeps.result import Sweep
@@ -110,6 +111,23 @@ class Model(BaseModel):
         from mdplang.api.simulation import run_once
 
         return run_once(self, policy, seed, steps, options)
+
+    def frontier(
+        self,
+        against: str,
+        *,
+        more: bool | None = None,
+        tolerance: float = 1e-4,
+        max_states: int | None = None,
+        threads: int | None = None,
+    ) -> Frontier:
+        """The whole trade-off between the objective and a track, with a policy for each of its corners.
+
+        Less of the track is better, unless `more` is true or the model limits it with `>=`.
+        """
+        from mdplang.api.frontier import frontier
+
+        return frontier(self, against, more, max_states, Settings(tolerance=tolerance, threads=threads))
 
     def report(
         self,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 
 from mdplang.analysis.answer import Answer
+from mdplang.analysis.limits import Limit
 from mdplang.analysis.lookup import Action, Finder, State, joined, state_at
 from mdplang.output.pictures import require_matplotlib
 from mdplang.pipeline.base import BaseModel, GivenPolicy, require_certified
@@ -88,6 +89,11 @@ class Solution(Generic[AnyModel]):
     def bias_error(self) -> float | None:
         """The most that any state's bias can be off by."""
         return self.answer.result.bias_error
+
+    @property
+    def constraints(self) -> tuple[Limit, ...]:
+        """Each `subject to` line's `name`, `limit`, `value`, `lower`, `upper` and `price`, and if it is `met`."""
+        return self.answer.constraints
 
     @property
     def states(self) -> int:

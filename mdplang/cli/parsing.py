@@ -20,6 +20,7 @@ COMMANDS = (
     "simulate",
     "sweep",
     "estimate",
+    "frontier",
     "report",
     "check",
     "export",

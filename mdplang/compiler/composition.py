@@ -38,6 +38,8 @@ class Composed:
         self.program = program
         self.time = now(program.time) if program.time else None
         self.reads_time = self.time is not None and any(self.time in e.symbols for e in _expressions(program))
+        if program.remembered and program.objective.discount < 1:  # to undo the discount, the solver reads it
+            self.reads_time = True
         self.timed = self.time is not None and (self.reads_time if timed is None else timed)
         self.variables = program.variables + ((program.time,) if program.time and self.timed else ())
         self.fields = lay_out((variable.low, variable.high) for variable in self.variables)

@@ -50,6 +50,8 @@ def ask_again(
         return None
     if (first.unreduced or question.unreduced) and not first.uniform_choice:  # the objective shapes its steps
         return None
+    if first.evers:  # these count at a goal too, where `pose` drops every amount
+        return None
     if Composed(question).timed and not explored.process.timed:
         return None
     goal = missed = None

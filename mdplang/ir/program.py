@@ -191,6 +191,21 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Constraint:
+    """A limit on a track's measure from the start."""
+
+    track: str
+    is_upper: bool
+    limit: float
+    span: Span | None = None
+
+    @property
+    def sign(self) -> float:
+        """Turns the track into an amount of which more is better."""
+        return -1.0 if self.is_upper else 1.0
+
+
+@dataclass(frozen=True)
 class Program:
     variables: tuple[Variable, ...]
     start: Action
@@ -207,6 +222,10 @@ class Program:
     """With a horizon: its range runs from the start's time to the horizon, and `now(time)` reads it. The objective's
     horizon is the difference. It is not among the variables; the compiler adds it if it is read."""
     policies: Mapping[str, Rule] = field(default_factory=dict)
+    constraints: tuple[Constraint, ...] = ()
+    evers: Mapping[str, Expr] = field(default_factory=dict)
+    """Tracks that mark the states where a condition holds. A run counts 1 if it has any mark, with no discount."""
+    remembered: tuple[str, ...] = ()  # those of the `evers` that mark only a run's first such state
     random_start: bool = False
     all_states: bool = False  # solve every state that the `checks` allow, whether or not the start can reach it
     uniform_choice: bool = False  # a Markov chain: a state's choices are equally likely, and nobody decides

@@ -97,6 +97,11 @@ class BaseModel:
         if self.program and self.program.unasked:
             raise self.program.unasked
         solving.check_settings(settings)
+        if self.program and self.program.constraints:
+            from mdplang.analysis.constraints import constrained_answer
+
+            compiled = self.compile(max_states=max_states, threads=settings.threads)
+            return constrained_answer(self.program, compiled, make_policy and make_policy(compiled), settings)
         compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures)
         progress.report(f"solving {compiled.process.states:,} states")
         if make_policy is None:
@@ -117,7 +122,7 @@ class BaseModel:
         from mdplang.analysis.measures import measures_of
 
         tracks = self.tracks_of(answer)
-        return measures_of(answer, tracks if names is None else names)
+        return measures_of(answer, tracks if names is None else names, evers=self.program.evers if self.program else ())
 
     def tracks_of(self, answer: Answer) -> list[str]:
         """The names of the tracks, whose amounts the answer's model then has."""
@@ -169,6 +174,12 @@ class BaseModel:
     def at(self, state: Mapping[str, Any] | None = None, /, **variables: Any) -> Self:
         """This model, started elsewhere. Variables not named keep their initial values."""
         return type(self)(self.origin, self._with(Overrides(at=copied(joined(state or {}, variables)))))
+
+    def with_program(self, program: Program) -> Self:
+        """This model, as another program: one with a variable that a question needs, say."""
+        other = type(self)(self.origin, self.overrides)
+        other._reading = replace(other._reading, content=program)
+        return other
 
     def read(self, overrides: Overrides) -> Reading:
         """This model under further overrides, for when a plugin returns it."""

@@ -54,6 +54,7 @@ FOREIGN_NAMES = {
     **dict.fromkeys(["None", "null"], "give the case a name in an `enum`, or a number such as -1"),
 }
 FOREIGN_FUNCTIONS = {
+    "ever": "`ever` is the whole right side of a top-level `track`, as in `track dry = ever(level < 5)`",
     **dict.fromkeys(["random", "randint", "choice", "rand"], "draw with `~`, as in `die ~ uniform(1..6)`"),
     **dict.fromkeys(["enumerate", "zip"], "go over the positions, as in `for i in 0..len(xs) - 1`"),
     **dict.fromkeys(["comb", "choose"], "write `product(n - k + 1..n) // product(1..k)`"),

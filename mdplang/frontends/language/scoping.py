@@ -34,6 +34,8 @@ class _Walk:
                 return
             case "param" | "policy" | "track":
                 parts = parts[1:]
+            case "constraint":
+                parts = parts[2:]
             case "state":
                 self.uses = self.names.uses[parts[3] or parts[0]] = {}  # the initial value is no part of its meaning
                 self.visit(parts[3], local)

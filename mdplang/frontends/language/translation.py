@@ -15,6 +15,7 @@ from mdplang.arrays import Objective
 from mdplang.frontends.language import objectives
 from mdplang.frontends.language import values as v
 from mdplang.frontends.language.blocks import Block
+from mdplang.frontends.language.constraints import with_constraints, with_ever_lines
 from mdplang.frontends.language.declarations import Declarations, requirement_text
 from mdplang.frontends.language.evaluation import Scope, located
 from mdplang.frontends.language.limits import MOST_PARAMETERS
@@ -34,7 +35,8 @@ SHOWN_ITEMS = 20  # of a list that a guard reads
 
 
 def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> Program:
-    model = Declarations(objectives.with_question(tree.args[1:], overrides), overrides, functions, folder)
+    lines = with_ever_lines(objectives.with_question(tree.args[1:], overrides), functions)
+    model = Declarations(lines, overrides, functions, folder)
     model.check_parameters()
     asked, goal = objectives.question_of(model, tree)
     discount, horizon = objectives.discount_of(model, asked), objectives.horizon_of(model, asked)
@@ -65,7 +67,7 @@ def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], f
         data_files=tuple(model.evaluator.data.read),
     )
     program = reduced(program) if is_reduced else program
-    program = with_shocks(model, program)
+    program = with_constraints(model, with_shocks(model, program))
     return objectives.optimising_track(program, asked.amount) if asked.objective.track else program
 
 

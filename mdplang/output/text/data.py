@@ -72,6 +72,7 @@ def solution_data(answer: Answer, parameters: Mapping[str, Any], seconds: float)
         data |= {"bias": bias[start], "bias_error": result.bias_error}
     optional = {
         "policy": answer.policy_name,
+        "constraints": [limit._asdict() for limit in answer.constraints] or None,
         "probabilities": answer.probabilities(start) if answer.is_random and start is not None else None,
         "infinite": answer.why_infinite(),
         "shortfall": shortfall(answer),

@@ -37,6 +37,8 @@ class MdpLexer(RegexLexer):
             ),
             (r"^(maximize|minimize|final)\b", Keyword.Declaration, "objective"),
             (r"^(choice)([ \t]+)(logit)\b", bygroups(Keyword.Declaration, Whitespace, Name.Builtin)),
+            (r"^subject[ \t]+to\b", Keyword.Declaration),
+            (r"\bever(?=\()", Name.Builtin),
             (r"^(require|start|transition|terminal|discount|horizon)\b", Keyword.Declaration),
             (
                 rf"{OPENS}(reward|cost|chance|race|duration|elif|stop|nothing){NOT_ASSIGNED}",

@@ -11,6 +11,7 @@ from mdplang.analysis.lookup import state_at
 from mdplang.analysis.solving import shortfall
 from mdplang.arrays import Criterion, show_value
 from mdplang.output.text.blocks import Block, Facts, Table
+from mdplang.output.text.limits import limit_facts
 from mdplang.output.text.listings import heading
 from mdplang.output.text.numbers import between, bounded, column, counted, rounded_up
 from mdplang.output.text.policy import policy_blocks
@@ -65,6 +66,7 @@ def summary(answer: Answer, seconds: float) -> Facts:
         verdict = "undecided" if answer.verdict is None else show_value(answer.verdict)
         facts.append(("answer", f"{verdict} (is the value {threshold.relation} {threshold.bound:.15g}?)"))
     facts.append(("gain" if objective.criterion is Criterion.AVERAGE else "value", value_text(answer)))
+    facts += limit_facts(answer.constraints)
     if answer.first_action and not result.shortfall and not threshold:
         facts.append(("action", answer.decision(start or 0) or ""))
     work = f"{result.method}, {counted(result.iterations, 'iteration')}"

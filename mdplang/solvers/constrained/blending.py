@@ -29,13 +29,11 @@ class Blend(NamedTuple):
 def blended(columns: Columns, optimum: Optimum) -> Blend | None:
     """None if the draw has to be made at the start: as between two loops, where a run stays in the one it enters."""
     amounts, limited = columns.amounts, columns.asked > -math.inf
-    size = (optimum.aim + optimum.prices) @ np.abs(optimum.shares @ optimum.earned)
-    tolerance = min(amounts.settings.tolerance, optimum.allowed / size if size else 1.0)
-    tolerance = max(tolerance * (1e-4 if amounts.is_cheap else 0.03), FINEST)
+    tolerance = columns.fine_tolerance(optimum)
     least = optimum.upper - optimum.allowed
     if least > optimum.lower:  # the bounds fell short already
         least = optimum.lower - optimum.allowed
-    floors = columns.asked[limited] - columns.slack[limited]
+    floors = [columns.least(int(amount)) for amount in np.flatnonzero(limited)]
     for policy in _candidates(amounts, optimum, limited, tolerance):
         earned = amounts.all_earned(policy, tolerance)
         is_good = (

@@ -104,6 +104,16 @@ class Columns:
             else:
                 raise LimitError("the bounds cannot tell whether the limits can be met", hint="loosen them a little")
 
+    def least(self, amount: int) -> float:
+        """The least value that counts as meeting an amount's floor."""
+        return float(self.asked[amount]) - float(self.slack[amount])
+
+    def fine_tolerance(self, optimum: Optimum) -> float:
+        """One at which to evaluate a policy, so that its errors are a small part of what is allowed."""
+        size = float((optimum.aim + optimum.prices) @ np.abs(optimum.shares @ optimum.earned))
+        tolerance = min(self.amounts.settings.tolerance, optimum.allowed / size if size else 1.0)
+        return max(tolerance * (1e-4 if self.amounts.is_cheap else 0.03), FINEST)
+
     def _maximise(
         self, aim: np.ndarray, floors: np.ndarray, upper: float, gap: float | None, enough: float = math.inf
     ) -> Optimum:

@@ -16,6 +16,7 @@ class Pareto(NamedTuple):
     corners: list[Optimum]  # from the best for the first amount to the best for the second
     points: np.ndarray  # for each corner, lower bounds on the two amounts
     errors: np.ndarray  # no policy beats a point of the line by more than this in both amounts
+    sizes: np.ndarray  # of the two amounts, to which the tolerance is relative
 
 
 def pareto(columns: Columns, first: int, second: int, tolerance: float) -> Pareto:
@@ -49,4 +50,4 @@ def pareto(columns: Columns, first: int, second: int, tolerance: float) -> Paret
             lost = max(loss, lost)
             del corners[end]
         error += lost
-    return Pareto(corners, np.array([point(corner) for corner in corners]), error * sizes)
+    return Pareto(corners, np.array([point(corner) for corner in corners]), error * sizes, sizes)

@@ -26,11 +26,13 @@ def visits(process: Process, objective: Objective, policy: Policy, threads: int 
         return _step_by_step(process, objective, policy, start)
     reduced, certain = derandomised(process, policy)
     chain = _leaking(following(reduced, certain.at(0)), objective.discount)
-    classes = Classes(chain, StoredSearch(Budget(threads or default_threads())))
+    classes = Classes(replace(chain, duration=None), StoredSearch(Budget(threads or default_threads())))
     passing = classes.node_label < 0
     passing[chain.end] = False
     on_the_way = classes.flows.visits(passing, start)
     arriving = classes.sums(start + classes.flows.onward(on_the_way))
+    if chain.duration is not None:  # an average is then for each unit of time
+        arriving /= classes.sums(classes.share * chain.duration)
     at_last = np.nan_to_num(classes.share * np.append(arriving, 0.0)[classes.label])
     if objective.criterion is Criterion.AVERAGE:
         return at_last + TRACE * on_the_way[: chain.states]
@@ -41,7 +43,7 @@ def _leaking(chain: Process, discount: float) -> Process:
     """The chain in which the discount is the chance that the run goes on."""
     if discount == 1:
         return chain
-    graph, ends = chain.graph, chain.graph.first_entry[1 : chain.states + 1]
+    graph, ends = chain.graph, chain.graph.first_entry[1 : chain.states + 1].astype(np.int64)
     probability = graph.probability.copy()
     probability[: ends[-1]] *= discount
     added = np.arange(len(graph.first_entry), dtype=np.uint32).clip(max=chain.states)

@@ -1,0 +1,145 @@
+"""Solves a model that has `subject to` lines, and checks a given policy against them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from mdplang.analysis import solving
+from mdplang.analysis.answer import Answer
+from mdplang.analysis.limits import Limit
+from mdplang.analysis.measures import measures_of
+from mdplang.arrays import CompiledModel, Policy, Reward
+from mdplang.arrays.policy import Picks
+from mdplang.arrays.states import pack
+from mdplang.compiler import add_tracks, compile_program
+from mdplang.ir.memory import with_plan
+from mdplang.ir.program import Constraint, Program
+from mdplang.solvers import NoValue, Settings
+from mdplang.solvers.constrained import Columns, Infeasible, Optimum, StoredAmounts, Unbounded, blended
+from mdplang.support.diagnostics import ModelError, UsageError
+
+
+def constrained_answer(program: Program, compiled: CompiledModel, policy: Policy | None, settings: Settings) -> Answer:
+    """The optimum within the limits; or a given policy's values, and how it stands against them."""
+    search = Search(program, compiled, program.constraints, settings)
+    if policy is None:
+        with search.explained():
+            return search.answer(search.columns.optimum(np.eye(1 + len(program.constraints))[0]))
+    answer = solving.following(compiled, policy, settings)
+    names = [constraint.track for constraint in program.constraints]
+    finer = replace(settings, tolerance=settings.tolerance / 10, epsilon=settings.epsilon and settings.epsilon / 10)
+    measures = measures_of(replace(answer, settings=finer), names, evers=program.evers)
+    return replace(answer, constraints=search.limits(np.array([measures[name].answer.headline for name in names]).T))
+
+
+class Search:
+    """A model's objective and then the tracks of some constraints, as amounts of which more is better."""
+
+    def __init__(
+        self, program: Program, compiled: CompiledModel, constraints: Sequence[Constraint], settings: Settings
+    ) -> None:
+        self.program, self.compiled, self.constraints, self.settings = program, compiled, constraints, settings
+        process, start = compiled.process, compiled.start
+        if start.probability is None and len(start.states) > 1:
+            message = f"a limit holds from the start, but the model has {len(start.states):,} starts"
+            hint = "give each variable an initial value, draw the start in a `start:` block, or use --at"
+            raise ModelError(message, constraints[0].span, hint)
+        if settings.trace:
+            raise UsageError("--trace cannot be combined with `subject to`, which takes many solves")
+        assert compiled.explored
+        add_tracks(program, compiled.explored, settings.threads)
+        rewards = [Reward(process.reward, process.final), *map(self._reward, constraints)]
+        amounts = StoredAmounts(process, compiled.objective, rewards, settings)
+        self.columns = Columns(amounts, [-math.inf, *(each.sign * each.limit for each in constraints)])
+
+    def _reward(self, constraint: Constraint) -> Reward:
+        assert self.compiled.explored
+        reward, process = self.compiled.explored.rewards[constraint.track], self.compiled.process
+        if constraint.track in self.program.evers and (discount := self.compiled.objective.discount) < 1:
+            _, steps = process.located(np.arange(process.states))  # the graph is timed, so the discount can be undone
+            weights = np.repeat(discount**steps, np.diff(process.graph.first_row[: process.states + 1]))
+            reward = reward._replace(choices=reward.choices / weights)
+        return reward._replace(sign=reward.sign * constraint.sign)
+
+    def limits(self, measured: np.ndarray, prices: np.ndarray | None = None) -> tuple[Limit, ...]:
+        """From a row of the tracks' values, one of their lower bounds and one of their upper bounds."""
+        found = []
+        for place, constraint in enumerate(self.constraints):
+            value, *bounds = (measured[:, place] + 0.0).tolist()
+            worst = min(constraint.sign * bound for bound in bounds)
+            is_met = bool(math.isinf(constraint.limit) or worst >= self.columns.least(1 + place))
+            price = None if prices is None else float(prices[place])
+            about = constraint.track, "<=" if constraint.is_upper else ">=", constraint.limit
+            found.append(Limit(*about, value, min(bounds), max(bounds), is_met, price))
+        return tuple(found)
+
+    def answer(self, optimum: Optimum) -> Answer:
+        """That of one policy which earns the optimum's lower bound."""
+        if blend := blended(self.columns, optimum):
+            answer = solving.following(self.compiled, blend.policy, replace(self.settings, tolerance=blend.tolerance))
+            earned = blend.earned
+        else:
+            answer, earned = self._drawn_at_the_start(optimum)
+        signs = np.array([constraint.sign for constraint in self.constraints])
+        limits = self.limits(earned[:, 1:] * signs, None if optimum.aim[1:].any() else optimum.prices[1:])
+        value, lower, upper = earned[:, 0].tolist()
+        result = replace(answer.result, iterations=self.columns.amounts.iterations, shortfall=None, excess=0.0)
+        if not optimum.aim[1:].any():
+            lower, upper = min(lower, optimum.lower), optimum.upper
+            if (excess := (upper - lower) / optimum.allowed) > 1:
+                result.shortfall, result.excess = "the bounds on the constrained optimum stopped shrinking", excess
+        if not all(limit.met for limit in limits):
+            result.shortfall, result.excess = "the bounds cannot show that the policy meets the limits", math.inf
+        sign = self.compiled.objective.sign
+        result.headline = (sign * min(value, upper), *sorted((sign * lower, sign * upper)))  # type: ignore[assignment]
+        return replace(answer, result=result, settings=self.settings, constraints=limits)
+
+    def _drawn_at_the_start(self, optimum: Optimum) -> tuple[Answer, np.ndarray]:
+        """The draw becomes one more state variable, which every report and file then shows."""
+        plans, own = tuple(optimum.shares.tolist()), self.compiled
+        program = with_plan(self.program, plans)
+        compiled = compile_program(program, threads=self.settings.threads)
+        choices = np.array([policy.choice.ravel() for policy in optimum.policies])
+
+        def decide(states: np.ndarray, steps: np.ndarray) -> Picks:
+            *codes, plan = (compiled.states.codes(place, states) for place in range(len(program.variables)))
+            same = own.states.find_keys(pack(codes, own.states.fields, len(states)))
+            cells = optimum.policies[0].cells(own.nodes(same, steps), steps)
+            return Picks(np.arange(len(states)), choices[plan - 1, cells])
+
+        policy: Policy = compiled.tabulate(decide, by_time=not optimum.policies[0].is_stationary)
+        tolerance = self.columns.fine_tolerance(optimum)
+        earned = Search(program, compiled, self.constraints, self.settings).columns.amounts.all_earned(
+            policy, tolerance
+        )
+        answer = solving.following(compiled, policy, replace(self.settings, tolerance=tolerance))
+        note = (
+            f"the policy draws `{program.variables[-1].name}` once, at the start, from 1 to {len(plans)} with chances "
+            f"{', '.join(f'{share:.6g}' for share in plans)}; no random choice at each step was found to do as well"
+        )
+        return replace(answer, notes=(note,), plans=plans), earned
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Words the solver's failures in the model's names."""
+        try:
+            yield
+        except Infeasible as failure:
+            constraint, earlier = self.constraints[failure.amount - 1], failure.amount > 1
+            nearest = f"the {'least' if constraint.is_upper else 'most'} that `{constraint.track}` can be"
+            nearest += f"{' within the limits above it' * earlier} is {constraint.sign * failure.nearest + 0.0:.7g}"
+            message = f"no policy meets the limit of {constraint.limit:.15g}: {nearest}"
+            raise ModelError(message, constraint.span, "loosen the limit") from None
+        except Unbounded as failure:
+            message = "under every policy, the objective or a limited track is infinite"
+            if failure.value > 0:
+                message = "limits are not supported where a policy can make the objective, or a track, infinitely good"
+            raise ModelError(message, self.constraints[0].span, "add a discount or a horizon") from None
+        except NoValue as problem:
+            notes = [f"state: {self.compiled.describe_node(problem.state)}"]
+            raise ModelError(problem.message, self.constraints[0].span, problem.hint, notes) from None
