@@ -20,6 +20,7 @@ from mdplang.compiler.composition import Composed
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.factoring import Site
+from mdplang.generated.groups import Grouped
 from mdplang.generated.loops import nests
 from mdplang.generated.loops.backups import Backup, Kind, policy_type
 from mdplang.generated.loops.layout import END, WORD, combinations
@@ -29,7 +30,7 @@ from mdplang.generated.loops.outcomes import Outcomes
 from mdplang.generated.loops.plan import Plan
 from mdplang.generated.loops.reach import Search
 from mdplang.generated.loops.regions import Region
-from mdplang.generated.reached import Reached
+from mdplang.generated.reached import Coding, Reached
 from mdplang.ir.program import Program
 from mdplang.solvers.horizon import Amounts, HorizonOperator
 from mdplang.solvers.operator import Change
@@ -42,15 +43,18 @@ NEAR_OVERFLOW = 1e290
 
 def generate(program: Program, threads: int, max_states: int | None = None) -> GeneratedOperator:
     """Plans the loops, and finds the reachable states. Raises `Unsuitable` or `FaultAt`."""
-    plan = Plan(program, None, None)
-    layout, outcomes = plan.layouts[None], Outcomes(plan)
-    require_memory(8 * WORD * layout.words, "a table of the states' values")
     exploration = Exploration(Expander(Composed(program)), max_states, threads)
     start = exploration.find_start()
     keys = exploration.search.states.keys[: len(start.states)]
-    slots = layout.slots([unpack(keys, field) for field in plan.model.fields])
-    reach = Search(plan, outcomes, threads, max_states).reach(Region.of_slots(slots))
-    return GeneratedOperator(plan, outcomes, Reached(plan, reach, start, slots), threads)
+    codes = [unpack(keys, field) for field in exploration.expander.model.fields[: len(program.variables)]]
+    grouped = Grouped(program, codes)
+    plan = Plan(grouped.program, None, None)
+    coding, outcomes = Coding(program, grouped, plan.layouts[None]), Outcomes(plan)
+    require_memory(8 * WORD * coding.layout.words, "a table of the states' values")
+    slots = coding.slots(codes)
+    reach = Search(plan, outcomes, threads, max_states, coding.codes).reach(Region.of_slots(slots))
+    reached = Reached(coding, reach, start, slots, has_horizon=program.time is not None)
+    return GeneratedOperator(plan, outcomes, reached, threads)
 
 
 class GeneratedOperator(HorizonOperator):
@@ -194,9 +198,6 @@ class GeneratedOperator(HorizonOperator):
         if max(largest) > NEAR_OVERFLOW:
             raise overflow()
         return Change(min(lowest), max(highest), max(largest), int(machine.frames[:, nests.SWITCHED].sum()))
-
-    def q_values(self, values: np.ndarray, states: np.ndarray, time: int | None = None) -> np.ndarray:
-        raise NotImplementedError("the compiled model computes these, with scalar code")
 
     # What the bounds and the methods need to know
 

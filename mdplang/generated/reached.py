@@ -9,14 +9,29 @@ from typing import Any
 import numpy as np
 
 from mdplang.arrays import Start
-from mdplang.arrays.states import key_words, pack
-from mdplang.generated.loops.layout import WORD
-from mdplang.generated.loops.plan import Plan
+from mdplang.arrays.states import key_words, lay_out, pack
+from mdplang.generated.groups import Grouped
+from mdplang.generated.loops.layout import WORD, Layout
 from mdplang.generated.loops.reach import Reach, union
 from mdplang.generated.loops.regions import Region
+from mdplang.ir.program import Program
 
 BLOCK = 1 << 16  # states are decoded this many at a time, so that their codes stay in the processor's cache
 NOWHERE = Region(np.zeros(0, np.uint32), np.zeros(0, np.uint32))
+
+
+class Coding:
+    """Between the codes of a model's variables, a column for each, and the slots of its states."""
+
+    def __init__(self, program: Program, grouped: Grouped, layout: Layout) -> None:
+        self.grouped, self.layout = grouped, layout
+        self.fields = lay_out((variable.low, variable.high) for variable in program.variables)
+
+    def slots(self, codes: Sequence[np.ndarray]) -> np.ndarray:
+        return self.layout.slots(self.grouped.ranked(codes))
+
+    def codes(self, slots: np.ndarray) -> list[np.ndarray]:
+        return self.grouped.spelt_out(self.layout.codes(slots))
 
 
 class Reached:
@@ -25,10 +40,10 @@ class Reached:
     A state exists at a step if that step reaches it; or, where those sets were not needed, if any step up to it does.
     """
 
-    def __init__(self, plan: Plan, reach: Reach, start: Start, start_slots: np.ndarray) -> None:
-        self.layout, self.fields = plan.layouts[None], plan.model.fields
+    def __init__(self, coding: Coding, reach: Reach, start: Start, start_slots: np.ndarray, has_horizon: bool) -> None:
+        self.coding, self.layout = coding, coding.layout
         self.reach, self.start, self._start_slots = reach, start, start_slots
-        self._exact = reach.exact if plan.model.time else None
+        self._exact = reach.exact if has_horizon else None
         self._counts = np.cumsum([region.size for region in reach.firsts]).tolist()
         self.count: int = self._counts[-1]
         self._listed: tuple[Region, np.ndarray] | None = None  # the last region whose slots were asked for
@@ -52,14 +67,14 @@ class Reached:
 
     def keys(self, states: Any) -> np.ndarray:
         slots = np.atleast_1d(self.slots[states])
-        keys = np.empty((len(slots), key_words(self.fields)), np.int64)
+        keys = np.empty((len(slots), key_words(self.coding.fields)), np.int64)
         for first in range(0, len(slots), BLOCK):
             part = slots[first : first + BLOCK]
-            keys[first : first + BLOCK] = pack(self.layout.codes(part), self.fields, len(part))
+            keys[first : first + BLOCK] = pack(self.coding.codes(part), self.coding.fields, len(part))
         return keys
 
     def find(self, codes: Sequence[np.ndarray]) -> np.ndarray:
-        return self._numbers[self.layout.slots(codes)].astype(np.int64) - 1
+        return self._numbers[self.coding.slots(codes)].astype(np.int64) - 1
 
     def count_at(self, step: int) -> int:
         return self._counts[min(step, len(self._counts) - 1)] if self._exact is None else self.region_at(step).size

@@ -17,7 +17,7 @@ from mdplang.compiler.factoring import Segment, Site, split
 from mdplang.generated.choices import radices
 from mdplang.generated.loops import nests
 from mdplang.generated.loops.elementary import Reals
-from mdplang.generated.loops.lanes import Option, width_of
+from mdplang.generated.loops.lanes import Option, register_lanes, width_of
 from mdplang.generated.loops.layout import END
 from mdplang.generated.loops.nests import Nest, Routine, Target
 from mdplang.generated.loops.outcomes import REWARD, STOPPING, Outcomes
@@ -224,8 +224,11 @@ class Backup(Nest):
                 values.add(Reals(code, code.splat("double", listed.fact(STOPPING))), self._end_value())
             target = self.target(segment, listed.listing)
             code.hoist([target.slot])
-            with listed.each_entry() as probability:
-                values.add(Reals(code, code.splat("double", probability)), self._read(target))
+            sums = [values, *(_Sum(code, code.reals(NOTHING)) for _ in range(code.width <= 2 * register_lanes()))]
+            for which, probability in listed.each_entry(len(sums)):
+                sums[which].add(Reals(code, code.splat("double", probability)), self._read(target))
+            for other in sums[1:]:
+                values.add(1.0, other.total)
         else:
             for weight, rest in self.outcomes(later, self._needs(later, code.lane)):
                 earned, value = self._expected(rest)

@@ -110,7 +110,7 @@ def power(x: Reals, y: Reals, constant: float | None) -> tuple[Reals, str]:
     if constant and (2 * constant).is_integer() and abs(constant) <= MULTIPLIED_POWER:
         whole, half = divmod(abs(constant), 1)
         factors = [x] * int(whole) + ([x.call("sqrt")] if half else [])
-        product = math.prod(factors[1:], start=factors[0])  # type: ignore[call-overload]
+        product = math.prod(factors[1:], start=factors[0])
         return 1.0 / product if constant < 0 else product, _either(x, _abnormal(x), _abnormal(product))
     exponent, fraction, rest = _log_parts(x)
     head, error = _exact_sum(exponent * LN2_HIGH, fraction)

@@ -85,9 +85,14 @@ class Arranger:
 
     def best(self, state: tuple[Expr, ...], options: list[Option], layout: Layout | None) -> Arrangement:
         """The states keep their `layout`, if they have one already."""
-        layouts = [layout] if layout else [Layout(state, position) for position in _candidates(state)]
-        layouts += [] if layout else [_with_lanes(state, position) for position in _candidates(state)[:-1]]
-        return min((self._arranged(each, options) for each in layouts), key=lambda found: found.cycles)
+        if layout:
+            return self._arranged(layout, options)
+        layouts = [_with_rows(state, position) for position in _candidates(state)]
+        layouts += [_with_lanes(state, position) for position in _candidates(state)[:-1]]
+        inner = _stirred(state, options)
+        return min(
+            (self._arranged(replace(each, inner=inner), options) for each in layouts), key=lambda one: one.cycles
+        )
 
     def _arranged(self, states: Layout, options: list[Option]) -> Arrangement:
         self.layouts, site_cycles, cycles = {None: states}, {}, 0.0
@@ -120,7 +125,7 @@ class Arranger:
 
     def _per_node(self, segment: Segment, guards: Iterable[Expr], lane: Expr | None) -> float:
         width, indices = width_of(lane), frozenset(draw.index for draw in segment.draws)
-        outcomes = combinations(indices)
+        outcomes: float = combinations(indices)
         used = [*guards, *(amount for _, amount in segment.terms), segment.stop]
         used += [draw.weight for draw in segment.draws]
         used += [code for code in segment.outputs if lane not in code.symbols]
@@ -156,6 +161,25 @@ def is_aligned(layout: Layout, code: Expr, lane: Expr | None, width: int) -> boo
 
 def _with_lanes(inputs: tuple[Expr, ...], position: int | None) -> Layout:
     return Layout(inputs, position, 1 if position is None else width_of(inputs[position]))
+
+
+def _with_rows(inputs: tuple[Expr, ...], position: int | None) -> Layout:
+    """For lanes over a parameter. A load that straddles two cache lines costs two, so a little padding pays."""
+    lanes = register_lanes()
+    is_padded = position is not None and -size(inputs[position]) % lanes <= size(inputs[position]) / 2
+    return Layout(inputs, position, 1, lanes if is_padded else 1)
+
+
+def _stirred(state: tuple[Expr, ...], options: list[Option]) -> frozenset[int]:
+    """The positions of the variables that the actions' own draws mix with.
+
+    States that differ only in those read much the same values, so they are best swept one after another.
+    """
+    read: set[Expr] = set()
+    for segment in (option.segment for option in options):
+        indices = {draw.index for draw in segment.draws}
+        read.update(name for code in segment.outputs if code.symbols & indices for name in code.symbols)
+    return frozenset(position for position, name in enumerate(state) if name in read)
 
 
 def _load(index: Expr, lane: Expr, width: int, scattered: float) -> float:

@@ -27,8 +27,10 @@ def combinations(codes: Iterable[Expr]) -> int:
 @dataclass(frozen=True)
 class Layout:
     inputs: tuple[Expr, ...]  # the symbols that tell nodes apart
-    innermost: int | None = None  # the position of the input whose values lie side by side; else they keep their order
-    width: int = 1  # if more than 1, the stage's lanes run over that input, which is padded to a multiple of this
+    innermost: int | None = None  # the position of the input whose values lie side by side
+    width: int = 1  # if more than 1, the stage's lanes run over that input
+    multiple: int = 1  # its length is padded to a multiple of this, and of the width
+    inner: frozenset[int] = frozenset()  # these positions come next. Otherwise the inputs keep their order
 
     @property
     def lane(self) -> Expr | None:
@@ -37,9 +39,11 @@ class Layout:
     @cached_property
     def axes(self) -> list[tuple[int, int]]:
         """The position and the length of each input, from the innermost out."""
-        axes = [(position, size(name)) for position, name in enumerate(self.inputs) if position != self.innermost]
+        order = sorted(range(len(self.inputs)), key=self.inner.__contains__)
+        axes = [(position, size(self.inputs[position])) for position in order if position != self.innermost]
         if self.innermost is not None:
-            axes.append((self.innermost, -(-size(self.inputs[self.innermost]) // self.width) * self.width))
+            multiple = max(self.width, self.multiple)
+            axes.append((self.innermost, -(-size(self.inputs[self.innermost]) // multiple) * multiple))
         return axes[::-1]
 
     @cached_property

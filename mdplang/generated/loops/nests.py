@@ -110,30 +110,54 @@ class Nest:
         code, width = self.code, 1 if singly else layout.width
         with self.each_word() as (first, mask), ExitStack() as blocks:
             if width == 1:
-                shift, bits = blocks.enter_context(code.each_bit(mask)), "1"
-            else:
-                part = blocks.enter_context(code.loop(WORD // width)) if width < WORD else 0
-                shift = code.compute(f"mul i64 {part}, {width}")
-                bits = code.compute(f"and i64 {code.compute(f'lshr i64 {mask}, {shift}')}, {(1 << width) - 1}")
-                blocks.enter_context(code.when(code.compute(f"icmp ne i64 {bits}, 0")))
+                yield blocks.enter_context(self._each_node(layout, first, mask))
+                return
+            part = blocks.enter_context(code.loop(WORD // width)) if width < WORD else 0
+            shift = code.compute(f"mul i64 {part}, {width}")
+            bits = code.compute(f"and i64 {code.compute(f'lshr i64 {mask}, {shift}')}, {(1 << width) - 1}")
             slot = code.compute(f"add i64 {first}, {shift}")
-            with self.at(layout, slot, bits, singly):
+            with code.when(code.compute(f"icmp ne i64 {bits}, 0")), self.at(layout, slot, bits):
                 yield slot
 
     @contextmanager
-    def at(self, layout: Layout, slot: str, bits: str, singly: bool = False) -> Iterator[None]:
-        code, lane = self.code, None if singly else layout.lane
-        rest, first = code.compute(f"sub i64 {slot}, {FRONT}"), "0"
-        for position, length in layout.axes:
-            name = layout.inputs[position]
-            value = code.compute(f"add i64 {code.compute(f'urem i64 {rest}, {length}')}, {name.low}")
-            rest = code.compute(f"udiv i64 {rest}, {length}")
-            if name is lane:
-                first = value
-            else:
-                code.bind(name, value)
-        with code.across(lane, layout.width if lane else 1, first, bits):
+    def _each_node(self, layout: Layout, first: str, mask: str) -> Iterator[str]:
+        """One node of a word at a time. The outer codes are found once for all those of a row."""
+        code, left = self.code, self.code.cell("i64", mask)
+        with code.while_any(left) as bits:
+            place = code.lowest_bit(bits)
+            column = self._bind_row(layout, code.compute(f"add i64 {first}, {place}"))
+            row = code.compute(f"sub i64 {place}, {column}")
+            end = code.compute(f"add i64 {row}, {layout.axes[0][1] if layout.axes else 1}")
+            later = code.compute(f"shl i64 -1, {code.call('i64', 'llvm.smin.i64', ('i64', end), ('i64', WORD))}")
+            code.store("i64", code.compute(f"and i64 {bits}, {later}"), left)
+            with code.each_bit(code.compute(f"and i64 {bits}, {code.compute(f'xor i64 {later}, -1')}")) as place:
+                for position, _ in layout.axes[:1]:
+                    name = layout.inputs[position]
+                    code.bind(name, code.compute(f"add i64 {code.compute(f'sub i64 {place}, {row}')}, {name.low}"))
+                with code.across(None, 1, "0", "1"):
+                    yield code.compute(f"add i64 {first}, {place}")
+
+    @contextmanager
+    def at(self, layout: Layout, slot: str, bits: str) -> Iterator[None]:
+        """The block is for the vector of nodes that starts at a slot."""
+        code, first = self.code, self._bind_row(layout, slot)
+        for position, _ in layout.axes[:1]:
+            first = code.compute(f"add i64 {first}, {layout.inputs[position].low}")
+            if not layout.lane:
+                code.bind(layout.inputs[position], first)
+        with code.across(layout.lane, layout.width, first, bits):
             yield
+
+    def _bind_row(self, layout: Layout, slot: str) -> str:
+        """Binds every input but the innermost, and returns the slot's place along that one."""
+        code, places = self.code, []
+        rest = code.compute(f"sub i64 {slot}, {FRONT}")
+        for _, length in layout.axes:
+            places.append(code.compute(f"urem i64 {rest}, {length}"))
+            rest = code.compute(f"udiv i64 {rest}, {length}")
+        for (position, _), place in zip(layout.axes[1:], places[1:], strict=True):
+            code.bind(layout.inputs[position], code.compute(f"add i64 {place}, {layout.inputs[position].low}"))
+        return places[0] if places else "0"
 
     # Choices
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -56,14 +55,30 @@ class Listed(NamedTuple):
         code = self.nest.code
         return code.load("double", code.module.address(self.lists.facts), code.value(self.listing.key * 3 + which))
 
-    @contextmanager
-    def each_entry(self) -> Iterator[str]:
-        """Yields the probability of each entry, with `MOVED` bound."""
+    def each_entry(self, sums: int = 1) -> Iterator[tuple[int, str]]:
+        """Yields the probability of each entry, with `MOVED` bound, and which of several sums it should go to.
+        Each addition waits for the one before, so several sums are quicker than one."""
         code, key = self.nest.code, self.listing.key
         first, _, moved, probability = map(code.module.address, self.lists)
-        with code.loop(code.load("i64", first, code.value(key + 1)), code.load("i64", first, code.value(key))) as entry:
-            code.bind(MOVED, code.load("i64", moved, entry))
-            yield code.load("double", probability, entry)
+        begin, end = (code.load("i64", first, code.value(key + side)) for side in (0, 1))
+        rounds = code.compute(f"udiv i64 {code.compute(f'sub i64 {end}, {begin}')}, {sums}")
+
+        def entry(which: int, place: str) -> Iterator[tuple[int, str]]:
+            with code.scope():
+                code.bind(MOVED, code.load("i64", moved, place))
+                yield which, code.load("double", probability, place)
+
+        def after(count: str, more: int = 0) -> str:
+            return code.compute(
+                f"add i64 {code.compute(f'mul i64 {count}, {sums}')}, {code.compute(f'add i64 {begin}, {more}')}"
+            )
+
+        with code.loop(rounds) as turn:
+            for which in range(sums):
+                yield from entry(which, after(turn, which))
+        if sums > 1:
+            with code.loop(end, after(rounds)) as place:
+                yield from entry(0, place)
 
 
 class _Lister(Nest):

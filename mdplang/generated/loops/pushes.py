@@ -98,7 +98,7 @@ class Push(Nest):
                 code.store("i64", 1, self.place(nests.ENDS))
             target = self.target(segment, listed.listing)
             code.hoist([target.slot])
-            with listed.each_entry():
+            for _ in listed.each_entry():
                 self._mark(target)
         else:
             self._follow_draw(later)
@@ -164,7 +164,7 @@ def _suspicion(fault: Expr) -> Expr:
     wherever their arguments are well above 0, then those are all that need a look.
     """
     known: dict[Expr, Expr] = {}
-    near_pole = []
+    near_pole: list[Expr] = []
     for expr in postorder([fault]):
         if expr.op in ("log", "pow") and expr.type is REAL:
             [base] = substitute(expr.args[:1], known)

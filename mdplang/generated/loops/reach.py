@@ -34,8 +34,16 @@ class Reach:
 
 
 class Search:
-    def __init__(self, plan: Plan, outcomes: Outcomes, threads: int, max_states: int | None) -> None:
-        self.plan, self.max_states = plan, max_states
+    def __init__(
+        self,
+        plan: Plan,
+        outcomes: Outcomes,
+        threads: int,
+        max_states: int | None,
+        codes: Callable[[np.ndarray], list[np.ndarray]],
+    ) -> None:
+        """`codes` gives those of the model's variables, from slots."""
+        self.plan, self.max_states, self.codes = plan, max_states, codes
         self.machine = machine = Machine(plan, threads)
         self.words = plan.layouts[None].words
         tables = [None, *(site for site in plan.sites if site not in plan.cached)]
@@ -138,7 +146,7 @@ class Search:
 
     def _fault(self, steps: Sequence[Region], at_horizon: bool = False) -> FaultAt:
         """For a faulty state among those of the last step."""
-        step, layout = len(steps) - 1, self.plan.layouts[None]
+        step = len(steps) - 1
         slot = _first(steps[step], lambda region: self._push(region, step, True, at_horizon) is None)
 
         def leads_to(slot: int, step: int, region: Region) -> bool:
@@ -148,13 +156,16 @@ class Search:
                 and slot in Region(*(part[reached.words == slot // WORD] for part in reached)).slots()
             )
 
+        def codes_of(slot: int) -> list[int]:
+            return [int(column[0]) for column in self.codes(np.array([slot]))]
+
         def way() -> list[list[int]]:
             slots = [slot]
             for earlier in reversed(range(step)):
                 slots.append(_first(steps[earlier], partial(leads_to, slots[-1], earlier)))
-            return [[int(column[0]) for column in layout.codes(np.array([each]))] for each in reversed(slots)]
+            return [codes_of(each) for each in reversed(slots)]
 
-        return FaultAt([int(column[0]) for column in layout.codes(np.array([slot]))], step, way)
+        return FaultAt(codes_of(slot), step, way)
 
 
 def union(regions: Sequence[Region], words: int) -> Region:

@@ -139,10 +139,10 @@ class VectorFunction(Function):
         return self.call("i1", "llvm.expect.i1", ("i1", condition), ("i1", "false"))
 
     @contextmanager
-    def narrowed(self, condition: str) -> Iterator[None]:
+    def narrowed(self, condition: str, is_rare: bool = False) -> Iterator[None]:
         """The block is for the active lanes where a vector of conditions holds, and is skipped if there is none."""
         outer, self.mask = self.mask, self.active(condition)
-        with self.when(self.any(self.mask)):
+        with self.when(self.rarely(self.any(self.mask)) if is_rare else self.any(self.mask)):
             yield
         self.mask = outer
 
@@ -158,13 +158,23 @@ class VectorFunction(Function):
     @contextmanager
     def each_bit(self, bits: str) -> Iterator[str]:
         """Loops over the positions of the bits that are set in an i64."""
-        cell, test = self.cell("i64", bits), self.label()
+        cell = self.cell("i64", bits)
+        with self.while_any(cell) as left:
+            self.store("i64", self.compute(f"and i64 {left}, {self.compute(f'sub i64 {left}, 1')}"), cell)
+            yield self.lowest_bit(left)
+
+    @contextmanager
+    def while_any(self, cell: str) -> Iterator[str]:
+        """Repeats the block while the i64 in a cell is not 0."""
+        test = self.label()
         self.jump(test, test)
         left = self.load("i64", cell)
         with self.when(self.compute(f"icmp ne i64 {left}, 0")):
-            self.store("i64", self.compute(f"and i64 {left}, {self.compute(f'sub i64 {left}, 1')}"), cell)
-            yield self.call("i64", "llvm.cttz.i64", ("i64", left), ("i1", "true"))
+            yield left
             self.jump(test)
+
+    def lowest_bit(self, bits: str) -> str:
+        return self.call("i64", "llvm.cttz.i64", ("i64", bits), ("i1", "true"))
 
     def spilled(self, kind: str, vector: str) -> str:
         """An array that holds the vector, for indexing by lane."""
@@ -289,7 +299,7 @@ class VectorFunction(Function):
         else:
             value, uncovered = (elementary.log if expr.op == "quick_log" else elementary.exp)(base)
         result = self.cell(self.vector("double"), value.name)
-        with self.narrowed(uncovered):
+        with self.narrowed(uncovered, is_rare=True):
             exact = Reals(self, self._lane_by_lane(expr, self.mask))
             self.store(self.vector("double"), exact.where(self.mask, value).name, result)
         return self.load(self.vector("double"), result)
