@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mdplang.api.solution import PolicyLike, Solution, unwrapped
 from mdplang.ir.overrides import Overrides
@@ -52,12 +52,20 @@ class Model(BaseModel):
         threads: int | None = None,
         trace: bool = False,
         measures: bool = False,
+        seconds: float | None = None,
     ) -> Solution:
         """The optimal values and policy. If it falls short, a `LimitError` has the bounds so far in `partial`.
 
         `measures` computes the amounts of each `track` now, and not when `Solution.measures` first needs them.
+        A model with hidden state gives a `HiddenSolution`, and `seconds` accepts the best that is found in that time.
         """
         settings = Settings(method, tolerance, epsilon, max_iterations, threads, trace)
+        if self.has_hidden_state:
+            from mdplang.api.hidden import HiddenSolution
+
+            return cast("Solution", HiddenSolution.of(self, settings, seconds, max_states))
+        if seconds is not None:
+            raise UsageError("--seconds is for a model with hidden state")
         if self.properties and self.properties.is_planned:
             from mdplang.api.properties import solve_property
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from mdplang.cli.console import Reply
+from mdplang.cli.hidden import check_hidden
 from mdplang.cli.options import add_json, add_model, model_from
 from mdplang.support.diagnostics import UsageError, printable
 
@@ -28,6 +29,8 @@ def run(options: argparse.Namespace) -> Reply:
             raise UsageError(f"{model.name} is not a program, so it has no intermediate form")
         text = "\n".join(map(printable, show_program(model.program).splitlines()))
         return Reply(lambda: text, lambda: {"ir": text})
+    if model.has_hidden_state:
+        return check_hidden(options, model)
     compiled = model.compile(max_states=options.max_states, threads=options.threads)
     asked = not (model.program and model.program.unasked)
     return Reply(lambda: as_text(sizes_blocks(model.name, compiled, asked)), lambda: sizes_data(compiled))

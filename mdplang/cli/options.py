@@ -15,6 +15,8 @@ from mdplang.support.diagnostics import UsageError
 if TYPE_CHECKING:
     from mdplang.api.model import Model
 
+WITH_HIDDEN_STATE = ("solve", "check")  # the commands that take such a model
+
 
 def count(text: str) -> int:
     """A whole number, also as `1e6` or `1_000_000`."""
@@ -71,7 +73,10 @@ def model_from(options: argparse.Namespace) -> Model:
     from mdplang.api.model import Model
     from mdplang.pipeline.origins import origin_of
 
-    return Model(replace(origin_of(options.model), files=None), overrides_from(options))
+    model = Model(replace(origin_of(options.model), files=None), overrides_from(options))
+    if model.has_hidden_state and (command := options.command.__name__.rpartition(".")[2]) not in WITH_HIDDEN_STATE:
+        raise UsageError(f"`{command}` does not work with hidden state")
+    return model
 
 
 def overrides_from(options: argparse.Namespace) -> Overrides:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from mdplang.cli import console
-from mdplang.support import ulimit
+from mdplang.support import interruption, ulimit
 from mdplang.support.diagnostics import LimitError
 from mdplang.support.files import unfinished
 
@@ -58,7 +58,9 @@ def run_and_exit(work: Callable[[], int]) -> NoReturn:
     _exit(1)  # a bug, whose traceback the thread has printed
 
 
-def _interrupted(number: int, frame: object) -> NoReturn:
+def _interrupted(number: int, frame: object) -> None:
+    if number == signal.SIGINT and interruption.deliver():
+        return
     with suppress(OSError):
         if os.isatty(2):
             os.write(2, b"\n")  # so that the prompt does not follow the status line

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from mdplang.cli.console import Reply
+from mdplang.cli.hidden import solve_hidden
 from mdplang.cli.means import add_means, with_means
 from mdplang.cli.measures import add_measures, wants_measures, with_measures
 from mdplang.cli.options import (
@@ -39,6 +40,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_means(parser)
     add_plot(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="write every state to .csv, .tsv, .json or .py")
+    parser.add_argument("--seconds", type=float, metavar="S", help="accept the best answer found in this time")
     parser.add_argument("--q", action="store_true", help="show each action's value, and mark ties")
     parser.add_argument("--rows", type=count, metavar="N", help="list the first N states")
     parser.add_argument("--trace", action="store_true", help="show each iteration's change and bound")
@@ -47,6 +49,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     take_file(options)
     model = model_from(options)
+    if model.has_hidden_state or options.seconds is not None:
+        return solve_hidden(options, model)
     return properties_reply(options, model) or reply(options, *attempt(options, model, model.solve))
 
 

@@ -2,6 +2,7 @@
 
 - Files: `transitions` (CSV, whose columns `headings` finds, and whose states `naming`), `npz`, `dot`, and `umb` with
   `valuations`. A format's writer may be in a `_writing` file beside it.
+- `cassandra` reads POMDPs and MDPs, from the text that `cassandra_syntax` parses.
 - Python: `matrices`, `functions`, and Gymnasium's `environments`, of which `simulator` is ours, run by `stepping`.
   `layouts` hints at an array's axes, `wrappers` checks an environment, and `finals` sets a horizon's values.
 - The way in is `assembly`. It copies `rows`, and applies the user's `questions`. `validation` checks a finished model.
@@ -49,5 +50,6 @@ FORMATS = [
     Format((".csv", ".tsv"), _reader("transitions:read_transitions"), _writer("transitions_writing:write_transitions")),
     Format((".npz",), _reader("npz:read_npz"), _writer("npz:write_npz")),
     Format((".umb",), _reader("umb:read_umb"), _writer("umb_writing:write_umb")),
+    Format((".pomdp", ".cassandra"), _reader("cassandra:read_cassandra")),
     Format((".dot", ".gv"), write=_writer("dot:write_dot")),
 ]

@@ -38,7 +38,9 @@ SIGNATURES = [
         "a model in mdplang's language", rb"(?m)^(state \w+ *[:\[=]|action \w+[^,;\t\n]*:|m(ax|in)imize \w)", ("mdp",)
     ),
     Signature(
-        "a model in Cassandra's MDP and POMDP format", rb"(?m)^[ \t]*(values *: *(reward|cost)|T *: *[\w*-]+\s*:)"
+        "a model in Cassandra's MDP and POMDP format",
+        rb"(?m)^[ \t]*(values *: *(reward|cost)|T *: *[\w*-]+\s*:)",
+        ("cassandra", "pomdp"),
     ),
     Signature("a JANI model", rb'"jani-version"', advice="export it from Storm as UMB"),
     Signature("a model in Storm's DRN format", rb"(?m)^@type:", advice="export it from Storm as UMB"),

@@ -113,6 +113,16 @@ class Drawn:
 
 
 @dataclass(frozen=True)
+class Observed:
+    """What the policy gets to see, `when` that is true."""
+
+    when: Expr
+    name: str
+    value: Shown
+    span: Span
+
+
+@dataclass(frozen=True)
 class Step:
     next: tuple[Expr, ...] = ()  # each variable's code, within its range wherever no check fails
     draws: tuple[Draw, ...] = ()
@@ -121,6 +131,7 @@ class Step:
     tracks: tuple[tuple[str, Expr], ...] = ()  # REAL terms of named measures
     stop: Expr = FALSE
     drawn: tuple[Drawn, ...] = ()
+    observed: tuple[Observed, ...] = ()  # `observing` turns these into variables
 
 
 @dataclass(frozen=True)
@@ -238,6 +249,7 @@ class Program:
     """PRISM's reward structures. Each gives the actions with its rewards, and is translated only when asked for."""
     sets: Mapping[str, Callable[[], Guard]] = field(default_factory=dict)  # likewise, PRISM's labels
     properties: Any = None  # for a PRISM model: its `Properties`, whose plans are made of programs
+    hidden: frozenset[str] = frozenset()  # the names of the variables that a policy does not see
     unreduced: Program | None = None  # if steps take time or the discount varies: what `waiting.reduced` was given
 
     @property

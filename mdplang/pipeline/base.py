@@ -15,6 +15,7 @@ from mdplang.analysis.lookup import State, joined
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.thresholds import is_close_call
 from mdplang.arrays import CompiledModel, ExploredModel, Policy
+from mdplang.arrays.hidden import HiddenModel
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
 from mdplang.pipeline import reading
@@ -140,6 +141,8 @@ class BaseModel:
         self, *, max_states: int | None = None, threads: int | None = None, measures: bool = False
     ) -> CompiledModel:
         """Explores and validates every reachable state, once. `measures` also computes each `track`."""
+        if self.has_hidden_state:
+            raise UsageError("this does not work with hidden state")
         solving.check_count("the limit on states", max_states)
         solving.check_count("the number of threads", threads)
         if self._compiled is None and self.program:
@@ -150,6 +153,27 @@ class BaseModel:
         if measures:
             self._tracks(self._compiled, threads)
         return read_only(self._compiled)
+
+    @property
+    def has_hidden_state(self) -> bool:
+        return isinstance(self._reading.content, HiddenModel) or bool(self.program and self.program.hidden)
+
+    def compile_hidden(self, *, max_states: int | None = None, threads: int | None = None) -> HiddenModel:
+        """`compile`, for a model with hidden state."""
+        solving.check_count("the limit on states", max_states)
+        solving.check_count("the number of threads", threads)
+        if isinstance(model := self._reading.content, Program) and model.hidden:
+            from mdplang.compiler.hidden import hidden_model
+
+            if model.all_states:
+                raise UsageError("--all-states does not work with hidden state")
+            self._compiled = self._compiled or self._shared.compile(model, max_states, threads)
+            model = hidden_model(self._compiled, model.hidden)
+        if not isinstance(model, HiddenModel):
+            raise UsageError("this model has no hidden state")
+        if max_states is not None and len(model.states) > max_states:
+            raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
+        return read_only(model)
 
     def replace(self, /, **params: Any) -> Self:
         """This model with other parameters or options, given as for `load`.

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from mdplang.arrays import CompiledModel
+from mdplang.arrays.hidden import HiddenModel
 from mdplang.ir.overrides import Overrides, Written
 from mdplang.ir.program import Program
 from mdplang.plugins import problems
@@ -28,7 +29,7 @@ class Reading:
     """A model as it was read."""
 
     name: str
-    content: Program | CompiledModel
+    content: Program | CompiledModel | HiddenModel
     source: Source | None = None
     inputs: tuple[Path, ...] = ()  # the files that it came from
     description: str = ""
@@ -103,6 +104,8 @@ def _read_in(suffix: str, path: Path, overrides: Overrides) -> Reading:
         made = replace(made, all_states=bool(settled.all_states))
         language = None if source is None else "prism"
         return Reading(str(path), made, source, inputs, made.description, made.parameters, language)
+    if isinstance(made, HiddenModel) and offer.plugin.is_builtin:
+        return Reading(str(path), made)
     if isinstance(made, CompiledModel):
         return Reading(str(path), _validated(made, offer), inputs=inputs)
     reading = _read_made(made, str(path), path.parent, overrides, offer)

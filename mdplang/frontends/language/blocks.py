@@ -19,14 +19,14 @@ from mdplang.frontends.language.values import Here, Items, Series, Value
 from mdplang.frontends.language.variables import Assignment, Domain, Held, Slot, View, either_slot, either_view
 from mdplang.ir.expressions import FALSE, TRUE, Expr, any_of, apply, constant, convert, pick, select
 from mdplang.ir.operations import REAL
-from mdplang.ir.program import Step
+from mdplang.ir.program import Observed, Step
 from mdplang.support.diagnostics import ModelError
 
 FEW_ARMS = 8
 FORBIDDEN = {
     "start": {"earning": "a reward", "track": "a measure", "stop": "`stop`"},
-    "terminal": {"stop": "`stop`"},
-    "final": {"stop": "`stop`"},
+    "terminal": {"observe": "`observe`", "stop": "`stop`"},
+    "final": {"observe": "`observe`", "stop": "`stop`"},
 }
 
 
@@ -39,6 +39,7 @@ class Block:
         self._stops: list[tuple[Expr, View]] = []  # when the step stops, and with what next state
         if self.builder.stopped is not FALSE:
             self._stops.append((self.builder.stopped, scope.next or {}))
+        self._observed: list[Observed] = []
         self._assignments: list[tuple[Assignment, Node, Expr | None]] = []  # with the statement and its index
 
     def run(self, block: Node) -> None:
@@ -58,7 +59,7 @@ class Block:
         if every_step:
             self.scope = replace(self.scope, current=before or {}, next=view)
             self.run(every_step)
-        return replace(self.builder.step(codes), stop=stopped)
+        return replace(self.builder.step(codes), stop=stopped, observed=tuple(self._observed))
 
     def _next_state(self, node: Node) -> tuple[list[Expr], View]:
         """Its codes and its variables, once they are checked against their domains."""
@@ -99,6 +100,15 @@ class Block:
 
     def _local(self, node: Node) -> None:
         self.scope = self.scope.with_local(node.args[0].value, self._value(node.args[1]))
+
+    def _observe(self, node: Node) -> None:
+        name, sign, source = node.args
+        value = self._value(source)
+        with located(source.span):
+            if sign.value == "~":
+                self._name_draw(name, None, None, value := draw(self._here(source), value))
+            self._observed.append(Observed(self.builder.path, name.value, v.shown(value), node.span))
+        self.scope = self.scope.with_local(name.value, value)
 
     def _earning(self, node: Node) -> None:
         self.builder.reward(self._value(node.args[1], v.number), node.span, is_cost=node.args[0].value == "cost")

@@ -31,6 +31,8 @@ SHOWN_ITEMS = 10_000  # a longer `param` is reported as it was written
 class Declarations:
     def __init__(self, nodes: Sequence[Node], overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> None:
         self.overrides = overrides
+        self.hidden = frozenset(node.args[0].value for node in nodes if node.kind == "hidden")
+        nodes = [replace(node, kind="state") if node.kind == "hidden" else node for node in nodes]
         written = Names(nodes, functions).declared  # with each `param`'s own value
         self._constants = {name for name, node in written.items() if node.kind != "state"}
         self.nodes = [self._prepared(node) for node in nodes]

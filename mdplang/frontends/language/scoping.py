@@ -81,8 +81,8 @@ class _Walk:
                 return self.use(node, local)
             case "block":
                 local = dict(local)
-            case "local":
-                self.visit(parts[1], local)
+            case "local" | "observe":
+                self.visit(parts[-1], local)
                 return self.bind(parts[0], local, "a local")
             case "assignment":
                 self.visit(parts[1], local)

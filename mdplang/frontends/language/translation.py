@@ -18,6 +18,7 @@ from mdplang.frontends.language.blocks import Block
 from mdplang.frontends.language.constraints import with_constraints, with_ever_lines
 from mdplang.frontends.language.declarations import Declarations, requirement_text
 from mdplang.frontends.language.evaluation import Scope, located
+from mdplang.frontends.language.hidden import check_hidden, with_hidden
 from mdplang.frontends.language.limits import MOST_PARAMETERS
 from mdplang.frontends.language.names import TIME
 from mdplang.frontends.language.shocks import with_shocks
@@ -37,6 +38,7 @@ SHOWN_ITEMS = 20  # of a list that a guard reads
 def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> Program:
     lines = with_ever_lines(objectives.with_question(tree.args[1:], overrides), functions)
     model = Declarations(lines, overrides, functions, folder)
+    check_hidden(model)
     model.check_parameters()
     asked, goal = objectives.question_of(model, tree)
     discount, horizon = objectives.discount_of(model, asked), objectives.horizon_of(model, asked)
@@ -66,6 +68,7 @@ def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], f
         description=inspect.cleandoc(tree.args[0].value) if tree.args[0] else "",
         data_files=tuple(model.evaluator.data.read),
     )
+    program = with_hidden(model, program)
     program = reduced(program) if is_reduced else program
     program = with_constraints(model, with_shocks(model, program))
     return objectives.optimising_track(program, asked.amount) if asked.objective.track else program

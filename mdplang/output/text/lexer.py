@@ -32,7 +32,7 @@ class MdpLexer(RegexLexer):
             (rf"^(action|policy)([ \t]+)({WORD})", bygroups(Keyword.Declaration, Whitespace, Name.Function)),
             (rf"^(enum)([ \t]+)({WORD})", bygroups(Keyword.Declaration, Whitespace, Name.Class)),
             (
-                rf"{OPENS}(param|state|let|track)([ \t]+)(?!(?:if|for|in|and|or|not)\b)({WORD})",
+                rf"{OPENS}(param|(?:hidden[ \t]+)?state|let|track)([ \t]+)(?!(?:if|for|in|and|or|not)\b)({WORD})",
                 bygroups(Whitespace, Keyword.Declaration, Whitespace, Name.Variable),
             ),
             (r"^(maximize|minimize|final)\b", Keyword.Declaration, "objective"),
@@ -41,7 +41,7 @@ class MdpLexer(RegexLexer):
             (r"\bever(?=\()", Name.Builtin),
             (r"^(require|start|transition|terminal|discount|horizon)\b", Keyword.Declaration),
             (
-                rf"{OPENS}(reward|cost|chance|race|duration|elif|stop|nothing){NOT_ASSIGNED}",
+                rf"{OPENS}(reward|cost|chance|race|duration|observe|elif|stop|nothing){NOT_ASSIGNED}",
                 bygroups(Whitespace, Keyword),
             ),
             (r"(?<=[\w)] )(?<!state )when\b(?=[ \t]*[-\w(\[\"])", Keyword),
