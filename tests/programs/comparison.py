@@ -10,10 +10,11 @@ import pytest
 from hypothesis import event, note, reject
 
 import mdplang
-from tests.programs.enumeration import END, Choice, Process
+from tests.programs.enumeration import END, Choice
 from tests.programs.expressions import FAULTS, spelt
-from tests.programs.statements import REWARD, TooLarge
+from tests.programs.statements import ELAPSED, REWARD, TooLarge
 from tests.programs.values import may_have_no_value, measure_values, objective_values
+from tests.programs.waits import process_of
 
 ROUNDING = 1e-9
 TOLERANCE = 1e-6
@@ -23,7 +24,7 @@ RUNS = 20_000
 def compare(program, **options):
     """`options` are those of `solve`."""
     try:
-        process = Process(program)
+        process = process_of(program)
     except TooLarge:
         reject()
     except FAULTS:
@@ -48,7 +49,7 @@ def compare_other_question(program):
     text, other = program.other_question()
     note(f"objective: {text}")
     try:
-        process = Process(other)
+        process = process_of(other)
     except (TooLarge, *FAULTS):
         reject()
     explored = load(program)
@@ -176,7 +177,8 @@ def check_headline(process, found, expected):
 
 
 def check_measures(process, solution, taken):
-    names = {name for choices in taken.values() for choice in choices.values() for name in choice.amounts} - {REWARD}
+    names = {name for choices in taken.values() for choice in choices.values() for name in choice.amounts}
+    names -= {REWARD, ELAPSED}
     if (measures := answered(process, taken, solution.measures, names)) is None:
         return
     assert names <= measures.keys()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.programs.drawing import Dice, Scope
 from tests.programs.expressions import POINTS, SKY, Expression, Form, expression, filled, named, spelt
-from tests.programs.statements import REWARD, earning, headed, sequence, track, whole_block
+from tests.programs.statements import REWARD, accrual, earning, headed, sequence, track, whole_block
 
 Variable = namedtuple("Variable", "name kind declared values")
 Parameter = namedtuple("Parameter", "name kind declared domain")
@@ -35,6 +35,9 @@ class Program:
     measure: str = REWARD  # what the objective adds up
     goal: Expression | None = None
     discount: float = 1
+    fading: Expression | None = None  # in place of `discount`, one that differs from step to step
+    waits: bool = False
+    accruing: object = NOTHING  # the top level's lines with `per time`
     horizon: int | None = None
     variables: list = field(default_factory=list)
     initial: dict = field(default_factory=dict)
@@ -78,10 +81,10 @@ OBJECTIVES = {  # the criterion, and the horizons and discounts to draw from
 }
 
 
-def random_program(dice, objective=None):
+def random_program(dice, objective=None, timed=False):
     criterion, horizons, discounts = OBJECTIVES[objective or dice.one_of(list(OBJECTIVES))]
     program = Program(criterion=criterion, horizon=dice.one_of(horizons), discount=dice.one_of(discounts))
-    scope = Scope(dice, risky=dice.maybe(0.2))
+    scope = Scope(dice, risky=dice.maybe(0.2), timed=timed)
     groups = [dice.part(lambda make=make: list(make(scope, program))) for make in DECLARATIONS]
     if dice.maybe(0.2):  # declarations come in any order
         groups.reverse()
@@ -91,18 +94,33 @@ def random_program(dice, objective=None):
 
 
 @st.composite
-def programs(draw, objective=None):
-    return random_program(Dice(draw), objective)
+def programs(draw, objective=None, timed=False):
+    return random_program(Dice(draw), objective, timed)
 
 
 @declaration
 def discount_and_horizon(scope, program):
     if program.horizon is not None:
         yield f"horizon {program.horizon}"
+    if scope.timed:
+        yield from waits_and_fading(scope, program)
+        return
     if program.discount < 1:
         yield f"discount {program.discount}"
     is_bounded = program.criterion == "sum" and (program.horizon is not None or program.discount < 1)
     scope.infinite = is_bounded and scope.dice.maybe(0.2)
+
+
+def waits_and_fading(scope, program):
+    is_discounted = program.discount < 1 or (program.horizon is not None and program.criterion == "sum")
+    if program.horizon is None:
+        scope.waits = scope.dice.one_of(["action", "transition", *[""] * is_discounted])
+    program.waits, program.discount = bool(scope.waits), 1
+    if is_discounted:
+        program.fading = Expression("[0.9, 0.5, 0.99][x]", lambda names: (0.9, 0.5, 0.99)[names["x"]])
+        if scope.waits and scope.dice.maybe():
+            program.fading = Expression("0.8", lambda names: 0.8)
+        yield f"discount {program.fading.text}"
 
 
 @declaration
@@ -262,7 +280,7 @@ def actions(scope, program):
 
 @declaration
 def transition(scope, program):
-    if scope.dice.maybe():
+    if scope.waits == "transition" or scope.dice.maybe():
         program.transition = whole_block(scope, "transition")
         yield from headed("transition", program.transition)
 
@@ -274,6 +292,14 @@ def every_step(scope, program):
     parts = scope.dice.several(lambda: scope.dice.one_of([earning, track])(scope), 2, 0.4)
     program.every_step = sequence(parts)
     yield from (line for part in parts for line in part.lines)
+
+
+@declaration
+def accruing(scope, program):
+    if scope.waits:
+        parts = scope.dice.several(lambda: accrual(scope), 2, 0.5)
+        program.accruing = sequence(parts)
+        yield from (line for part in parts for line in part.lines)
 
 
 def rare_condition(scope):
@@ -400,6 +426,7 @@ def other_question(scope, program):
             measure=name if is_track else REWARD,
             goal=goal if criterion in ("until", "probability") else None,
             discount=program.discount if criterion == "sum" else 1,
+            fading=program.fading if criterion == "sum" else None,
         )
 
     program.other_question = ask

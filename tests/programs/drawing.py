@@ -45,6 +45,8 @@ class Scope:
     next_forms: list = field(default_factory=list)  # those that join them where there is a next state
     variables: list = field(default_factory=list)
     names: Counter = field(default_factory=Counter)
+    timed: bool = False  # whether steps may take time, and the discount read the state
+    waits: str = ""  # the kind of block that has the wait, if steps take time
     # Within a block:
     block: str = ""  # its kind: action, transition, start, terminal or final
     depth: int = 0

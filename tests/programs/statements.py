@@ -13,6 +13,8 @@ from tests.programs.expressions import Expression, at, expression, named
 Statement = namedtuple("Statement", "lines run")
 
 AMOUNTS, STOPPED, REWARD = "#amounts", "#stopped", "#reward"
+WAIT, ELAPSED = "#wait", "#elapsed"  # among the amounts: a wait as it is noted, and then its mean
+PerTime = namedtuple("PerTime", "name")  # stands for a measure whose amount accrues during the wait
 MOST_DRAWS = 4  # in a block
 MOST_WAYS = 600  # through a block
 STEPS, ENDINGS = ("action", "transition"), ("terminal", "final")
@@ -40,7 +42,12 @@ def whole_block(scope, kind):
     if kind not in ENDINGS:
         scope.forms[:0] = scope.next_forms
     parts = scope.dice.several(lambda: local_draw(scope, ["int", "small"]), 3, 0.55)
-    parts += scope.dice.several(lambda: _any_statement(scope), 4, 0.7)
+    if scope.waits and kind in ("action", scope.waits):
+        parts += scope.dice.several(lambda: _any_statement(scope), 1, 0.4)
+        parts += scope.dice.several(lambda: accrual(scope), 2, 0.4)
+    if kind == scope.waits:
+        parts.append(scope.dice.one_of([race, duration])(scope))
+    parts += scope.dice.several(lambda: _any_statement(scope), 2 if scope.waits else 4, 0.7)
     uses = {"start": [next_value], "terminal": [earning], "final": [earning]}.get(kind, [next_value, earning])
     if numbers(scope):
         uses += [blended_earning] * (kind != "start") + [blended_move] * (kind not in ENDINGS)
@@ -353,3 +360,43 @@ def loop(scope):
         return sequence([part for turn in turns for part in turn]).run(names)
 
     return Statement(headed(f"for {name} in {items.text}", body), run)
+
+
+# Time. `whole_block` places these, as a step waits only once.
+
+
+def accrual(scope):
+    head, measure, sign = scope.dice.one_of([("reward", REWARD, 1), ("cost", REWARD, -1), ("track load =", "load", 1)])
+    amount = expression(scope, "amount")
+    return adding(f"{head} {amount.text} per time", PerTime(measure), lambda names: sign * amount.value(names))
+
+
+def waiting(scope, line, kind, size):
+    """Notes the wait, with the variables as they are during it."""
+    variables = scope.variables
+    return adding(line, WAIT, lambda names: (kind, size(names), {v.name: names[v.name + "'"] for v in variables}))
+
+
+def duration(scope):
+    length, least = expression(scope, "small", 1), scope.dice.one_of([0.5, 1, 0.001, 0])
+    return waiting(scope, f"duration {length.text} + {least}", "duration", lambda names: length.value(names) + least)
+
+
+def race(scope):
+    """One arm has a constant rate, and the others stand in a loop whose length may vary."""
+    rate, name, last = scope.dice.one_of([1, 0.25, 40]), scope.fresh("k"), expression(scope, "small", 1)
+    scope.draws.append(last)
+    first, others = block(scope), block(scope, named("small", name))
+    lines = [*headed(str(rate), first), f"for {name} in 0..{last.text}:", *indented(headed(f"1.5 * {name}", others))]
+
+    def arms(names):
+        return [(rate, first, {}), *((1.5 * k, others, {name: k}) for k in range(1, last.value(names) + 1))]
+
+    def total(names):
+        return sum(rate for rate, _, _ in arms(names))
+
+    def run(names):
+        [(_, names)] = waiting(scope, "", "race", total).run(names)
+        return [(r / total(names) * q, after) for r, body, more in arms(names) for q, after in body.run(names | more)]
+
+    return Statement(["race:", *indented(lines)], run)

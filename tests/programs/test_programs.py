@@ -34,3 +34,10 @@ def test_another_objective(program, thresholds):
         for name, value in thresholds.items():
             patch.setattr(factoring, name, value)
         compare_other_question(program)
+
+
+@pytest.mark.parametrize("objective", [*OBJECTIVES, None])
+@settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False, max_examples=settings().max_examples // 6)
+@given(data=st.data())
+def test_time(objective, data):
+    (compare if objective else compare_other_question)(data.draw(programs(objective, timed=True)))

@@ -8,7 +8,7 @@ import math
 from decimal import Decimal, localcontext
 
 from tests.programs.enumeration import END, GOAL
-from tests.programs.statements import REWARD
+from tests.programs.statements import ELAPSED, REWARD
 
 LEAK = Decimal("1e-50")
 INFINITE, HUGE = Decimal("1e70"), Decimal("1e25")  # what stands for an infinite reward, and what counts as one
@@ -25,14 +25,14 @@ def objective_values(program, choices):
         elif program.criterion == "until":
             signed = _until(choices, sign * program.unit, program)
         else:
-            signed = _long_run(program, _rows(choices, _amount(program.measure, sign * program.unit * program.weight)))
+            signed = _long_run(program, choices, _amount(program.measure, sign * program.unit * program.weight))
         return {state: sign * _real(value) for state, value in signed.items()}
 
 
 def measure_values(program, choices, measure):
     """Each state has one choice."""
     with localcontext(prec=250):
-        values = _long_run(program, _rows(choices, _amount(measure, 1)))
+        values = _long_run(program, choices, _amount(measure, 1))
         return {state: _real(value) for state, value in values.items()}
 
 
@@ -50,8 +50,15 @@ def may_have_no_value(program, choices, measure=REWARD):
     return min(amounts, default=0) < 0 < max(amounts, default=0)
 
 
-def _long_run(program, rows):
-    values, _ = _best(rows, Decimal(program.discount) * (1 - LEAK))
+def _long_run(program, choices, reward):
+    rows, discount = _rows(choices, reward), Decimal(program.discount) * (1 - LEAK)
+    if program.waits and program.criterion == "average":  # the leak is then for each unit of time
+        discount = 1
+        for state, own in choices.items():
+            for choice, (_, outcomes) in zip(own.values(), rows[state], strict=True):
+                kept = 1 - LEAK * Decimal(choice.amounts.get(ELAPSED, 0))
+                outcomes.update({target: kept * p for target, p in outcomes.items()})
+    values, _ = _best(rows, discount)
     return {state: value * LEAK for state, value in values.items()} if program.criterion == "average" else values
 
 
