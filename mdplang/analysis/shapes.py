@@ -39,12 +39,12 @@ def states_array(answer: Answer, amounts: np.ndarray) -> np.ndarray:
 
 
 def actions_array(answer: Answer, part: Callable[[Label], Any]) -> np.ndarray:
-    """Some part of the likeliest action: reals if it is always a number, a bool or None, and otherwise objects."""
+    """Some part of the likeliest action: reals if it is always a number or a bool, and otherwise objects."""
     numbers = _filled(answer, axes_of(answer), _likeliest(answer))
     exists = ~np.isnan(numbers)
     used, places = np.unique(numbers[exists], return_inverse=True)
     parts = [part(answer.compiled.labels[int(number)]) for number in used]
-    if all(isinstance(each, int | float | None) for each in parts):
+    if all(isinstance(each, int | float) for each in parts):
         numbers[exists] = np.array(parts, float)[places]
         return numbers
     objects = np.full(numbers.shape, np.nan, object)

@@ -12,6 +12,7 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.arguments import Arguments, distinct_names
 from mdplang.analysis.lookup import Action
 from mdplang.analysis.shapes import actions_array, axes_of, states_array, values_array
+from mdplang.arrays import Label
 from mdplang.pipeline.base import BaseModel
 from mdplang.support.diagnostics import UsageError, did_you_mean
 from mdplang.support.extras import import_extra
@@ -53,10 +54,13 @@ def dataset(solution: Solved, measures: bool) -> Any:
 
 def _makers(solution: Solved, measures: bool) -> dict[str, Callable[[], np.ndarray]]:
     """The name of each array, and how to make it."""
-    model, answer = solution.model, solution.answer
+    model, answer, arguments = solution.model, solution.answer, Arguments(solution.model.program)
 
     def action() -> np.ndarray:
         return actions_array(answer, lambda label: Action.of(label) if label.name else None)
+
+    def argument(name: str, label: Label) -> Any:
+        return np.nan if (value := arguments.value(name, label)) is None else value
 
     def measure(name: str) -> np.ndarray:
         return values_array(model.measures_of(answer, [name])[name].answer)
@@ -64,8 +68,7 @@ def _makers(solution: Solved, measures: bool) -> dict[str, Callable[[], np.ndarr
     makers: dict[str, Callable[[], np.ndarray]] = {"value": partial(values_array, answer), "action": action}
     if answer.result.bias_error is not None:
         makers["bias"] = lambda: states_array(answer, np.asarray(solution.bias))
-    arguments = Arguments(model.program)
-    makers |= {name: partial(actions_array, answer, partial(arguments.value, name)) for name in arguments.names}
+    makers |= {name: partial(actions_array, answer, partial(argument, name)) for name in arguments.names}
     for name in model.program.tracks if model.program and measures else ():
         makers[f"({name})" if name in makers else name] = partial(measure, name)
     return makers

@@ -18,8 +18,9 @@ class PanelSheet(Sheet):
         self.variables, count = sampler.variables, len(sampler.variables)
         earned = "cost" if simulation.objective.unit == "cost" else "reward"
         self.amounts = [earned, *sampler.measures, *["wait"] * bool(simulation.objective.waits)]
+        self.first = int(simulation.objective.track in sampler.measures)  # a track that is optimised has its column
         step = "step" if simulation.objective.waits else "time"
-        names = distinct_names(self.variables, ["run", step, "action", *arguments.names, *self.amounts])
+        names = distinct_names(self.variables, ["run", step, "action", *arguments.names, *self.amounts[self.first :]])
         self.names = [*names[count : count + 2], *names[:count], *names[count + 2 :]]
 
     def batches(self, spell: Spell) -> Iterator[list[Column]]:
@@ -32,5 +33,5 @@ class PanelSheet(Sheet):
                 panel.steps + self.sampler.first_time,
                 *(decode(panel.states.codes(position)) for position, decode in enumerate(decoders)),
                 *(Text(panel.actions, each) for each in words),
-                *panel.amounts.T[: len(self.amounts)],
+                *panel.amounts.T[self.first : len(self.amounts)],
             ]

@@ -72,3 +72,8 @@ def test_the_worst_tail(objective, worst):
     assert simulation.worst_mean(1) == pytest.approx(simulation.mean)
     with pytest.raises(mdplang.UsageError, match="0.05"):
         simulation.worst_mean(5)
+
+
+def test_a_track_as_the_objective(machine):
+    panel = machine("minimize down\ndiscount 0.9").simulate(50, steps=5).to_pandas()
+    assert list(panel)[-3:] == ["action", "effort", "down"] and (panel["down"] == panel["broken"]).all()

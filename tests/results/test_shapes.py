@@ -75,6 +75,7 @@ def test_parameters_named_like_other_columns(policy, tmp_path):
         first = json.loads((tmp_path / "p.json").read_text())[0]
         assert (first["action.probability"], first["action.Time"]) == (1 / 3, None)
         assert solution.array("Time")[2] == 2 and solution.array("action.value")[0] == "=a"
+        assert np.isnan(solution.array("action.value")[2])
         assert "action.value" in solution.to_xarray()
 
 
