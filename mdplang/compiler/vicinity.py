@@ -48,7 +48,7 @@ class _FirstLevel(Exploration):
         self.search = self.search._replace(states=KeyTable.of(keys.copy(), self._bits["states"]), horizon=-1)
         self.count[s.STATES_FOUND] = len(keys)
 
-    def _find_start(self) -> Start:
+    def find_start(self) -> Start:
         return Start(np.arange(self.count[s.STATES_FOUND], dtype=np.uint32))
 
     def _step(self) -> int:
