@@ -150,7 +150,7 @@ def _ties(answer: Answer, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """
     compiled, settings = answer.compiled, answer.settings
     has_none = compiled.objective.horizon is not None or answer.result.find_bias or compiled.engine == "generated"
-    if has_none or answer.policy_name or not len(rows.states):
+    if has_none or answer.result.policy or not len(rows.states):
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
     tied_rows, tied_labels = [], []
     for part, (worth, best) in answer.q_values.in_parts(rows.states):

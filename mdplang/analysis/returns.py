@@ -41,6 +41,7 @@ class Returns:
         self.endings = np.full(runs, CUT_OFF, np.uint8)
         self.largest = np.zeros((math.ceil(runs / RUNS_IN_A_BLOCK), len(self.totals)))  # amount, by block and channel
         self.blocks = range(len(self.largest))
+        self.marked = {name: np.zeros(runs, bool) for name in sampler.evers}
         self.watch: Watch | None = None
         self._abandoned = threading.Event()
 
@@ -85,6 +86,8 @@ class Returns:
             outcome = np.where(hopeless & (outcome == GOES_ON), HOPELESS, outcome)
         if len(runs):
             self._earn(block, step, runs, move.amounts)
+            for name, marked in self.marked.items():
+                marked[_span(runs)] |= move.amounts[:, 1 + self.sampler.measures.index(name)] > 0
             if self.watch:
                 self.watch(step, runs, places, move.amounts)
         if not outcome.any():
@@ -123,6 +126,14 @@ class Returns:
         if self.objective.criterion is Criterion.PROBABILITY:
             found[0] = share_of(int(np.count_nonzero(self.totals[0])), self.cut_off, self.runs, confidence)
         return found
+
+    def chances(self, confidence: float) -> dict[str, Estimate]:
+        """Of each `ever`. A run that was cut off before it held could still go either way."""
+        is_open = self.endings == CUT_OFF
+        return {
+            name: share_of(int(marked.sum()), int((is_open & ~marked).sum()), self.runs, confidence)
+            for name, marked in self.marked.items()
+        }
 
     def notes(self, biased: bool) -> Iterator[str]:
         criterion = self.objective.criterion

@@ -22,6 +22,7 @@ from mdplang.arrays import ENDED, NO_CHOICE, Criterion, Label, Objective, StateS
 from mdplang.arrays.policy import Picks
 from mdplang.arrays.sampling import draw_outcomes
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move, Simulator
+from mdplang.ir.memory import with_plan
 from mdplang.ir.program import Program
 
 
@@ -39,6 +40,7 @@ class Sampler(ABC):
     policy: str | None  # its name; None for the optimal one
     answer: Answer | None
     measures: list[str]
+    evers: Sequence[str] = ()  # the measures that only ask whether a run ever has an amount
     has_many_starts: bool  # and no probabilities for them
     draws_rewards: bool
     draws_waits = False  # if so, a move has the further columns of `waits.py`
@@ -114,6 +116,9 @@ class ProgramSampler(Sampler):
 
     def __init__(self, program: Program, policy: Answer | str) -> None:
         """A policy given by name is one of the program's rules, or else the random one."""
+        if isinstance(policy, Answer) and policy.plans:
+            program = with_plan(program, policy.plans)
+        self.evers = list(program.evers)
         self.answer, self.policy = (policy, policy.policy_name) if isinstance(policy, Answer) else (None, policy)
         self._rule = policy if isinstance(policy, str) and policy in program.policies else None
         self._at_random = program.uniform_choice or (self.policy == RANDOM and not self._rule)

@@ -155,7 +155,7 @@ def simulate(
         totals=returns.totals[0],
         lengths=returns.lengths,
         **value._asdict(),
-        measures=dict(zip(sampler.measures, measures, strict=True)),
+        measures=dict(zip(sampler.measures, measures, strict=True)) | returns.chances(confidence),
         cut_off=returns.cut_off,
         biased=biased,
         exact=_exact(sampler),

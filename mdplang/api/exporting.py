@@ -19,6 +19,9 @@ def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | Non
         raise UsageError(f"cannot tell how to write {path}", hint=f"end its name with one of {', '.join(known)}")
     reading.refuse_overwriting(path, model.inputs)
     is_drawing = ".dot" in offer.thing.suffixes
+    if model.program and model.program.constraints and not is_drawing:
+        message = "a model with `subject to` cannot be exported, as the file would lose its limits"
+        raise UsageError(message, model.program.constraints[0].span, "remove those lines")
     if model.compile(max_states=max_states, threads=threads).objective.logit and not is_drawing:
         message = "a model with `choice logit` cannot be exported, as the file would lose its shocks"
         raise UsageError(message, hint="remove that line, or set its scale to 0")

@@ -104,7 +104,7 @@ class _Explainer:
                 pick = self.with_shocks()
             elif self.is_lottery:
                 pick = "the mean Q under the policy's probabilities"
-            elif self.answer.policy_name:
+            elif self.answer.policy_name or self.answer.constraints:
                 pick = "Q of the policy's action"
             later = f"mean {self.worth} of the next state"
             later = f"discounted {later}" if self.objective.discounting else later
@@ -214,8 +214,12 @@ class _Explainer:
         sentences = [self.verdict()]
         if self.is_lottery:
             sentences.append(self.lottery())
+        elif self.answer.constraints and it.action:
+            sentences.append(f"The policy takes {self.name(it.actions[it.action])}.")
         elif self.answer.policy_name and it.action and not it.actions[it.action].best:
             sentences.append(f"The policy takes {self.name(it.actions[it.action])}, so it can be improved here.")
+        if self.answer.constraints:
+            sentences.append("Q counts only the objective, so the limits may rule out an action that looks better.")
         if it.step == 0 and it.number == self.answer.start and (cause := self.answer.why_infinite()):
             sentences += [f"{cause[0].upper()}{cause[1:]}."] * math.isinf(it.value)
         return " ".join(sentences)
@@ -227,7 +231,11 @@ class _Explainer:
         if self.objective.logit:
             return f"That is before the shocks. With them, the policy's action is distributed as {decision}."
         is_best = all(self.it.actions[action].best for action in self.it.probabilities)
-        fault = ", so it can be improved here" if self.answer.policy_name and not is_best else ""
+        fault = (
+            ", so it can be improved here"
+            if self.answer.policy_name and not (is_best or self.answer.constraints)
+            else ""
+        )
         return f"The policy draws its action from {decision}{fault}."
 
     def ending(self) -> str:
@@ -246,7 +254,7 @@ class _Explainer:
             return self.margin(winner, others[0])
         names = ", ".join(tied[:5]) + (f" and {len(tied) - 5:,} more" if len(tied) > 5 else "")
         sentence = f"{self.name(winner)} ties with {names}, as far as the bounds can tell."
-        if self.answer.policy_name or self.is_lottery or not self.it.action:
+        if self.answer.policy_name or self.answer.constraints or self.is_lottery or not self.it.action:
             return sentence
         may_loop = not self.objective.is_discounted and self.objective.horizon is None
         caution = ": a tie for one step may not be one if repeated for ever, so it takes one that makes progress"
