@@ -17,6 +17,8 @@ def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | Non
     if offer is None or offer.thing.write is None:
         known = [suffix for suffix, other in registry.everything("formats").items() if other.thing.write]
         raise UsageError(f"cannot tell how to write {path}", hint=f"end its name with one of {', '.join(known)}")
+    if model.program and model.program.unasked and model.properties and model.properties.is_planned:
+        raise model.program.unasked
     reading.refuse_overwriting(path, model.inputs)
     is_drawing = ".dot" in offer.thing.suffixes
     if model.program and model.program.constraints and not is_drawing:

@@ -142,3 +142,23 @@ def models(draw):
     writer = _Writer(draw)
     text, kind = writer.model()
     return text, writer.question(kind)
+
+
+@st.composite
+def nested_models(draw):
+    """A model's text and a property that needs a plan."""
+    writer = _Writer(draw)
+    text, kind = writer.model()
+
+    def way():
+        return "" if kind == "dtmc" else writer.pick(["min", "max"])
+
+    def state():
+        plain = f"(x0={writer.pick('012')} {writer.pick('&|')} {writer.condition()})"
+        threshold = writer.pick([">0.31", "<=0.613", ">=1", ">0", "<1"])
+        return writer.pick([plain, f"(P{threshold} [{writer.pick(['X', 'F', 'F<=2', 'G'])} {plain}])"])
+
+    a, b, steps = state(), state(), writer.pick(["", "", "<=3", "[2,4]"])
+    paths = [f"X {a}", f"G {a}", f"F{steps} {a}", f"{a} U{steps} {b}"]
+    questions = [f"P{way()}=? [{path}]" for path in paths]
+    return text, writer.pick([*questions, f'R{{"r"}}{way()}=? [F {a}]', f"LRA{way()}=? [{a}]"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, note
 
-from tests.prism.models import QUEUE, at_starts, load, models, storm
+from tests.prism.models import QUEUE, at_starts, load, models, nested_models, storm
 
 pytest.importorskip("stormpy")
 
@@ -18,6 +18,15 @@ def test_random_models(tmp_path, case):
         assert at_starts(ours) == pytest.approx(np.sort(theirs), rel=1e-5, abs=1e-7)
     else:
         assert ours.value == all(theirs)
+
+
+@given(nested_models())
+def test_random_plans(tmp_path, case):
+    text, question = case
+    note(f"{text}\n{question}")
+    ours = load(tmp_path, text, f'filter(print, {question}, "init")').solve(tolerance=1e-9)
+    values = sorted(line["value"] for line in ours.printed)
+    assert values == pytest.approx(np.sort(storm(tmp_path, question)), rel=1e-5, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +45,8 @@ def test_random_models(tmp_path, case):
         "Rmin=? [C]",
         "Tmin=? [F lost & !ready]",
         "LRAmax=? [q=1 & !awake]",
+        "Rmax=? [I=4]",
+        "Pmin=? [G !lost]",
         "P>=1 [F lost]",
         "P<1 [F<=30 lost]",
         "P<=0.1 [F<=4 lost]",

@@ -23,7 +23,14 @@ SPELLINGS |= {
     "REWARD": ["R", "Rmin", "Rmax", "Tmin"],
     "LONG_RUN": ["S", "LRAmax"],
     "TEMPORAL": ["F", "F", "F", "G", "X"],
-    "CUMULATIVE": ["C", "Cdiscount"],
+    "UNTIL": ["U", "W", "R"],
+    "ACCUMULATION": ["C", "Cdiscount", "I", "S"],
+    "QUANTIFIER": ["E", "A"],
+    "STRATEGY": ["<<*>>", "[[*]]"],
+    "FILTER": ["filter"],
+    "MULTI": ["multi"],
+    "DISCOUNT": ["{"],
+    "BOUND": ["{"],
     "FUNCTION": ["min", "max", "floor", "ceil", "round", "pow", "mod", "log"],
 }
 WORDS = [word for words in SPELLINGS.values() for word in words] + [*'\n\0\x1b\\"é“{}²', "/*", "//", "ctmc", "{0}"]
@@ -33,6 +40,7 @@ QUESTIONS = [
     "Pmax=? [F[1,3] q=2]",
     "Rmax=? [C<=3]",
     "Rmin=? [S]",
+    "filter(avg, 1 - Pmin=? [G<=2 P>0.5 [X q=1]] / 2, E [awake W lost])",
 ]
 RULES = {}
 for rule in GRAMMAR.rules:
@@ -106,7 +114,7 @@ def test_mutations(tmp_path, random):
 def test_sentences_of_the_grammar(tmp_path, random):
     question = random.choice(QUESTIONS)
     survive(tmp_path, derived("model", random, 5), question)
-    survive(tmp_path, QUEUE, derived(random.choice(["query", "filter"]), random, 3), N=2)
+    survive(tmp_path, QUEUE, derived(random.choice(["query", "operator"]), random, 3), N=2)
     declaration = derived(random.choice(["init", "system", "rewards", "module", "renamed_module", "constant"]), random)
     survive(tmp_path, QUEUE + declaration, question, N=2)
     survive(tmp_path, QUEUE.replace("endmodule", derived("command", random) + "endmodule", 1), question, N=2)

@@ -117,6 +117,8 @@ class Mistake(NamedTuple):
 
     def _expectation(self) -> str:
         expected, kinds = self.expected - _OPERATOR_TOKENS, []
+        if not expected:
+            return "a property, such as `P>=1 [F x=1]`"
         if "module" in expected:
             return "a declaration, such as `const`, `formula`, `module`, `label` or `rewards`"
         if "NUMBER" in expected:

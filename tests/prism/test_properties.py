@@ -1,0 +1,174 @@
+"""Properties that are more than one objective. The values are worked out by hand."""
+
+import json
+import math
+import pickle
+from fractions import Fraction
+
+import pytest
+
+import mdplang
+from mdplang.cli import main
+from tests.prism.models import load
+
+KILN = """
+mdp
+module kiln
+  heat : [0..2];
+  [stoke] heat<2 -> 0.5 : (heat'=heat+1) + 0.5 : true;
+  [bank] heat<2 -> 0.1 : (heat'=heat+1) + 0.9 : true;
+  [rest] heat=2 -> true;
+endmodule
+rewards "heat" true : heat; endrewards
+rewards "fuel" [stoke] true : 2; [bank] true : 1; endrewards
+"""
+FORK = """
+dtmc
+const double p;
+module fork
+  x : [0..3];
+  [] x=0 -> p : (x'=1) + 1-p : (x'=2);
+  [] x=2 -> 1/3 : (x'=0) + 1/3 : (x'=3) + 1/3 : true;
+endmodule
+rewards true : 0.1; endrewards
+"""
+LONG = "dtmc module m x : [0..6000]; [] x<6000 -> 0.5 : (x'=x+1) + 0.5 : true; endmodule"
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Pmax=? [G<=2 heat<2]", "0.99"),
+        ("Pmin=? [G[1,2] heat=0]", "0.25"),
+        ("Pmin=? [G heat<2]", "0"),
+        ("Pmin=? [X heat=1]", "0.1"),
+        ("Pmax=? [heat=0 & X X heat=2]", "0.25"),
+        ("Pmax=? [heat=1 | !(F<=2 heat=2)]", "0.99"),
+        ("Pmax=? [heat=0 W<=1 false]", "0.9"),
+        ("Pmax=? [heat=1 R<=2 heat=0]", "0.81"),
+        ("Pmax=? [heat=0]", "1"),
+        ("Pmax=? [F<=1 P>=0.1 [X heat=2]]", "0.5"),
+        ("Pmax=? [F<=1 P>0.1 [X heat=2]]", "0"),
+        ('Pmax=? [F^{rew{"fuel"}<=3} heat=2]', "0.059"),
+        ('Pmax=? [F{"fuel"}<3 heat=2]', "0.01"),
+        ('Pmin=? [heat=0 U{"fuel"}>=2 heat=1]', "0.9"),
+        ('Pmin=? [G{"fuel"}<=2 heat<2]', "0.99"),
+        ("Rmax=? [I=2]", "1"),
+        ("Rmax=? [C{discount=0.5}<=3]", "0.5"),
+        ("Rmax=? [F{discount=0.5} heat=2]", "20/33"),
+        ("1 - 2 * Pmin=? [X heat=1]", "0.8"),
+        ("Rmax=? [F heat=2] / Rmin=? [F heat=2]", "5"),
+        ("pow(Pmax=? [F<=2 heat=2], 1/2)", "0.5"),
+        ("floor(4 * Pmax=? [F<=2 heat=2])", "1"),
+        ("filter(avg, Rmin=? [F heat=2])", "4/3"),
+        ("filter(+, heat / 10)", "0.3"),
+        ("filter(count, P>0 [X heat=2])", "2"),
+        ("filter(first, Pmax=? [X heat=2], heat>0)", "0.5"),
+        ("filter(sum, heat, filter(argmax, Pmin=? [X heat=2]))", "2"),
+        ("Pmax=? [X heat=2 {heat=1}]", "0.5"),
+        ("Pmax=? [X heat=2 {heat>0}{max}]", "1"),
+        ("LRAmax=? [P>=1 [X heat=2]]", "1"),
+        ("2^3 + heat", "8"),
+    ],
+)
+def test_numbers(tmp_path, question, expected):
+    result = load(tmp_path, KILN, question).solve()
+    assert result.lower <= Fraction(expected) <= result.upper
+    assert result.upper - result.lower <= 1e-6 * Fraction(expected)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("E [G heat=0]", True),
+        ("P>0 [G heat=0]", False),
+        ("A [F heat=2]", False),
+        ("P>=1 [F heat=2]", True),
+        ("A [G E [F heat=2]]", True),
+        ("A [X heat<2] & !E [F<=1 heat=2]", True),
+        ("A [heat=0 W heat=1]", True),
+        ("A [heat=0 U heat=1]", False),
+        ("<<*>> P>=0.25 [F<=2 heat=2]", True),
+        ("[[*]] P>=0.25 [F<=2 heat=2]", False),
+        ("P>=0.01 [F<=2 heat=2]", True),
+        ("P>0.01 [F<=2 heat=2]", False),
+        ("R<=10 [F heat=2]", True),
+        ("R<10 [F heat=2]", False),
+        ("R>=2 [S]", True),
+        ("filter(forall, heat=0 | pow(2, heat-1) > 0)", True),
+    ],
+)
+def test_verdicts(tmp_path, question, expected):
+    assert load(tmp_path, KILN, question).solve().value is expected
+
+
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [
+        ("P{} [X x=2]", "0.0001"),  # in doubles, 1-p is less
+        ("P{} [F<=1 x=2]", "0.0001"),
+        ("P{} [F x=3]", "1/19999"),
+        ("P{} [G x<3]", "19998/19999"),
+        ("S{} [x=3]", "1/19999"),
+        ("R{} [C<=3]", "0.3"),
+        ("R{} [Cdiscount=0.7]", "1/3"),
+    ],
+)
+def test_a_threshold_that_equals_the_value(tmp_path, question, value):
+    verdicts = [
+        load(tmp_path, FORK, question.format(sign + value), p=0.9999).solve().value for sign in ("<", "<=", ">=")
+    ]
+    assert verdicts == [False, True, True]
+
+
+def test_a_large_model_fails_loudly_at_a_threshold_that_equals_the_value(tmp_path):
+    with pytest.raises(mdplang.LimitError, match="cannot decide a nested threshold"):
+        load(tmp_path, LONG, "P=? [F P>=0.5 [X x=9]]").solve()
+    assert load(tmp_path, LONG, "P=? [F P>=0.4 [X x=9]]").solve().value == 1
+
+
+def test_tiny_probabilities_keep_their_digits(tmp_path):
+    assert load(tmp_path, LONG, "P=? [G<=100 x=0]").solve().value == pytest.approx(0.5**100, rel=1e-9, abs=0)
+    assert load(tmp_path, LONG, "P>0 [G<=2000 x=0]").solve().value is True
+
+
+def test_infinities(tmp_path):
+    assert load(tmp_path, FORK, "1 + 2 * R=? [F x=3]", p=0.5).solve().value == math.inf
+    assert load(tmp_path, FORK, "1 / R=? [F x=3]", p=0.5).solve().value == 0
+
+
+def test_names_that_are_spelt_like_operators(tmp_path):
+    text = "dtmc const T = 2; module m X : [0..2]; R : bool; W : bool; [] X<2 -> (X'=X+1); endmodule"
+    assert load(tmp_path, text, "P=? [!R & !W U<=T X=2 & T<3] * T=? [F X=T]").solve().value == pytest.approx(2)
+
+
+def test_several_initial_states_give_a_range(tmp_path):
+    result = load(tmp_path, KILN + "init heat<2 endinit", "Pmax=? [X heat=2]").solve()
+    assert result.value is None and result.range == pytest.approx((0, 0.5))
+
+
+def test_a_file(tmp_path, capsys):
+    (tmp_path / "kiln.prism").write_text(KILN)
+    lines = ['"hot": Pmax=? [F<=2 heat=2]', "Pmax=? [G F heat=2]", '1 - "hot"', '"loop": "loop"', "heat + k"]
+    lines += ["filter(printall, Pmax=? [X heat=2])", "const k;"]
+    (tmp_path / "kiln.props").write_text("\n".join(lines))
+    assert main(["solve", str(tmp_path / "kiln.prism"), "--json", str(tmp_path / "kiln.props")]) == 1
+    out, err = capsys.readouterr()
+    rows = json.loads(out)["properties"]
+    assert [row["value"] for row in rows] == pytest.approx([0.25, None, 0.75, None, None, 0])
+    assert [line["value"] for line in rows[-1]["printed"]] == pytest.approx([0, 0.5, 1])
+    assert "LTL" in err and "in terms of itself" in err and "`k` has no value" in err
+
+    table = mdplang.load(tmp_path / "kiln.prism", properties=tmp_path / "kiln.props", k=4).solve_properties()
+    assert (table["hot"].value, table[4].value) == (0.25, 4) and "LTL" in table[1].error.message
+    assert pickle.loads(pickle.dumps(table))["hot"].value == 0.25
+    assert "no answer" in str(table)
+
+
+@pytest.mark.parametrize("command", ["solve --q", "explain", "simulate", "evaluate --policy random", "export -o x.csv"])
+def test_what_needs_a_policy_is_refused(tmp_path, capsys, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "kiln.prism").write_text(KILN)
+    name, *options = command.split()
+    assert main([name, "kiln.prism", "--property", "Pmax=? [G<=2 heat<2]", *options]) == 2
+    assert "policy" in capsys.readouterr().err
