@@ -127,3 +127,14 @@ def test_tictactoe():
 )
 def test_values_from_an_independent_interpreter(name, settings, value):
     assert mdplang.load(name, **settings).solve().value == pytest.approx(value, rel=1e-6)
+
+
+def test_admission():
+    """The best policy admits casual calls below some threshold, and each threshold gives a birth-death chain."""
+
+    def gain(threshold):
+        weights = [math.prod((3 + 9 * (k < threshold)) / (k + 1) for k in range(busy)) for busy in range(11)]
+        earnings = [60 * (busy < 10) + 45 * (busy < threshold) - busy for busy in range(11)]
+        return sum(map(math.prod, zip(weights, earnings, strict=True))) / sum(weights)
+
+    assert mdplang.load("admission").solve().value == pytest.approx(max(map(gain, range(11))))

@@ -63,7 +63,7 @@ def found(text):
 def test_everything_is_generated():
     missing = wanted().difference(found(with_shocks(random_program(SeededDice(0), "discounted"), 1).text))
     for seed in range(MOST_PROGRAMS):
-        missing.difference_update(found(random_program(SeededDice(seed)).text))
+        missing.difference_update(found(random_program(SeededDice(seed), timed=seed % 10 == 9).text))
         if not missing:
             break
     assert not missing
