@@ -10,5 +10,6 @@
 - `simulation`: runs made by `samplers`, added up in `returns`, and summarised in `estimates`.
 - `panels`: a simulation's every step. `distributions`: the states' shares at each time, moved on by `chains`.
 - `shapes`: arrays with an axis for each variable. `arguments`: the actions' parameters as columns.
+- `fitting`: the likeliest parameters for observed choices. `fitted`: the shares that they predict.
 - `sweeps`: the record of a sweep. `changes`: where its policies differ.
 """

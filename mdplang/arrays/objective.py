@@ -36,6 +36,7 @@ class Objective:
     track: str | None = None  # what is added up in place of the model's rewards; `unit` tells how it counts
     waits: Literal["races", "durations"] | None = None  # if steps take time: "races" if all of them are exponential
     discounting: str | None = None  # a discount that differs by step, in words. It is in the graph, so `discount` is 1
+    logit: float = 0.0  # the scale of the shocks of `choice logit`, if there are any
 
     @property
     def is_discounted(self) -> bool:
@@ -45,8 +46,6 @@ class Objective:
     def pace(self) -> str:
         """What an average is taken over, in words."""
         return "per unit of time" if self.waits else "per step"
-
-    logit: float = 0.0  # the scale of the shocks of `choice logit`, if there are any
 
     @property
     def sign(self) -> float:

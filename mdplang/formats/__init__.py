@@ -9,6 +9,7 @@
 - `rounding` says how far from 1 a row may sum, and `recognition` what a file that cannot be read looks like.
 - `outcomes` keeps each transition's own reward.
 - The way out is `exporting`, and `readback` says how to solve what was written.
+- `observations` reads a table of observed choices.
 - Answers: `solutions` writes one as a table, and `policies` reads such a table back. `panels` writes a simulation,
   and `sheets` is what the two writers share. `deployment` writes a policy as a module, whose code is `deployed`.
 """

@@ -39,6 +39,13 @@ def test_casino_blackjack():
     assert standing == pytest.approx(published, abs=5e-5)
 
 
+def test_bus():
+    """Without upkeep the mileage does not matter, so each month is one logit choice between 0 and -10.075."""
+    solution = mdplang.load("bus", upkeep=0).solve()
+    assert solution.value == pytest.approx(math.log1p(math.exp(-10.075)) / (1 - 0.9999))
+    assert solution.probabilities(mileage=40)["replace"] == pytest.approx(1 / (1 + math.exp(10.075)))
+
+
 def test_bandit():
     """The Bayes-expected successes in 60 pulls, from the README of Peter Jacko's package BinaryBandit."""
     assert mdplang.load("bandit", pulls=60).solve().value == pytest.approx(38.562343246635564, rel=1e-9)

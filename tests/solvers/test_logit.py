@@ -100,6 +100,8 @@ def test_a_huge_penalty_does_not_widen_the_bounds():
         (TWO, "needs a sum with a discount below 1 or a horizon"),
         (TWO.replace("minimize", "minimize average"), "needs a sum"),
         (TWO.replace("0.5", "-1") + "horizon 2", "cannot be -1"),
+        (TWO.replace("cost 1", "duration 2") + "discount 0.9", "does not work with `race` or `duration`"),
+        (TWO + "discount 0.9 - x / 2", "does not work with a discount that reads the state"),
         (TWO + "horizon 2\nchoice logit(1)", "only one `choice`"),
     ],
 )

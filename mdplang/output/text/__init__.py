@@ -4,7 +4,7 @@
 - `solution`: a solution's report, made of its summary, `trace`, `gaps` and `policy`, which is `rules`, `grids` or
   `rows`.
 - `selection`: the rows of a solution that a report looks at, and which variables matter in them.
-- `explanation`, `measures`, `simulation` and `sweep`: the analyses, as blocks and as JSON.
+- `explanation`, `measures`, `simulation`, `estimation` and `sweep`: the analyses, as blocks and as JSON.
 - `listings`: sizes, problems and plugins.
 - `data`: what `--json` prints.
 - `lexer`: syntax colouring for Pygments.
