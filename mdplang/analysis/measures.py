@@ -19,6 +19,7 @@ from mdplang.arrays import Criterion, Objective, Process
 from mdplang.arrays.explored import DURATION
 from mdplang.arrays.questions import weighted_sum
 from mdplang.solvers import Shares, long_run_shares
+from mdplang.solvers.result import Settings
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, ModelError, UsageError
 
@@ -57,6 +58,10 @@ def shares_of(answer: Answer) -> Shares | None:
         return None
     progress.report("finding the long-run shares")
     try:
+        if answer.result.engine == "generated":
+            from mdplang.generated.solving import shares
+
+            return shares(answer.compiled, answer.result.choice, answer.settings.threads)
         return long_run_shares(long_run_process(answer), answer.policy, answer.settings.threads)
     except solvers.NoChoice:
         return None
@@ -94,29 +99,47 @@ def unattained(answer: Answer, state: int, step: int = 0) -> ModelError:
 
 def _measure(answer: Answer, name: str, long_run: bool, is_ever: bool) -> Measure:
     progress.report(f"measuring {name}")
-    process, asked = answer.compiled.process, answer.compiled.objective
+    asked = answer.compiled.objective
     # A goal only ends the run: what was tracked counts whether or not the run gets there.
     criterion = Criterion.AVERAGE if asked.criterion is Criterion.AVERAGE else Criterion.SUM
     objective = Objective(criterion, discount=asked.discount, horizon=asked.horizon)
     objective = replace(objective, waits=asked.waits, discounting=asked.discounting)
     if long_run:
-        objective, process = Objective(Criterion.AVERAGE, waits=asked.waits), long_run_process(answer)
-    assert answer.compiled.explored
-    amounts, final = weighted_sum(answer.compiled.explored, {name: 1.0})
-    process = replace(process, reward=amounts, goal=None, final=final)
-    if is_ever:
-        process, objective = reaching(process, asked.horizon)
+        objective = Objective(Criterion.AVERAGE, waits=asked.waits)
     settings = replace(answer.settings, method="auto", max_iterations=None, trace=False)
-    evaluate = partial(solvers.evaluate, process, objective, answer.policy, settings)
     try:
-        result = evaluate()
+        own = None if is_ever else _unstored(answer, name, objective, settings)
+        own = own or _stored(answer, name, objective, settings, long_run, is_ever)
     except solvers.NoChoice as missing:
         raise unattained(answer, missing.state, missing.time) from None
     except solvers.NoValue as problem:
         notes = [f"state: {answer.compiled.describe_node(problem.state)}"]
         raise ModelError(f"the measure `{name}` has no value: {problem.message}", notes=notes) from None
-    if result.shortfall:
-        raise LimitError(f"the measure `{name}` has no bound as tight as was asked: {result.shortfall}")
-    compiled = replace(answer.compiled, process=process, objective=objective)
-    own = Answer(compiled, result, settings, solve_again=evaluate)
+    if shortfall := own.result.shortfall:
+        raise LimitError(f"the measure `{name}` has no bound as tight as was asked: {shortfall}")
     return Measure(own, *(own.headline or (None, None, None)))
+
+
+def _stored(
+    answer: Answer, name: str, objective: Objective, settings: Settings, long_run: bool, is_ever: bool
+) -> Answer:
+    assert answer.compiled.explored
+    amounts, final = weighted_sum(answer.compiled.explored, {name: 1.0})
+    process = long_run_process(answer) if long_run else answer.compiled.process
+    process = replace(process, reward=amounts, goal=None, final=final)
+    if is_ever:
+        process, objective = reaching(process, answer.compiled.objective.horizon)
+    evaluate = partial(solvers.evaluate, process, objective, answer.policy, settings)
+    compiled = replace(answer.compiled, process=process, objective=objective)
+    return Answer(compiled, evaluate(), settings, solve_again=evaluate)
+
+
+def _unstored(answer: Answer, name: str, objective: Objective, settings: Settings) -> Answer | None:
+    """None if the model must be stored for it."""
+    if answer.result.engine != "generated":
+        return None
+    from mdplang.generated.solving import measure
+
+    evaluate = partial(measure, answer.compiled, name, objective, partial(answer.stages, keep=False), settings)
+    result = evaluate()
+    return result and Answer(answer.compiled.asking(objective), result, settings, solve_again=evaluate)

@@ -24,16 +24,26 @@ CLOSE_CALL_TOLERANCES = (1e-9, 1e-13)  # tried in turn when the bounds straddle 
 
 
 def optimum(compiled: CompiledModel, settings: Settings, guess: Guess | None = None) -> Answer:
+    if compiled.engine == "generated":
+        from mdplang.generated.solving import solve
+
+        return _answer(compiled, settings, partial(solve, compiled))
     return _answer(compiled, settings, partial(solvers.solve, compiled.process, compiled.objective, start=guess))
 
 
 def following(compiled: CompiledModel, policy: Policy, settings: Settings) -> Answer:
     picklable = replace(policy, fault=None)
+    if compiled.engine == "generated":
+        from mdplang.generated.solving import evaluate
+
+        run = partial(evaluate, compiled, picklable)
+    else:
+        run = partial(solvers.evaluate, compiled.process, compiled.objective, picklable)
     try:
-        answer = _answer(compiled, settings, partial(solvers.evaluate, compiled.process, compiled.objective, picklable))
+        answer = _answer(compiled, settings, run)
     except solvers.NoChoice as missing:
         assert policy.fault is not None
-        states, steps = compiled.process.located(np.array([missing.state]), missing.time)
+        states, steps = compiled.located(np.array([missing.state]), missing.time)
         raise policy.fault(int(states[0]), 0 if compiled.objective.horizon is None else int(steps[0])) from None
     return replace(answer, notes=policy.notes)
 
@@ -53,6 +63,8 @@ def remedy(answer: Answer) -> str | None:
     settings = answer.settings
     if settings.max_iterations is not None and answer.result.iterations >= settings.max_iterations:
         return "raise --max-iterations"
+    if answer.result.engine == "generated":
+        return "try --engine stored, which has more ways to a bound"
     if settings.method != "auto":
         return "try --method auto"
     if answer.compiled.objective.threshold:

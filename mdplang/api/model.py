@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from mdplang.api.solution import PolicyLike, Solution, unwrapped
 from mdplang.ir.overrides import Overrides
 from mdplang.pipeline.base import BaseModel
+from mdplang.pipeline.engines import check_engine
 from mdplang.pipeline.origins import Text, origin_of
 from mdplang.pipeline.protection import copied
 from mdplang.solvers.result import Settings
@@ -53,13 +54,16 @@ class Model(BaseModel):
         trace: bool = False,
         measures: bool = False,
         seconds: float | None = None,
+        engine: str = "auto",
     ) -> Solution:
         """The optimal values and policy. If it falls short, a `LimitError` has the bounds so far in `partial`.
 
         `measures` computes the amounts of each `track` now, and not when `Solution.measures` first needs them.
+        `engine` is `"stored"` or `"generated"`; by default the model's size decides.
         A model with hidden state gives a `HiddenSolution`, and `seconds` accepts the best that is found in that time.
         """
-        settings = Settings(method, tolerance, epsilon, max_iterations, threads, trace)
+        settings = Settings(method, tolerance, epsilon, max_iterations, threads, trace, engine)
+        check_engine(engine, self.program)
         if self.has_hidden_state:
             from mdplang.api.hidden import HiddenSolution
 

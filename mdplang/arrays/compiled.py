@@ -67,6 +67,11 @@ class CompiledModel:
         """How many states the graph has."""
         return self.process.states
 
+    @property
+    def stored(self) -> CompiledModel:
+        """This model with all its arrays."""
+        return self
+
     def asking(self, objective: Objective) -> CompiledModel:
         """With another objective that has the same rewards."""
         return replace(self, objective=objective)

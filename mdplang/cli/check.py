@@ -31,6 +31,7 @@ def run(options: argparse.Namespace) -> Reply:
         return Reply(lambda: text, lambda: {"ir": text})
     if model.has_hidden_state:
         return check_hidden(options, model)
-    compiled = model.compile(max_states=options.max_states, threads=options.threads)
+    engine = "stored" if options.engine == "auto" else options.engine  # the sizes are those of the arrays
+    compiled = model.compile(max_states=options.max_states, threads=options.threads, engine=engine)
     asked = not (model.program and model.program.unasked)
     return Reply(lambda: as_text(sizes_blocks(model.name, compiled, asked)), lambda: sizes_data(compiled))

@@ -25,8 +25,8 @@ def run(options: argparse.Namespace) -> Reply:
     check_count("--actions", options.actions)
     check_count("--outcomes", options.outcomes)
     model, settings = model_from(options), solver_options(options)
-    compiled = model.compile(max_states=options.max_states, threads=options.threads)
-    if len(starts := compiled.process.start.states) > 1:
+    compiled = model.compile(max_states=options.max_states, threads=options.threads, engine=options.engine)
+    if len(starts := compiled.start.states) > 1:
         example = compiled.states.describe(int(starts[0])).replace(", ", ",")
         raise UsageError(f"there are {len(starts):,} start states to explain", hint=f"name one, as in `--at {example}`")
     solution = model.solve(**settings) if options.policy is None else model.evaluate(options.policy, **settings)

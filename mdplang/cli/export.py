@@ -6,7 +6,7 @@ import argparse
 
 from mdplang.cli.console import Reply
 from mdplang.cli.options import add_json, add_model, check_destination, model_from
-from mdplang.support.diagnostics import printable
+from mdplang.support.diagnostics import UsageError, printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,8 @@ def run(options: argparse.Namespace) -> Reply:
     from mdplang.formats.readback import readback
     from mdplang.output.text.data import model_data
 
+    if options.engine == "generated":
+        raise UsageError("an export holds every choice, so it needs the stored engine", hint="leave out --engine")
     model = model_from(options)
     check_destination(options.output, model.inputs)
     model.export(options.output, max_states=options.max_states, threads=options.threads)

@@ -51,6 +51,12 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--property", metavar="TEXT", help="for a PRISM model: a property, or its name in --properties")
     group.add_argument("--properties", metavar="FILE", help="for a PRISM model: a file of properties")
     group.add_argument("--max-states", type=count, metavar="N", help="give up beyond this many (default: by memory)")
+    group.add_argument(
+        "--engine",
+        choices=["auto", "stored", "generated"],
+        default="auto",
+        help="store every choice, or generate code that stores only values (default: by the model's size)",
+    )
     group.add_argument("--threads", type=count, metavar="N", help="how many to use (default: one for each core)")
 
 
@@ -90,7 +96,7 @@ def overrides_from(options: argparse.Namespace) -> Overrides:
 
 def solver_options(options: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `Model.solve` and `Model.evaluate`."""
-    names = ("method", "tolerance", "epsilon", "max_iterations", "max_states", "threads")
+    names = ("method", "tolerance", "epsilon", "max_iterations", "max_states", "threads", "engine")
     return {name: getattr(options, name) for name in names}
 
 

@@ -33,8 +33,9 @@ def chain(
     """The process with just one choice in each state, numbered as in `choices.py`. There must be no horizon."""
     following = _following(program)
     keys = extended(states, np.arange(len(states)), following.variables[-1], choices).keys
-    channel = 0 if track is None else 1 + following.tracks.index(track)
-    process, keys, _ = one_step(Expander(Composed(following, measures=track is not None)), keys, threads, channel)
+    composed = Composed(following, measures=track is not None)
+    channel = 0 if track is None else 1 + composed.measures.index(track)
+    process, keys, _ = one_step(Expander(composed), keys, threads, channel)
     count, extra = len(states), process.states - len(states)  # the states that it leads to are second copies
     number = np.arange(-extra, process.nodes - extra).astype(np.uint32)
     number[: process.states] = numbers_in(states, following.variables, keys)

@@ -18,7 +18,7 @@ from mdplang.arrays import CompiledModel, ExploredModel, Policy
 from mdplang.arrays.hidden import HiddenModel
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
-from mdplang.pipeline import reading
+from mdplang.pipeline import engines, reading
 from mdplang.pipeline.origins import Origin
 from mdplang.pipeline.protection import copied, read_only
 from mdplang.pipeline.reading import Reading
@@ -48,12 +48,14 @@ class _Shared:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Shared, ()
 
-    def compile(self, program: Program, max_states: int | None, threads: int | None) -> CompiledModel:
+    def compile(
+        self, program: Program, max_states: int | None, threads: int | None, watch: engines.Watch | None
+    ) -> CompiledModel:
         from mdplang.compiler import ask_again, compile_program
 
         if self.first and (compiled := ask_again(*self.first, program, threads)):
             return compiled
-        compiled = compile_program(program, max_states=max_states, threads=threads)
+        compiled = compile_program(program, max_states=max_states, threads=threads, watch=watch)
         assert compiled.explored
         if program.objective.waits:
             from mdplang.pipeline.instants import refuse_instant_loops
@@ -71,7 +73,7 @@ class BaseModel:
         self.overrides = overrides
         self.origin, self._reading = origin.read(overrides)
         content = self._reading.content
-        self._compiled = content if isinstance(content, CompiledModel) else None
+        self._compiled = {"auto": content, "stored": content} if isinstance(content, CompiledModel) else {}  # by engine
         self._shared = _Shared()
         self._latest = Latest()
         self._guess: Guess | None = None  # the guess is fixed, so solving twice gives the same digits
@@ -98,16 +100,20 @@ class BaseModel:
         if self.program and self.program.unasked:
             raise self.program.unasked
         solving.check_settings(settings)
+        engines.check_engine(settings.engine, self.program)
         if self.program and self.program.constraints:
             from mdplang.analysis.constraints import constrained_answer
 
             compiled = self.compile(max_states=max_states, threads=settings.threads)
             return constrained_answer(self.program, compiled, make_policy and make_policy(compiled), settings)
-        compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures)
-        progress.report(f"solving {compiled.process.states:,} states")
+        needs_arrays = settings.method == "gauss-seidel" or (policy == RANDOM and RANDOM not in self.policies)
+        engine = "stored" if settings.engine == "auto" and needs_arrays else settings.engine
+        compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures, engine=engine)
+        progress.report(f"solving {len(compiled.states):,} states")
         if make_policy is None:
             answer = solving.optimum(compiled, settings, self._guess)
-            self._latest.guess = Guess(answer.result.values, answer.result.choice)
+            if compiled.engine == "stored":
+                self._latest.guess = Guess(answer.result.values, answer.result.choice)
             return self._decided_exactly(answer) if is_close_call(compiled, answer.result) else answer
         return solving.following(compiled, make_policy(compiled), settings)
 
@@ -131,6 +137,8 @@ class BaseModel:
 
     def _tracks(self, compiled: CompiledModel, threads: int | None) -> list[str]:
         """The names of the tracks, which are then among the model's named rewards."""
+        if self.program and compiled.engine == "generated":
+            return self.program.tracks
         if self.program is None or compiled.explored is None:
             return []
         from mdplang.compiler import add_tracks
@@ -138,21 +146,37 @@ class BaseModel:
         return add_tracks(self.program, compiled.explored, threads)
 
     def compile(
-        self, *, max_states: int | None = None, threads: int | None = None, measures: bool = False
+        self,
+        *,
+        max_states: int | None = None,
+        threads: int | None = None,
+        measures: bool = False,
+        engine: str = "stored",
     ) -> CompiledModel:
         """Explores and validates every reachable state, once. `measures` also computes each `track`."""
         if self.has_hidden_state:
             raise UsageError("this does not work with hidden state")
         solving.check_count("the limit on states", max_states)
         solving.check_count("the number of threads", threads)
-        if self._compiled is None and self.program:
-            self._compiled = self._shared.compile(self.program, max_states, threads)
-        assert self._compiled is not None
-        if max_states is not None and len(self._compiled.states) > max_states:
+        engines.check_engine(engine, self.program)
+        if engine not in self._compiled:
+            compiled = self._compiled_by(engine, max_states, threads)
+            self._compiled[compiled.engine] = compiled
+            self._compiled.setdefault("auto", compiled)  # the first, so that states keep their numbers
+        compiled = self._compiled[engine]
+        if max_states is not None and len(compiled.states) > max_states:
             raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
         if measures:
-            self._tracks(self._compiled, threads)
-        return read_only(self._compiled)
+            self._tracks(compiled, threads)
+        return read_only(compiled)
+
+    def _compiled_by(self, engine: str, max_states: int | None, threads: int | None) -> CompiledModel:
+        assert self.program is not None
+        if "generated" in self._compiled:
+            return self._compiled["generated"].stored
+        explore = partial(self._shared.compile, self.program, max_states, threads)
+        again = partial(_generated_again, self.origin, self.overrides)
+        return engines.compiled_by(engine, self.program, explore, engines.Building(max_states, threads, again))
 
     @property
     def has_hidden_state(self) -> bool:
@@ -167,8 +191,9 @@ class BaseModel:
 
             if model.all_states:
                 raise UsageError("--all-states does not work with hidden state")
-            self._compiled = self._compiled or self._shared.compile(model, max_states, threads)
-            model = hidden_model(self._compiled, model.hidden)
+            if "stored" not in self._compiled:
+                self._compiled["stored"] = self._compiled_by("stored", max_states, threads)
+            model = hidden_model(self._compiled["stored"], model.hidden)
         if not isinstance(model, HiddenModel):
             raise UsageError("this model has no hidden state")
         if max_states is not None and len(model.states) > max_states:
@@ -276,6 +301,10 @@ class BaseModel:
         known = [*self.policies, RANDOM]
         hint = did_you_mean(str(policy), known) or f"give the path of a CSV file, or one of {', '.join(known)}"
         raise UsageError(f"there is no policy or file called `{policy}`", hint=hint)
+
+
+def _generated_again(origin: Origin, overrides: Overrides) -> CompiledModel:
+    return BaseModel(origin, overrides).compile(engine="generated")
 
 
 def require_certified(answer: Answer, partial: object = None) -> None:
