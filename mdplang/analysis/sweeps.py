@@ -40,6 +40,13 @@ class SweepData:
     policy: str | None = None  # the one that was evaluated; None for the optimum
     resumed: int = 0  # how many points came from an earlier run
     notes: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()  # those of `varied` that are the columns of a table, and move together, slowest
+    policy_column: str | None = None  # with several policies: the last of `varied`, which has their names
+
+    @property
+    def axes(self) -> dict[str, Sequence[Any]]:
+        """Those of `varied` that make a grid."""
+        return {name: values for name, values in self.varied.items() if name not in self.listed}
 
     @property
     def failed(self) -> list[Point]:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from mdplang.api.frontier import Frontier
     from mdplang.api.properties import PropertyTable
     from mdplang.api.simulation import Run, Simulation
+    from mdplang.api.tuning import Tuning
+    from mdplang.sweeps.breakpoints import Breakpoints
     from mdplang.sweeps.result import Sweep
 
 
@@ -154,15 +156,59 @@ class Model(BaseModel):
 
         return write_page(self, path, axes, fix or {}, options)
 
-    def sweep(self, vary: Mapping[str, Iterable[Any]], *, policy: PolicyLike | None = None, **options: Any) -> Sweep:
+    def sweep(
+        self,
+        vary: Mapping[str, Iterable[Any]] | None = None,
+        *,
+        points: Any = None,
+        policy: PolicyLike | Sequence[PolicyLike | None] | Mapping[str, PolicyLike | None] | None = None,
+        **options: Any,
+    ) -> Sweep:
         """Solves the model for each combination of the values in `vary`, as in `{"arrival": [0.1, 0.2]}`.
 
-        The options are those of `solve`; `policy`, to evaluate instead; `output`, a table to save to and resume
-        from; and `workers`, a number of local processes, or `scheduler`, the address of a Dask cluster.
+        `points` has a row of values for each point: a DataFrame, a list of dicts or a file's path. `policy` is
+        evaluated instead of solving; a list or a dict of policies, in which `"optimal"` is the optimum, compares them.
+
+        The options are those of `solve`; `output`, a table to save to and resume from; and `workers`, a number of
+        local processes, or `scheduler`, the address of a Dask cluster.
         """
         from mdplang.sweeps.driver import sweep
 
-        return sweep(self.origin, self.overrides, vary, policy=unwrapped(policy), **options)
+        if hasattr(vary, "columns") and points is None:  # a DataFrame
+            vary, points = None, vary
+        policies: Any
+        if isinstance(policy, Mapping):
+            policies = {name: unwrapped(each) for name, each in policy.items()}
+        elif isinstance(policy, Sequence) and not isinstance(policy, str):
+            policies = list(map(unwrapped, policy))
+        else:
+            policies = unwrapped(policy)
+        return sweep(self.origin, self.overrides, vary, points=points, policy=policies, **options)
+
+    def breakpoints(self, name: str, low: float, high: float, **options: Any) -> Breakpoints:
+        """The values of a parameter, between `low` and `high`, at which the optimal policy changes.
+
+        The options are those of `solve`.
+        """
+        from mdplang.sweeps.breakpoints import breakpoints
+
+        return breakpoints(self.origin, self.overrides, name, low, high, **options)
+
+    def tune(
+        self,
+        policy: str,
+        over: str | Iterable[str] | Mapping[str, tuple[float, float] | None],
+        *,
+        max_evaluations: int = 1000,
+        **options: Any,
+    ) -> Tuning:
+        """The parameters under which a `policy` line does best, and its gap to the optimum.
+
+        `over` names them, or gives each a range, as in `{"s": (0, 10)}`. The options are those of `solve`.
+        """
+        from mdplang.api.tuning import tune
+
+        return tune(self, policy, over, max_evaluations, options)
 
     def estimate(
         self, data: Any, *, over: str | Sequence[str], max_states: int | None = None, threads: int | None = None

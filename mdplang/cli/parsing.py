@@ -19,6 +19,7 @@ COMMANDS = (
     "explain",
     "simulate",
     "sweep",
+    "tune",
     "estimate",
     "frontier",
     "report",

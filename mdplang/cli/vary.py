@@ -1,4 +1,4 @@
-"""The values that `--vary` gives to a parameter."""
+"""The values that `--vary` gives to a parameter, and the ranges of `--breakpoints` and `--over`."""
 
 from __future__ import annotations
 
@@ -24,6 +24,20 @@ def values_to_vary(texts: Iterable[str], fixed: Container[str]) -> dict[str, lis
             raise UsageError(f"`{name}` is given twice", hint="name it in one --vary, and in no other option")
         vary[name] = values
     return vary
+
+
+def interval(option: str, text: str, fixed: Container[str] = ()) -> tuple[str, tuple[float, float] | None]:
+    """`NAME=LOW..HIGH`, or a name alone. An end is an int if it is written as one."""
+    name, has_range, ends = (part.strip() for part in text.partition("="))
+    name, found = unicodedata.normalize("NFC", name), RANGE.fullmatch(ends)
+    if not name.isidentifier() or (has_range and (not found or found[3])):
+        raise UsageError(f"`{option} {text}` does not give a name a range", hint="write NAME=LOW..HIGH, as in r=-2..0")
+    if name in fixed:
+        raise UsageError(f"`{name}` is given twice", hint=f"name it in {option}, and in no other option")
+    if not found:
+        return name, None
+    low, high = (int(end) if re.fullmatch(r"[-+]?\d{1,18}", end) else float(end) for end in found.group(1, 2))
+    return name, (low, high)
 
 
 def _assignment(text: str) -> tuple[str, list[Any]]:
@@ -65,7 +79,7 @@ def _respelt(first: str, second: str, third: str | None) -> str:
 
 def _stepped(item: str, first: str, last: str, step: str | None) -> list[float]:
     """The values of a range. They are counted in decimals, so that three steps of 0.1 make 0.3."""
-    from mdplang.sweeps.driver import MOST_POINTS
+    from mdplang.sweeps.points import MOST_POINTS
 
     is_whole = all(re.fullmatch(r"[-+]?\d+", number) for number in (first, last, step or "1"))
     if step is None and not is_whole:

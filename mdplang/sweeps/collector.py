@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mdplang.analysis.answer import Answer
 from mdplang.analysis.changes import change_between
 from mdplang.analysis.sweeps import Point
 from mdplang.formats.sheets import check_suffix
@@ -33,7 +32,7 @@ class Collector:
         self,
         job: Job,
         model: BaseModel,
-        varied: dict[str, list[Any]],
+        empty: Sweep,
         grid: list[dict[str, Any]],
         output: str | os.PathLike[str] | None,
     ) -> None:
@@ -42,12 +41,11 @@ class Collector:
         self._sketches: dict[int, str] = {}
         self._own_files = set(model.program.data_files if model.program else ())
         self._files = job.origin.files and job.origin.files.copy()  # gathers those that only some points read
-        objective = model.program.objective if model.program else model.compile().objective
-        self._sweep = Sweep(model.name, objective.quantity, varied, [], _name_of(job.policy))
+        self._sweep = empty
         self._next_save, self._is_partial = 0.0, False
         if output is not None:
             check_suffix(output)
-            refuse_overwriting(output, [*model.inputs, *([job.policy] if isinstance(job.policy, Path) else [])])
+            refuse_overwriting(output, [*model.inputs, *(it for it in job.policies.values() if isinstance(it, Path))])
             self._journal = Journal(output)
             self._resume()
             self._save()
@@ -81,6 +79,8 @@ class Collector:
             notes += ("With several starts there is no one value. --at chooses a start.",)
         if self._is_partial:
             notes += ("The policies are too large to compare in full, so a change far from the start may be missed.",)
+        if self._sweep.listed and any(point.error for point in points):
+            notes += ("The summary leaves out the points that failed.",)
         return replace(self._sweep, points=points, notes=notes)
 
     def _resume(self) -> None:
@@ -104,14 +104,14 @@ class Collector:
         if not outcome.get("sketch"):
             return
         self._is_partial |= outcome["partial"]
-        self._sketches[number], stride = outcome["sketch"], len(self.grid)
-        for name, values in self._sweep.varied.items():
-            stride //= len(values)
-            place = number // stride % len(values)
-            if place > 0:
+        self._sketches[number], stride = outcome["sketch"], 1
+        for name, values in reversed(self._sweep.axes.items()):
+            place, has_neighbours = number // stride % len(values), name != self.job.policy_column
+            if has_neighbours and place > 0:
                 self._compare(name, number - stride, number)
-            if place < len(values) - 1:
+            if has_neighbours and place < len(values) - 1:
                 self._compare(name, number, number + stride)
+            stride *= len(values)
 
     def _compare(self, name: str, earlier: int, later: int) -> None:
         if earlier in self._sketches and later in self._sketches:
@@ -137,9 +137,3 @@ class Collector:
         if not self._own_files.issuperset(files) and not self._matches(number, outcome):
             changed = " or ".join(sorted(set(files) - self._own_files))
             raise ModelError(f"{changed} changed during the sweep", hint="sweep a copy, if you wish to go on editing")
-
-
-def _name_of(policy: Any) -> str | None:
-    if isinstance(policy, Answer):
-        return "a solution's"
-    return f"{getattr(policy, '__name__', 'function')}()" if callable(policy) else policy and os.path.basename(policy)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 import os
 import random
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,33 +9,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mdplang.analysis import solving
+from mdplang.analysis.answer import Answer
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.ir.overrides import Overrides
-from mdplang.pipeline.base import BaseModel, GivenPolicy
+from mdplang.pipeline.base import BaseModel
 from mdplang.pipeline.origins import Origin
-from mdplang.pipeline.protection import copied
+from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import Error, UsageError
 from mdplang.support.files import content_of, reading_from
 from mdplang.sweeps.cluster import on_cluster
 from mdplang.sweeps.collector import Collector
 from mdplang.sweeps.job import Job, Values
+from mdplang.sweeps.points import columns_of_grid, columns_of_table, laid_out
 from mdplang.sweeps.processes import locally
 from mdplang.sweeps.result import Sweep
 
-MOST_POINTS = 100_000
+OPTIMAL = "optimal"  # in place of a policy's name
 SAME_REFUSALS = 200  # if so many points from all over the grid have one fault, it is not about their values
 
 
 def sweep(
     origin: Origin,
     overrides: Overrides,
-    vary: Mapping[str, Iterable[Any]],
+    vary: Mapping[str, Iterable[Any]] | None,
     *,
-    policy: GivenPolicy | None = None,
+    points: Any = None,
+    policy: Any = None,
     measures: bool = False,
     output: str | os.PathLike[str] | None = None,
     workers: int | None = None,
@@ -46,42 +45,42 @@ def sweep(
     **options: Any,
 ) -> Sweep:
     """The model need not be readable without the varied parameters: a PRISM model with open constants is not."""
-    settings = Settings(**options)
-    solving.check_settings(settings)
+    options = solver_options(max_states, options) | {"measures": measures}
     solving.check_count("the number of workers", workers)
-    solving.check_count("the limit on states", max_states)
-    varied = _varied(vary)
-    grid = [dict(zip(varied, values, strict=True)) for values in itertools.product(*varied.values())]
-    options = vars(settings) | {"max_states": max_states, "measures": measures}
-    model = _any_model(Job(origin, overrides), grid)
-    is_saved = output is not None and not callable(policy)  # nothing tells whether a function is still the same
-    job = _with_policy(Job(model.origin, overrides, options, is_saved=is_saved), model, policy)
-    collector = Collector(job, model, varied, grid, output)
+    table = {} if points is None else columns_of_table(points)
+    axes = {} if vary is None else columns_of_grid(vary)
+    if not (table or axes or isinstance(policy, list | tuple | Mapping)):
+        raise UsageError("a sweep needs a parameter to vary", hint='write `sweep({"arrival": [0.1, 0.2]})`')
+    for name in table.keys() & axes.keys():
+        raise UsageError(f"`{name}` is given twice", hint="it is a column of the points, so do not vary it too")
+    if output is not None and isinstance(points, str | os.PathLike):
+        refuse_overwriting(output, [points])
+    model = any_model(Job(origin, overrides), laid_out(table, axes))
+    job = _with_policies(Job(model.origin, overrides, options, sketches=bool(axes)), model, policy)
+    # Nothing tells whether a function is still the same.
+    job = replace(job, is_saved=output is not None and not any(map(callable, job.policies.values())))
+    if job.policy_column:
+        axes[job.policy_column] = list(job.policies)
+    grid = laid_out(table, axes)
+    objective = model.program.objective if model.program else model.compile().objective
+    empty = Sweep(model.name, objective.quantity, table | axes, [], listed=tuple(table))
+    empty.policy, empty.policy_column = None if job.policy_column else next(iter(job.policies)), job.policy_column
+    collector = Collector(job, model, empty, grid, output)
     if left := {number: values for number, values in enumerate(grid) if number not in collector.points}:
         outcomes = on_cluster(job, left, scheduler) if scheduler else locally(job, left, workers)
         collector.collect(outcomes, has_every_file=bool(scheduler))
     return collector.result()
 
 
-def _varied(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
-    if not isinstance(vary, Mapping) or not vary:
-        raise UsageError("a sweep needs a parameter to vary", hint='write `sweep({"arrival": [0.1, 0.2]})`')
-    varied = {}
-    for name, values in vary.items():
-        if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
-            raise UsageError(f"the values of `{name}` must be a list, not {values!r}")
-        listed = itertools.islice(values, MOST_POINTS + 1)
-        varied[name] = [
-            value.tolist() if isinstance(value, np.generic | np.ndarray) else copied(value) for value in listed
-        ]
-        if not varied[name]:
-            raise UsageError(f"`{name}` is given no values")
-    if math.prod(map(len, varied.values())) > MOST_POINTS:
-        raise UsageError(f"this sweep has more points than the limit of {MOST_POINTS:,}")
-    return varied
+def solver_options(max_states: int | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked now, so that a wrong one is not every point's fault."""
+    settings = Settings(**options)
+    solving.check_settings(settings)
+    solving.check_count("the limit on states", max_states)
+    return vars(settings) | {"max_states": max_states}
 
 
-def _any_model(job: Job, grid: Sequence[Values]) -> BaseModel:
+def any_model(job: Job, grid: Sequence[Values]) -> BaseModel:
     """That of some point which can be read. If none can, the fault is not a point's."""
     errors: list[Error] = []
     for values in [grid[0], *random.Random(0).sample(grid[1:], len(grid) - 1)]:
@@ -94,14 +93,28 @@ def _any_model(job: Job, grid: Sequence[Values]) -> BaseModel:
     raise errors[0]
 
 
-def _with_policy(job: Job, model: BaseModel, policy: Any) -> Job:
-    """A policy's table is read now, and travels with the model's own files."""
-    if policy is None:
-        return job
-    model.policy_maker(policy)  # refuses what is no policy
-    if not isinstance(policy, str | os.PathLike) or policy in (*model.policies, RANDOM):
-        return replace(job, policy=policy)
-    files = job.origin.files and job.origin.files.copy()
-    with reading_from(files):
-        content_of(table := Path(policy).absolute())
-    return replace(job, origin=replace(job.origin, files=files), policy=table)
+def _with_policies(job: Job, model: BaseModel, given: Any) -> Job:
+    """One policy, a list of them, or a dict of them by name. Tables are read now, and travel with the model's files."""
+    is_several = isinstance(given, list | tuple | Mapping)
+    if is_several and not given:
+        raise UsageError("the list of policies is empty")
+    named = given.items() if isinstance(given, Mapping) else [(None, it) for it in (given if is_several else [given])]
+    files, policies = job.origin.files and job.origin.files.copy(), dict[str | None, Any]()
+    for name, policy in named:
+        if isinstance(policy, str) and policy == OPTIMAL and policy not in model.policies:
+            policy = None
+        if policy is not None:
+            model.policy_maker(policy)  # refuses what is no policy
+        name = str(name) if name is not None else _name_of(policy) or (OPTIMAL if is_several else None)
+        if isinstance(policy, str | os.PathLike) and policy not in (*model.policies, RANDOM):
+            with reading_from(files):
+                content_of(policy := Path(policy).absolute())
+        policies[f"{name} ({len(policies) + 1})" if name in policies else name] = policy
+    column = ("(policy)" if "policy" in model.parameters else "policy") if is_several else None
+    return replace(job, origin=replace(job.origin, files=files), policies=policies, policy_column=column)
+
+
+def _name_of(policy: Any) -> str | None:
+    if isinstance(policy, Answer):
+        return "a solution's"
+    return f"{getattr(policy, '__name__', 'function')}()" if callable(policy) else policy and os.path.basename(policy)

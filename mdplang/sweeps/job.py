@@ -26,6 +26,9 @@ from mdplang.support.files import Snapshot, as_first_read, content_of, reading_f
 Values = Mapping[str, Any]
 """Of the varied parameters, at one point."""
 
+Policy = str | Path | Answer | Callable[[State], Any] | None
+"""A `Path` is among the origin's files, and None is the optimum."""
+
 Outcome = dict[str, Any]
 """JSON. `point` has the fields of a `Point`. A success also has `entries`, `data_files` and perhaps `fingerprint`; and
 `sketch`, of its policy, which may be `partial`."""
@@ -41,7 +44,9 @@ class Job:
     origin: Origin
     overrides: Overrides
     options: Mapping[str, Any] = field(default_factory=dict)  # of `Model.solve`
-    policy: str | Path | Answer | Callable[[State], Any] | None = None  # a `Path` is among the origin's files
+    policies: Mapping[str | None, Policy] = field(default_factory=lambda: {None: None})  # by name
+    policy_column: str | None = None  # with several: the entry of a point's values that names its own
+    sketches: bool = True  # so that neighbours' policies can be compared
     is_saved: bool = False  # so its outcomes need fingerprints
     _last: list[BaseModel] = field(default_factory=list, init=False, compare=False)  # the last point's model
 
@@ -52,10 +57,14 @@ class Job:
         """It takes over the last point's exploration if it can, but never its values: a point's digits would then
         depend on which worker it went to."""
         model = BaseModel(self.origin, self._overrides_at(values))
-        if self._last:
-            model.share_exploration(self._last.pop())
-        self._last.append(model)
+        for last in self._last[:]:
+            model.share_exploration(last)
+        self._last[:] = [model]
         return model
+
+    def forget(self) -> None:
+        """Frees the last point's memory."""
+        self._last.clear()
 
     def outcome(self, values: Values) -> Outcome:
         try:
@@ -70,14 +79,16 @@ class Job:
     def fingerprint(self, values: Values, data_files: Sequence[str], files: Snapshot | None) -> str:
         """Of all that a point's answer depends on. The model is not translated, so resuming is quick."""
         contents = self.origin.fingerprint(self._overrides_at(values), data_files, files)
-        return digest([self._asked, sorted(values.items()), contents])
+        return digest([self._asked.get(self._policy_name(values)), sorted(values.items()), contents])
 
     @cached_property
-    def _asked(self) -> str:
-        """A digest of what all the points share. Paths are left out, as they differ between machines."""
+    def _asked(self) -> dict[str | None, str]:
+        return {name: self._digest(policy) for name, policy in self.policies.items() if not callable(policy)}
+
+    def _digest(self, policy: Any) -> str:
+        """Of what all the points of a policy share. Paths are left out, as they differ between machines."""
         overrides = vars(self.overrides) | {"parameters": sorted(self.overrides.parameters.items()), "properties": None}
         options = {name: value for name, value in self.options.items() if name not in LIMITS}
-        policy: Any = self.policy
         if isinstance(policy, Answer):
             lotteries = list(policy.policy.lotteries) if policy.is_random else []
             policy = [
@@ -89,14 +100,18 @@ class Job:
         elif isinstance(policy, Path):
             with reading_from(self.origin.files):
                 policy = content_of(policy)
-        return digest([overrides, options, policy, _versions()])
+        return digest([overrides, options, policy, self.sketches, _versions()])
 
     def _overrides_at(self, values: Values) -> Overrides:
-        return replace(self.overrides, parameters={**self.overrides.parameters, **values})
+        parameters = {name: value for name, value in values.items() if name != self.policy_column}
+        return replace(self.overrides, parameters={**self.overrides.parameters, **parameters})
+
+    def _policy_name(self, values: Values) -> str | None:
+        return values[self.policy_column] if self.policy_column else next(iter(self.policies))
 
     def _solved(self, values: Values) -> Outcome:
         model = self.model(values)
-        answer = self._answer(model)
+        answer = self._answer(model, self.policies[self._policy_name(values)])
         require_certified(answer)
         point: dict[str, Any] = dict(zip(("value", "lower", "upper"), answer.headline or (), strict=False))
         action = None if answer.start is None else answer.decision(answer.start)
@@ -114,14 +129,15 @@ class Job:
         outcome = {"point": point, "entries": entries, "data_files": data_files}
         if self.is_saved or data_files:
             outcome["fingerprint"] = self.fingerprint(values, data_files, model.origin.files)
-        drawn = None if answer.compiled.objective.threshold else Sketch.of(answer)  # a verdict may leave no policy
+        has_policy = not answer.compiled.objective.threshold  # a verdict may leave none
+        drawn = Sketch.of(answer) if self.sketches and has_policy else None
         return outcome | {"sketch": drawn.text(), "partial": not drawn.is_whole} if drawn else outcome
 
-    def _answer(self, model: BaseModel) -> Answer:
-        if isinstance(self.policy, Path):
-            with reading_from(self.origin.files), as_first_read(self.policy) as table:
+    def _answer(self, model: BaseModel, policy: Policy) -> Answer:
+        if isinstance(policy, Path):
+            with reading_from(self.origin.files), as_first_read(policy) as table:
                 return model.answer(table, **self.options)
-        return model.answer(self.policy, **self.options)
+        return model.answer(policy, **self.options)
 
 
 def failure(error: Error) -> Outcome:

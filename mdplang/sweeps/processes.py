@@ -32,6 +32,7 @@ def locally(job: Job, points: Mapping[int, Values], workers: int | None) -> Outc
     if left:
         from mdplang.sweeps.pool import in_workers
 
+        job.forget()
         threads = job.options.get("threads") or max(default_threads() // count, 1)
         shared = replace(job, options={**job.options, "threads": threads})
         yield from in_workers(shared, {number: points[number] for number in left}, min(count, len(left)))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdplang.analysis.summaries import QUANTILES, Summary, summarised
 from mdplang.analysis.sweeps import SweepData
 from mdplang.arrays import show_value
 from mdplang.formats.sheets import check_suffix
@@ -17,6 +19,7 @@ from mdplang.output.text.blocks import Block
 from mdplang.output.text.data import plain
 from mdplang.output.text.reported import Reported
 from mdplang.output.text.sweep import sweep_blocks, sweep_data, tidy_columns
+from mdplang.support.diagnostics import UsageError
 from mdplang.support.extras import import_extra
 from mdplang.support.files import replacing
 from mdplang.support.tables import Text, write_table
@@ -35,12 +38,18 @@ class Sweep(SweepData, Reported):
         """What `--json` prints."""
         return sweep_data(self)
 
+    def summary(self, quantiles: Sequence[float] = QUANTILES) -> list[Summary]:
+        """The mean and quantiles of the value and of each measure, over the table of points, for each policy."""
+        return summarised(self, quantiles)
+
     def to_pandas(self) -> Any:
         """A `DataFrame` of the rows that `save` writes."""
         return import_extra("pandas", "pandas", "`to_pandas`").DataFrame(tidy_columns(self))
 
     def plot(self, path: str | os.PathLike[str] | None = None, *, heading: bool = True) -> Picture:
         """Draws the sweep as a Matplotlib figure; and writes it, if given a `.png`, `.svg` or `.pdf`."""
+        if self.listed:
+            raise UsageError("a sweep over a table of points has no picture", hint="draw what `to_pandas()` gives")
         require_matplotlib()
         from mdplang.output.pictures.sweeps import sweep_picture
 

@@ -49,6 +49,7 @@ def sweep_picture(sweep: SweepData, title: str | None) -> Picture:
     grids = list(layers[:MOST_PANELS]) if len(layers) > 1 else [layers[0]] * len(shown)
     picture = (_curves if len(second) <= MOST_CURVES else _maps)(sweep.points, shown, grids, across, second)
     whose = f"The policy {sweep.policy}" if sweep.policy else "The optimum"
+    whose = "The policies" if sweep.policy_column else whose
     failed = f"; {len(sweep.failed):,} failed" if sweep.failed else ""
     return picture.finish(title, [f"{whose} at {counted(len(sweep.points), 'point')}{failed}.", *notes])
 
