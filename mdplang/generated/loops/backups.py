@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -195,9 +196,9 @@ class Backup(Nest):
 
     # Outcomes
 
-    def _needs(self, segment: Segment, lane: Expr | None) -> Sequence[Expr]:
+    def _needs(self, segment: Segment, lane: Expr | None, may_be_listed: bool = True) -> Sequence[Expr]:
         """What computing a segment's worth reads, so that its parts can move out of loops."""
-        listed = self.listings.listed(self, segment, lane)
+        listed = self.listings.listed(self, segment, lane) if may_be_listed else None
         slot = self.target(segment, listed.listing if listed else None).slot
         if listed:
             return [_total(split(segment, 0)[0]), listed.listing.key, slot]
@@ -219,9 +220,9 @@ class Backup(Nest):
         rewards, values = _Sum(code, reward), _Sum(code, code.reals(NOTHING))
         if listed := self.listings.listed(self, segment, code.lane):
             if later.terms:
-                rewards.add(1.0, Reals(code, code.splat("double", listed.fact(REWARD))))
+                rewards.add(1.0, listed.facts(REWARD))
             if segment.stop is not FALSE:
-                values.add(Reals(code, code.splat("double", listed.fact(STOPPING))), self._end_value())
+                values.add(listed.facts(STOPPING), self._end_value())
             target = self.target(segment, listed.listing)
             code.hoist([target.slot])
             sums = [values, *(_Sum(code, code.reals(NOTHING)) for _ in range(code.width <= 2 * register_lanes()))]
@@ -230,7 +231,10 @@ class Backup(Nest):
             for other in sums[1:]:
                 values.add(1.0, other.total)
         else:
-            for weight, rest in self.outcomes(later, self._needs(later, code.lane)):
+            if listed := self.listings.rewards(self, segment):
+                rewards.add(1.0, listed.facts(REWARD))
+                later = replace(later, terms=())
+            for weight, rest in self.outcomes(later, self._needs(later, code.lane, may_be_listed=False)):
                 earned, value = self._expected(rest)
                 if any(not (amount.is_constant and amount.data == 0) for _, amount in rest.terms):
                     rewards.add(code.reals(weight), earned)

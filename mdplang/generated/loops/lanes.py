@@ -22,10 +22,13 @@ from mdplang.ir.program import Action
 from mdplang.support.native import llvm
 
 MOST_CANDIDATES = 8  # of the inputs of a table, the longest few are tried
+MOST_MERGED = 1000  # outcomes. Ranges often allow far more than a listing has
+CACHED_ENTRIES = 1 << 20  # a longer listing comes from memory
 REGISTERS = 4  # that one vector may fill; more of them hide the latency of each
 
 # In cycles: for one register of lanes, or else for one lane.
 SCALAR, VECTOR, ELEMENTARY = 0.3, 0.5, 10.0
+EDGE = 10.0
 GATHER_LANE, CALL_LANE, CACHE_LANE = 1.2, 15.0, 6.0
 STATE, ACROSS_LANES = 20.0, 25.0  # finding a state's codes from its slot, and the best of a vector's lanes
 
@@ -126,14 +129,19 @@ class Arranger:
     def _per_node(self, segment: Segment, guards: Iterable[Expr], lane: Expr | None) -> float:
         width, indices = width_of(lane), frozenset(draw.index for draw in segment.draws)
         outcomes: float = combinations(indices)
-        used = [*guards, *(amount for _, amount in segment.terms), segment.stop]
+        listing = self.listed(segment)
+        used = [
+            *guards,
+            *(amount for _, amount in segment.terms if not (listing and amount.symbols & indices)),
+            segment.stop,
+        ]
         used += [draw.weight for draw in segment.draws]
         used += [code for code in segment.outputs if lane not in code.symbols]
         costs = {expr: _operation(expr, lane, width) for expr in postorder(used)}
         once = sum(cost for expr, cost in costs.items() if not expr.symbols & indices)
         each = sum(costs.values()) - once
-        if (listing := self.listed(segment)) and lane not in listing.key.symbols:
-            outcomes, each = min(outcomes, 1000) / 2, 1.0
+        if listing and lane not in listing.key.symbols:
+            outcomes, each = min(outcomes, MOST_MERGED) / 2, 1.0 if listing.most_entries < CACHED_ENTRIES else 2.0
         per_vector = 2 * _registers(width) + once + outcomes * (each + self._access(segment, lane, width))
         return per_vector * _vectors(lane, width) / (size(lane) if lane else 1)
 
@@ -187,7 +195,7 @@ def _load(index: Expr, lane: Expr, width: int, scattered: float) -> float:
     if line is None:
         return scattered
     at_edge = 0 if line.proviso is TRUE else min(1.5 / _vectors(lane, width), 1)
-    return _registers(width) + at_edge * scattered
+    return _registers(width) + at_edge * min(scattered, EDGE * _registers(width))
 
 
 def _operation(expr: Expr, lane: Expr | None, width: int) -> float:

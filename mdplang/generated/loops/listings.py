@@ -2,7 +2,8 @@
 
 What a large draw does often depends on few values: demand meets the stock on hand, whatever is on order. For each
 combination of those values, the *key*, a listing has the expected reward, and the distinct places that the draw leads
-to with their probabilities. A sweep then neither computes weights nor repeats outcomes that merge.
+to with their probabilities. A sweep then neither computes weights nor repeats outcomes that merge. Where the lanes have
+different keys, only the rewards are of use.
 """
 
 from __future__ import annotations
@@ -18,7 +19,6 @@ from mdplang.ir.expressions import Expr
 
 UNROLLED = 8  # so few outcomes get code of their own
 MOST_KEY_BITS = 22
-MOST_TURNS = 1 << 26  # of the loops that make one listing
 
 
 class Listing(NamedTuple):
@@ -26,6 +26,11 @@ class Listing(NamedTuple):
     keys: Layout
     segment: Segment  # in terms of the key's inputs. Its outputs are only those that the draws decide,
     drawn: tuple[int, ...]  # which are at these positions
+    most_turns: int  # of the loops that fill it
+
+    @property
+    def most_entries(self) -> int:
+        return combinations([*self.keys.inputs, *(draw.index for draw in self.segment.draws)])
 
 
 def is_unrolled(segment: Segment) -> bool:
@@ -33,7 +38,7 @@ def is_unrolled(segment: Segment) -> bool:
     return is_fixed and combinations(draw.index for draw in segment.draws) <= UNROLLED
 
 
-def listing_of(segment: Segment) -> Listing | None:
+def listing_of(segment: Segment, most_turns: int) -> Listing | None:
     if is_unrolled(segment):
         return None
     indices = {draw.index for draw in segment.draws}
@@ -43,7 +48,7 @@ def listing_of(segment: Segment) -> Listing | None:
     if bits(live) > MOST_KEY_BITS:
         return None
     codes, inputs, rest = keyed(late, live)
-    if combinations(inputs) * math.prod(max(draw.count.low, 1) for draw in rest.draws) > MOST_TURNS:
+    if combinations(inputs) * math.prod(max(draw.count.low, 1) for draw in rest.draws) > most_turns:
         return None
     keys = Layout(inputs)
-    return Listing(keys.offset(dict(enumerate(codes))), keys, rest, drawn)
+    return Listing(keys.offset(dict(enumerate(codes))), keys, rest, drawn, most_turns)

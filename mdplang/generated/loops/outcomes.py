@@ -11,14 +11,16 @@ import numpy as np
 
 from mdplang.compiler.assembly import invoke, literal
 from mdplang.compiler.factoring import Segment, split
+from mdplang.generated.loops.elementary import Reals
 from mdplang.generated.loops.layout import FRONT, combinations
-from mdplang.generated.loops.listings import MOST_TURNS, Listing
+from mdplang.generated.loops.listings import Listing
 from mdplang.generated.loops.nests import DONE, FAULT, MOVED, TABLES, Nest
 from mdplang.generated.loops.plan import Plan
-from mdplang.ir.expressions import Expr, apply, constant
+from mdplang.generated.loops.vectors import WIDEST
+from mdplang.ir.expressions import FALSE, Expr, apply, constant
 from mdplang.ir.operations import REAL
 
-MOST_ENTRIES = 1 << 24
+TURNS_FOR_AN_ENTRY = 4  # if so few outcomes merge that a long listing has more entries than this allows, it keeps none
 REWARD, STOPPING, DRIFT = range(3)  # for each key. The drift bounds the error of a sum; it is infinite at a fault
 
 
@@ -38,11 +40,18 @@ class Outcomes:
 
     def listed(self, nest: Nest, segment: Segment, lane: Expr | None) -> Listed | None:
         listing = self.plan.listed(segment)
-        if listing is None or lane in listing.key.symbols:
-            return None
-        if listing[1:] not in self._lists:
-            self._lists[listing[1:]] = _Lister(self.plan, listing).lists()
-        lists = self._lists[listing[1:]]
+        return None if listing is None or lane in listing.key.symbols else self._filled(nest, listing, True)
+
+    def rewards(self, nest: Nest, segment: Segment) -> Listed | None:
+        """A listing that may have no entries, but has the expected rewards."""
+        listing = self.plan.listed(segment)
+        return None if listing is None or not listing.segment.terms else self._filled(nest, listing, False)
+
+    def _filled(self, nest: Nest, listing: Listing, with_entries: bool) -> Listed | None:
+        name = listing[1:], with_entries  # equal listings are one, whatever gives their keys
+        if name not in self._lists:
+            self._lists[name] = _Lister(self.plan, listing, with_entries).lists()
+        lists = self._lists[name]
         return None if lists is None else Listed(nest, listing, lists)
 
 
@@ -54,6 +63,11 @@ class Listed(NamedTuple):
     def fact(self, which: int) -> str:
         code = self.nest.code
         return code.load("double", code.module.address(self.lists.facts), code.value(self.listing.key * 3 + which))
+
+    def facts(self, which: int) -> Reals:
+        """In each lane."""
+        code = self.nest.code
+        return Reals(code, code.read("double", code.module.address(self.lists.facts), self.listing.key * 3 + which))
 
     def each_entry(self, sums: int = 1) -> Iterator[tuple[int, str]]:
         """Yields the probability of each entry, with `MOVED` bound, and which of several sums it should go to.
@@ -82,13 +96,16 @@ class Listed(NamedTuple):
 
 
 class _Lister(Nest):
-    def __init__(self, plan: Plan, listing: Listing) -> None:
+    def __init__(self, plan: Plan, listing: Listing, with_entries: bool) -> None:
         super().__init__(None, plan.layouts)
         self.listing, code = listing, self.code
         keys = combinations(listing.keys.inputs)
-        self.room = min(keys * combinations(draw.index for draw in listing.segment.draws), MOST_ENTRIES)
+        self.room = min(listing.most_entries, listing.most_turns // TURNS_FOR_AN_ENTRY) if with_entries else 0
         self.arrays = Lists(
-            np.zeros(keys + 1, np.int64), np.zeros((keys, 3)), np.empty(self.room, np.int64), np.empty(self.room)
+            np.zeros(keys + 1, np.int64),
+            np.zeros((keys + WIDEST, 3)),
+            np.empty(self.room, np.int64),
+            np.empty(self.room),
         )
         self.first, facts, self.moved, self.probability = map(self.module.address, self.arrays)
         self.entries, self.turns = code.cell("i64", 0), code.cell("i64", 0)
@@ -123,7 +140,7 @@ class _Lister(Nest):
         for _, amount in now.terms:
             code.increase("double", self.facts[REWARD], code.value(chance * amount))
         code.increase("i64", self.turns, 1)
-        self.fail_if(code.compute(f"icmp sgt i64 {code.load('i64', self.turns)}, {2 * MOST_TURNS}"))
+        self.fail_if(code.compute(f"icmp sgt i64 {code.load('i64', self.turns)}, {2 * self.listing.most_turns}"))
         if segment.draws:
             for weight, rest in self.outcomes(later, later.expressions()):
                 # A possible outcome stays possible, however small its probability.
@@ -132,7 +149,7 @@ class _Lister(Nest):
         code.increase("double", self.total, code.value(chance))
         with code.where(segment.stop):
             code.increase("double", self.facts[STOPPING], code.value(chance))
-        with code.where(~segment.stop):
+        with code.where(~segment.stop if self.room else FALSE):
             codes = dict(zip(self.listing.drawn, segment.outputs, strict=True))
             self._add_entry(code.value(self.layouts[segment.site].offset(codes)), code.value(chance))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 from mdplang.arrays import Criterion
@@ -18,19 +18,18 @@ from mdplang.generated.errors import Unsuitable
 from mdplang.generated.loops.cuts import Cuts
 from mdplang.generated.loops.elementary import quickened
 from mdplang.generated.loops.lanes import Arranger, Option
-from mdplang.generated.loops.layout import Layout, combinations, size
+from mdplang.generated.loops.layout import Layout, combinations
 from mdplang.generated.loops.listings import listing_of
-from mdplang.ir.expressions import FALSE, ZERO, Expr, apply, constant, lookup, select, substitute, table
-from mdplang.ir.interpreter import evaluate, postorder
-from mdplang.ir.operations import REAL
+from mdplang.generated.loops.tabulation import tabulated
+from mdplang.ir.expressions import FALSE, ZERO, apply, constant, select, substitute
 from mdplang.ir.program import Ending, Guard, Program, Step
 
 FEW_CHOICES = 8  # so few get code of their own, and then share what they load
 MOST_SLOTS = 2**31 - 256
 SITE_SLOTS = 1 << 22  # a site may have a whole table of this size, or of a few times the states'
 SITES_TO_STATES = 2
-SLOW_OPERATIONS = frozenset(["div", "sqrt", "exp", "log", "pow", "sin", "cos"])
-LONGEST_TABLE = 1 << 16
+MOST_TURNS = 1 << 26  # of the loops that make a listing; likewise
+TURNS_TO_STATES = 16
 
 
 class Plan:
@@ -60,7 +59,7 @@ class Plan:
         # of whose passes needs only a part of it.
         room = 0 if self.is_ordered else max(SITE_SLOTS, SITES_TO_STATES * combinations(self.state))
         self.cached = {site for site in self.sites if combinations(site.inputs) > room}
-        self.listed = cache(listing_of)
+        self.listed = cache(partial(listing_of, most_turns=max(MOST_TURNS, TURNS_TO_STATES * combinations(self.state))))
         arranger = Arranger(self.sites, self.cached, self.listed)
         self.cycles, self.layouts, self.options, self.site_cycles = arranger.best(self.state, options, layout)
         arranger.layouts = self.layouts
@@ -99,7 +98,9 @@ class Plan:
         else:
             named = [*((OWN_REWARD, reward) for reward in step.rewards), *step.tracks]
             amounts = [amount * float(self.weights[name]) for name, amount in named if self.weights.get(name)]
-        return replace(segment, terms=tuple((0, quickened(_tabulated(amount))) for amount in amounts))
+        terms = tuple((0, quickened(tabulated(amount))) for amount in amounts)
+        draws = tuple(replace(draw, weight=tabulated(draw.weight)) for draw in segment.draws)
+        return replace(segment, terms=terms, draws=draws)
 
     def tables_after(self, segments: Iterable[Segment]) -> list[Site]:
         """The sites with whole tables that these segments lead to, each after those that it reads."""
@@ -124,18 +125,6 @@ class Plan:
 
 def sites_after(segment: Segment) -> list[Site]:
     return [segment.site, *sites_after(segment.site.segment)] if segment.site else []
-
-
-def _tabulated(amount: Expr) -> Expr:
-    """With a look-up in place of each slow part that reads one symbol."""
-    known = {}
-    for expr in postorder([amount], lambda expr: expr.args if len(expr.symbols) > 1 and expr.op != "reduce" else ()):
-        if len(expr.symbols) == 1 and expr.type is REAL:
-            [name], operations = expr.symbols, {part.op for part in postorder([expr])}
-            if operations & SLOW_OPERATIONS and "reduce" not in operations and size(name) <= LONGEST_TABLE:
-                values = evaluate(expr, {name: list(range(name.low, name.high + 1))})
-                known[expr] = lookup(table(values), name - name.low)
-    return substitute([amount], known)[0]
 
 
 def _singly(option: Option) -> Iterable[Option]:

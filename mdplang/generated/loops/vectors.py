@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,9 @@ class VectorModule(Module):
         return f"inttoptr (i64 {array.ctypes.data} to ptr)"
 
     def padded_table(self, table: Table) -> str:
-        """With room after it for a vector that starts at its last item. Bools are bytes."""
+        """With room for a vector at each end. Bools are bytes."""
         if table not in self._padded:
-            self._padded[table] = self.address(np.pad(array_of(table), (0, WIDEST), "edge"))
+            self._padded[table] = self.address(np.pad(array_of(table), WIDEST, "edge")[WIDEST:])
         return self._padded[table]
 
 
@@ -205,16 +206,17 @@ class VectorFunction(Function):
                 scattered(self.value(index))
         self.jump(done, done)
 
-    def read(self, kind: str, array: str, index: Expr) -> str:
-        """`array[index]` in each lane. The array has room for a vector after its last item."""
+    def read(self, kind: str, array: str, index: Expr, idle: str = "zeroinitializer") -> str:
+        """`array[index]` in active lanes; the others may get `idle`. The array has a vector to spare at each end."""
         if not self.varies(index):
             return self.splat(kind, self.load(kind, array, self.value(index)))
         vector = self.vector(kind)
         result = self.cell(vector, "zeroinitializer")
+        scattered = partial(self._pieced, idle) if self.line(index) else self._gathered
         self.by_contiguity(
             index,
             lambda first: self.store(vector, self.load_lanes(kind, array, first), result),
-            lambda indices: self.store(vector, self._gathered(kind, array, indices), result),
+            lambda indices: self.store(vector, scattered(kind, array, indices), result),
         )
         return self.load(vector, result)
 
@@ -226,6 +228,24 @@ class VectorFunction(Function):
         place = ("ptr", self.element(kind, array, first))
         function = f"llvm.masked.store.v{self.width}{SUFFIXES[kind]}.p0"
         self.call("void", function, (self.vector(kind), vector), place, ("i32", 1), (self.vector("i1"), self.mask))
+
+    def _pieced(self, idle: str, kind: str, array: str, indices: str) -> str:
+        """For indices that are mostly consecutive or equal, as where they meet the end of a range.
+        Each turn takes the first lane that is left, and serves all that go on from it in either way."""
+        vector, ints, spilled = self.vector(kind), self.vector("i64"), self.spilled("i64", indices)
+        starts = self.compute(f"sub {ints} {indices}, {self.steps()}")
+        result, left = self.cell(vector, idle), self.cell("i64", self.bits(self.mask))
+        with self.while_any(left) as bits:
+            lane = self.lowest_bit(bits)
+            index = self.load("i64", spilled, lane)
+            start = self.compute(f"sub i64 {index}, {lane}")
+            equal = self.compute(f"icmp eq {ints} {indices}, {self.splat('i64', index)}")
+            consecutive = self.compute(f"icmp eq {ints} {starts}, {self.splat('i64', start)}")
+            items = self.choose(equal, kind, self.splat(kind, self.load(kind, array, index)), self.load(vector, result))
+            self.store(vector, self.choose(consecutive, kind, self.load_lanes(kind, array, start), items), result)
+            served = self.bits(self.compute(f"or {self.vector('i1')} {equal}, {consecutive}"))
+            self.store("i64", self.compute(f"and i64 {bits}, {self.compute(f'xor i64 {served}, -1')}"), left)
+        return self.load(vector, result)
 
     def _gathered(self, kind: str, array: str, indices: str) -> str:
         places = self.compute(f"getelementptr {kind}, ptr {array}, {self.vector('i64')} {indices}")
@@ -254,7 +274,7 @@ class VectorFunction(Function):
                 items = self.read("i8", self.module.padded_table(expr.data), args[0])
                 return self.compute(f"trunc {self.vector('i8')} {items} to {self.vector('i1')}")
             case "lookup":
-                return self.read(kind, self.module.padded_table(expr.data), args[0])
+                return self.read(kind, self.module.padded_table(expr.data), args[0], _idle(expr))
             case "rank":
                 return self._rank(expr.data, self.wide(args[0]))
             case "sqrt":
@@ -305,12 +325,11 @@ class VectorFunction(Function):
         return self.load(self.vector("double"), result)
 
     def _lane_by_lane(self, expr: Expr, mask: str) -> str:
-        """The scalar code, for each active lane. The others get a value that is within the expression's range."""
+        """The scalar code, for each active lane."""
         assert self.lane is not None
         inputs = [self.lane] if expr.op == "reduce" else [arg for arg in dict.fromkeys(expr.args) if self.varies(arg)]
         vectors = {arg: self.value(arg) for arg in inputs}
-        idle = 0 if not expr.low > -np.inf or expr.low <= 0 <= expr.high else expr.low
-        result = self.cell(self.vector(expr.type.value), self.splat(expr.type.value, literal(idle, expr.type)))
+        result = self.cell(self.vector(expr.type.value), _idle(expr))
         with self.each_bit(self.bits(mask)) as position:
             known, lane = self._known, self.lane
             self._known = {key: name for key, name in known.items() if isinstance(key, Expr) and not self.varies(key)}
@@ -323,6 +342,12 @@ class VectorFunction(Function):
             inserted = f"insertelement {kind} {self.load(kind, result)}, {expr.type.value} {value}, i64 {position}"
             self.store(kind, self.compute(inserted), result)
         return self.load(self.vector(expr.type.value), result)
+
+
+def _idle(expr: Expr) -> str:
+    """A value for inactive lanes. It is within the expression's range, as addresses may be computed from it."""
+    value = 0 if expr.low <= 0 <= expr.high else expr.low
+    return f"splat ({expr.type.value} {literal(value, expr.type)})"
 
 
 def has_vector_form(expr: Expr) -> bool:
