@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from mdplang.analysis.solving import check_count, check_settings
 from mdplang.api.solution import AnyModel, Solution
-from mdplang.checking.results import Checker, Outcome
+from mdplang.checking.outcomes import Outcome
+from mdplang.checking.results import Checker
 from mdplang.ir.properties import Property
 from mdplang.output.text import properties as report
 from mdplang.output.text.blocks import Block
@@ -37,7 +38,7 @@ class PropertyResult(Solution[AnyModel]):
 
     @property
     def value(self) -> Any:
-        """A number or a Boolean. None if it has a `range` instead, or an `error`."""
+        """A number or a Boolean. None if it has a `range` or `points` instead, or an `error`."""
         return self._headline(0)
 
     @property
@@ -45,6 +46,11 @@ class PropertyResult(Solution[AnyModel]):
         """The least and the greatest value: of a `range` filter, or of several initial states."""
         ends = self.row.outcome.range
         return (ends[0].value, ends[1].value) if ends else None
+
+    @property
+    def points(self) -> list[tuple[float, ...]]:
+        """The corners of a Pareto curve."""
+        return [tuple(number.value for number in point) for point in self.row.outcome.points]
 
     @property
     def printed(self) -> list[dict[str, Any]]:

@@ -102,12 +102,12 @@ class InDoubles(Evaluation):
         missed: np.ndarray | None = None,
     ) -> CompiledModel:
         """Every state counts as a start, so that all are kept, with their numbers."""
-        rewards = {} if earnings is None else {EARNED: self._reward(earnings)}
+        rewards = {} if earnings is None else {EARNED: self.reward(earnings)}
         process = replace(self.explored.process, start=Start(self.everywhere))
         whole = replace(self.explored, process=process, rewards=rewards)
         return pose(whole, objective, dict.fromkeys(rewards, 1.0), goal, missed)
 
-    def _reward(self, earnings: plan.Earnings) -> Reward:
+    def reward(self, earnings: plan.Earnings) -> Reward:
         explored = self.explored
         if isinstance(earnings, str):
             if earnings not in explored.rewards:

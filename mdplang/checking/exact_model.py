@@ -25,7 +25,7 @@ Row = dict[int, Fraction]
 
 class Choice(NamedTuple):
     outcomes: Row
-    labels: dict[str | None, Fraction]  # the chance of each, which in a chain may be several; a deadlock has none
+    label: str | None  # a deadlock's self-loop has none
 
 
 class Work:
@@ -47,9 +47,9 @@ class Work:
 
 
 def choices_of(
-    model: WrittenModel, space: StateSpace, is_chain: bool, column: Callable[[Expr], list[Any]], work: Work
+    model: WrittenModel, space: StateSpace, column: Callable[[Expr], list[Any]], work: Work
 ) -> list[list[Choice]]:
-    """For each state. `column` gives an expression's value in each."""
+    """For each state, even of a chain. `column` gives an expression's value in each."""
     codes = [space.codes(position).tolist() for position in range(len(space.variables))]
     states = list(zip(*codes, strict=True)) or [()]
     numbers = {state: number for number, state in enumerate(states)}
@@ -74,20 +74,9 @@ def choices_of(
         for label, parties in model.actions:
             enabled = [[command for command in party if column(command.guard)[state]] for party in parties]
             for commands in product(*enabled):
-                yield Choice(outcomes(state, commands), {label: Fraction(1)})
+                yield Choice(outcomes(state, commands), label)
 
-    found = [list(choices(state)) or [Choice({state: Fraction(1)}, {})] for state in range(len(states))]
-    return [[_averaged(each)] for each in found] if is_chain else found
-
-
-def _averaged(choices: Sequence[Choice]) -> Choice:
-    mixed = Choice(defaultdict(Fraction), defaultdict(Fraction))
-    for choice in choices:
-        for target, probability in choice.outcomes.items():
-            mixed.outcomes[target] += probability / len(choices)
-        for label in choice.labels:
-            mixed.labels[label] += Fraction(1, len(choices))
-    return mixed
+    return [list(choices(state)) or [Choice({state: Fraction(1)}, None)] for state in range(len(states))]
 
 
 def solved(equations: Iterable[tuple[Row, Fraction]], work: Work) -> Row:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from mdplang.checking.enclosures import Enclosure, Inexact, exactly, fractions_o
 from mdplang.checking.evaluation import Evaluation
 from mdplang.checking.exact_model import Choice, Row, Work, as_array, choices_of, solved
 from mdplang.ir import properties as plan
-from mdplang.ir.expressions import Expr
+from mdplang.ir.expressions import FALSE, Expr
 
 MOST_STATES = 5_000
 ZERO, ONE = Fraction(0), Fraction(1)
@@ -44,7 +45,7 @@ class InFractions(Evaluation):
 
     @cached_property
     def choices(self) -> list[list[Choice]]:
-        return choices_of(self.written, self.space, self.is_chain, self._listed, self.work)
+        return choices_of(self.written, self.space, self._listed, self.work)
 
     def number(self, leaf: Expr) -> Enclosure:
         return Enclosure.of(as_array([plan.numeral_value(leaf)]))
@@ -60,7 +61,23 @@ class InFractions(Evaluation):
         return Enclosure.of(1 - probability.value)
 
     def unfolded(self, asked: plan.Unfolded, wanted: np.ndarray) -> Enclosure:
-        raise Inexact
+        """The states are numbered on from the model's own, with a copy of those for each total."""
+        count, turn = len(self.space), asked.turn
+        self.work.spend(4 * count * (turn + 1))
+        goal, missed = self.holds(asked.reach.goal), self.holds(asked.reach.missed)
+        known: dict[int, Any] = {}
+        options: Options = {}
+        earning = self._earning(asked.structure)
+        for spent, state in product(range(turn + 1), range(count)):
+            if goal[state] and (spent < turn) == asked.is_below:
+                known[spent * count + state] = ONE
+            elif missed[state] or (spent == turn and asked.is_below):
+                known[spent * count + state] = ZERO
+            else:
+                options[spent * count + state] = self._offered(
+                    [_moved(each, spent + earning(state, each), turn, count) for each in self.choices[state]]
+                )
+        return self._reached(options, known, asked.reach.maximize).at(self.everywhere)
 
     def steps(self, asked: plan.Steps, wanted: np.ndarray) -> Enclosure:
         ended = self._ended(asked.goal, asked.missed)
@@ -77,10 +94,12 @@ class InFractions(Evaluation):
 
     def reach(self, asked: plan.Reach, wanted: np.ndarray) -> Enclosure:
         known = self._ended(asked.goal, asked.missed)
-        options = self._options(None, known)
+        return self._reached(self._options(None, known), known, asked.maximize)
+
+    def _reached(self, options: Options, known: dict[int, Any], maximize: bool) -> Enclosure:
         failed = {state for state, value in known.items() if value == 0}
-        known |= dict.fromkeys(self._staying(options, failed, all if asked.maximize else any), ZERO)
-        return self._optimal(options, known, asked.maximize)
+        hopeless = self._staying(options, failed, all if maximize else any)
+        return self._optimal(options, known | dict.fromkeys(hopeless, ZERO), maximize)
 
     def earn(self, asked: plan.Earn, wanted: np.ndarray) -> Enclosure:
         known: dict[int, Any] = dict.fromkeys(np.flatnonzero(self.holds(asked.goal)).tolist(), ZERO)
@@ -94,7 +113,7 @@ class InFractions(Evaluation):
                     Option(reward, {target: discount * p for target, p in outcomes.items()} | {end: 1 - discount})
                     for reward, outcomes in each
                 ]
-            return self._optimal(options, known | {end: ZERO}, asked.maximize)
+            return self._optimal(options, known | {end: ZERO}, asked.maximize).at(self.everywhere)
         if any(option.reward < 0 for each in options.values() for option in each):
             raise Inexact
         if asked.criterion is Criterion.SUM:
@@ -109,17 +128,32 @@ class InFractions(Evaluation):
         return ended | dict.fromkeys(np.flatnonzero(self.holds(goal)).tolist(), ONE)
 
     def _options(self, earnings: plan.Earnings | None, ended: dict[int, Any]) -> Options:
-        amounts = self.written.rewards(earnings) if isinstance(earnings, str) else [(None, earnings)] * bool(earnings)
+        earning = self._earning(earnings)
+        return {
+            state: self._offered([Option(earning(state, each), each.outcomes) for each in choices])
+            for state, choices in enumerate(self.choices)
+            if state not in ended
+        }
 
-        def option(state: int, choice: Choice) -> Option:
-            shares = ((choice.labels.get(label) if label is not None else ONE, amount) for label, amount in amounts)
-            reward = sum((share * self._listed(amount)[state] for share, amount in shares if share), ZERO)
+    def _earning(self, earnings: plan.Earnings | None) -> Callable[[int, Choice], Fraction]:
+        amounts = self.written.rewards(earnings) if isinstance(earnings, str) else [(None, earnings or FALSE)]
+
+        def earning(state: int, choice: Choice) -> Fraction:
+            reward = sum((self._listed(each)[state] for label, each in amounts if label in (None, choice.label)), ZERO)
             if not isinstance(reward, Fraction):
                 raise Inexact
-            return Option(reward, choice.outcomes)
+            return reward
 
-        open_states = (state for state in range(len(self.space)) if state not in ended)
-        return {state: [option(state, choice) for choice in self.choices[state]] for state in open_states}
+        return earning
+
+    def _offered(self, options: list[Option]) -> list[Option]:
+        """A chain takes each with the same probability."""
+        if not self.is_chain or len(options) == 1:
+            return options
+        outcomes: Row = defaultdict(Fraction)
+        for target, probability in (pair for option in options for pair in option.outcomes.items()):
+            outcomes[target] += probability / len(options)
+        return [Option(sum(option.reward for option in options) / len(options), outcomes)]
 
     def _staying(
         self, options: Options, exits: set[int], under: Callable[..., bool], allows: Any = lambda reward: True
@@ -147,7 +181,7 @@ class InFractions(Evaluation):
             found = solved(equations, self.work)
             values.update((state, found[state]) for state in policy)
             if not _improve(policy, options, worth, maximize):
-                return Enclosure.of(as_array(values[state] for state in range(len(self.space))))
+                return Enclosure.of(as_array(values[state] for state in range(len(values))))
 
     def _ending_policy(self, options: Options, ends: set[int], maximize: bool) -> dict[int, Option]:
         """It gets to an end with probability 1, from each state that can. One who maximizes has no way to miss."""
@@ -187,6 +221,13 @@ class InFractions(Evaluation):
 
             if not _improve(policy, options, worth, maximize):
                 return Enclosure.of(as_array(gain))
+
+
+def _moved(choice: Choice, spent: Fraction, turn: int, count: int) -> Option:
+    """The choice, leading into the copy for a new total."""
+    if spent.denominator != 1 or spent < 0:
+        raise Inexact
+    return Option(ZERO, {min(int(spent), turn) * count + target: p for target, p in choice.outcomes.items()})
 
 
 def _improve(policy: dict[int, Option], options: Options, worth: Callable[[Option], Any], maximize: bool) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,37 +18,13 @@ from mdplang.checking.enclosures import Enclosure, Inexact
 from mdplang.checking.evaluation import Evaluation, Undecided
 from mdplang.checking.filters import in_order
 from mdplang.checking.fractions import MOST_STATES, InFractions
+from mdplang.checking.outcomes import Bounded, Listing, Outcome
 from mdplang.compiler import compile_program
 from mdplang.ir.operations import BOOL, REAL
-from mdplang.ir.properties import Filter, Plan, Properties, Property
+from mdplang.ir.properties import Filter, Multi, Plan, Properties, Property
 from mdplang.solvers.proofs.accuracy import NEGLIGIBLE
 from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import Error, LimitError
-
-
-class Bounded(NamedTuple):
-    """A number, or a Boolean, which is None if it is undecided."""
-
-    value: Any
-    lower: Any
-    upper: Any
-
-
-class Listing(NamedTuple):
-    """What a `print` filter shows."""
-
-    states: np.ndarray
-    values: Enclosure
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """With several initial states a Boolean must hold in all. A number then has a `range`, and no one value."""
-
-    headline: Bounded | None
-    range: tuple[Bounded, Bounded] | None = None
-    printed: tuple[Listing, ...] = ()
-    error: Error | None = None  # any bounds hold all the same
 
 
 class Checker:
@@ -65,13 +41,19 @@ class Checker:
     def outcome(self, asked: Property) -> Outcome:
         plan = asked.plan()
         try:
-            outcome = self._refined(plan)
+            top = plan.operators.get(plan.result)
+            outcome = self._multi(top, plan) if isinstance(top, Multi) else self._refined(plan)
         except Error as error:
             error.span = error.span or asked.span
             raise
         if outcome.error:
             outcome.error.span = asked.span
         return outcome
+
+    def _multi(self, asked: Multi, plan: Plan) -> Outcome:
+        from mdplang.checking.multi import multi
+
+        return multi(asked, InDoubles(self.program, self.explored, plan, self.settings, self.max_states))
 
     def _refined(self, plan: Plan) -> Outcome:
         outcome = Outcome(None)

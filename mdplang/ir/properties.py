@@ -107,12 +107,39 @@ class Filter:
 
 @dataclass(frozen=True, eq=False)
 class Unfolded:
-    """The value of a program that adds a counter to the state. It is known only where a run starts."""
+    """`reach`, while the total of a reward is below `turn`, or else once it no longer is.
+
+    The `program` adds that total to the state. So the value is known only where a run starts.
+    """
 
     program: Program
+    reach: Reach
+    structure: str
+    turn: int
+    is_below: bool
 
 
-Operator = Reach | Steps | Earn | Avoid | Complement | Roughly | Guarded | Filter | Unfolded
+class Concern(NamedTuple):
+    """One objective of a `Multi`: the sum of `earnings`, or else the probability of an until, or of its negation."""
+
+    maximize: bool
+    bound: float | None  # what it must reach, unless its value is asked for
+    first: int  # the steps that count
+    last: int | None
+    earnings: Earnings | None = None
+    goal: Expr = FALSE
+    missed: Expr = FALSE
+    negated: bool = False
+
+
+@dataclass(frozen=True)
+class Multi:
+    """Several objectives for one policy. It is a whole property, and never a part of one."""
+
+    concerns: tuple[Concern, ...]
+
+
+Operator = Reach | Steps | Earn | Avoid | Complement | Roughly | Guarded | Filter | Unfolded | Multi
 
 
 class Plan(NamedTuple):

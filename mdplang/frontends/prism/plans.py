@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mdplang.arrays import Criterion
-from mdplang.frontends.prism import properties
+from mdplang.frontends.prism import properties, rewards
 from mdplang.frontends.prism.mistakes import LTL, unsupported
 from mdplang.frontends.prism.parser import Property
 from mdplang.frontends.prism.properties import Question
@@ -70,6 +70,8 @@ class Planner:
         try:
             if node.kind == "filter" and node.text == "range":
                 return plan.Plan(self._filter(node), self._operators)
+            if node.kind == "multi":
+                return plan.Plan(self._multi(node), self._operators)
             return plan.Plan(self._value(node, as_written=False), self._operators)
         except RecursionError:
             raise LimitError("this property is nested too deeply", asked.span, "name some of its parts") from None
@@ -103,7 +105,7 @@ class Planner:
             case "filter":
                 value = self._filter(node)
             case "multi":
-                raise unsupported("multi-objective properties (`multi`)", node.span)
+                raise unsupported("expressions around `multi`", node.span, "ask it as a property of its own")
             case "path":
                 hint = "put it in brackets after an operator, as in `P=? [F x=1]`"
                 raise ModelError(f"`{node.text}` is about a path, but here there is none", node.detail.span, hint)
@@ -215,22 +217,26 @@ class Planner:
         assert path.target
         if path.operator == "X":
             return self._symbol(plan.Steps(1, self._chance(path.target, aim, negated), aim.maximize))
-        if inner := [each for side in (path.meanwhile, path.target) if side for each in _paths(side)]:
-            raise unsupported(LTL, inner[0].detail.span)
-        a, b = self._holds(path.meanwhile), self._holds(path.target)
-        if path.operator in ("G", "R", "W"):  # each is the negation of an until
-            a, b = {"G": (TRUE, ~b), "R": (~a, ~b), "W": (a & ~b, ~a & ~b)}[path.operator]
-            negated = not negated
+        a, b, is_negation = self._as_until(path)
+        negated ^= is_negation
         if path.steps and path.steps.structure:
             return self._within_reward(path, a, b, aim, negated)
         first, last = properties.window(path, self.system)
-        if first and path.operator == "W":
-            raise unsupported("lower step bounds on `W`", path.span, "`U` and `R` take them")
         chance = self._until(a, b, None if last is None else last - first, aim, negated)
         if first == 0:
             return chance
         goal, missed = (~a, FALSE) if negated else (FALSE, ~a)
         return self._symbol(plan.Steps(first, chance, aim.maximize, goal, missed))
+
+    def _as_until(self, path: Path) -> tuple[Expr, Expr, bool]:
+        """The two sides of an until, and whether the path is its negation."""
+        if inner := [each for side in (path.meanwhile, path.target) if side for each in _paths(side)]:
+            raise unsupported(LTL, inner[0].detail.span)
+        if path.operator == "W" and path.steps and path.steps.relation not in ("<", "<="):
+            raise unsupported("lower bounds on `W`", path.span, "`U` and `R` take them")
+        a, b = self._holds(path.meanwhile), self._holds(path.target)
+        negations = {"G": (TRUE, ~b), "R": (~a, ~b), "W": (a & ~b, ~a & ~b)}
+        return *negations.get(path.operator, (a, b)), path.operator in negations
 
     def _until(self, a: Expr, b: Expr, steps: int | None, aim: Aim, negated: bool) -> Expr:
         goal, missed = (~a & ~b, b) if negated else (b, ~a & ~b)
@@ -251,8 +257,52 @@ class Planner:
             raise unsupported("reward bounds in CTL, and around nested properties,", path.span)
         asked = properties.reaching(path, self.system, self.overrides, (a, b))
         objective = replace(asked.objective, maximize=aim.maximize != negated)
-        chance = self._symbol(plan.Unfolded(self.program(asked._replace(objective=objective))))
+        assert asked.counter and path.steps
+        title = rewards.title_of(self.system, rewards.structure(self.system, path.steps.structure, path.span))
+        program, reach = self.program(asked._replace(objective=objective)), plan.Reach(b, ~a, objective.maximize)
+        is_below = path.steps.relation in ("<", "<=")
+        chance = self._symbol(plan.Unfolded(program, reach, title, asked.counter.variable.high, is_below))
         return self._symbol(plan.Complement(chance)) if negated else chance
+
+    # ---- Several objectives
+
+    def _multi(self, node: Node) -> Expr:
+        concerns = tuple(map(self._concern, node.args))
+        if sum(each.bound is None for each in concerns) > 2:
+            raise unsupported("Pareto curves of more than two objectives", node.span, "give the others thresholds")
+        return self._symbol(plan.Multi(concerns))
+
+    def _concern(self, node: Node) -> plan.Concern:
+        refusal = unsupported(
+            "objectives like this in `multi`", node.span, "it takes P with F, G, U, W or R, and R with C"
+        )
+        if node.kind != "query" or node.detail.operator not in ("P", "R"):
+            raise refusal
+        query = node.detail
+        threshold = properties.threshold(query, self.system)
+        if threshold and (query.direction or "=" not in threshold.relation):
+            raise unsupported("thresholds other than `>=` and `<=` in `multi`", node.span, "write it as in P>=0.5")
+        maximize = threshold.relation == ">=" if threshold else properties.maximizes(query, self.system)
+        bound = threshold.bound if threshold else None
+        if len(paths := _paths(query.path)) > 1:
+            raise unsupported(LTL, paths[1].detail.span)
+        if query.operator == "R":
+            path = properties.reward_path(query, self.system)
+            if path.operator != "C" or path.discount:
+                raise refusal
+            _, steps = properties.window(path, self.system)
+            last = None if steps is None else steps - 1
+            return plan.Concern(maximize, bound, 0, last, properties.earned(query, self.system)[1])
+        if (
+            query.path.kind != "path"
+            or (path := query.path.detail).operator == "X"
+            or path.steps
+            and path.steps.structure
+        ):
+            raise refusal
+        properties.check_probability_path(path)
+        a, b, negated = self._as_until(path)
+        return plan.Concern(maximize, bound, *properties.window(path, self.system), None, b, ~a, negated)
 
 
 def _paths(node: Node) -> list[Node]:

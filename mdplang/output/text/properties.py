@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mdplang.arrays import StateSpace, show_value
-from mdplang.checking.results import Bounded, Outcome
+from mdplang.checking.outcomes import Bounded, Outcome
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.data import plain
 from mdplang.output.text.listings import heading
-from mdplang.output.text.numbers import between, bounded
+from mdplang.output.text.numbers import between, bounded, counted
 
 WIDEST_PROPERTY = 56
 MOST_PRINTED = 1000  # lines of a `print` filter, in a text
@@ -27,16 +27,20 @@ class Row(NamedTuple):
 def table_blocks(rows: Sequence[Row], name: str, seconds: float) -> list[Block]:
     lines = [(row.name, _shortened(row.text), result_text(row.outcome)) for row in rows]
     table = Table(["name", "property", "result"], lines, align="<<<")
-    printed = [block for row in rows for block in _printed_blocks(row, f"Printed by {row.name}")]
+    printed = [block for row in rows for block in _detail_blocks(row, f" of {row.name}")]
     return [heading(name, ""), Facts(_run_facts(rows[0], seconds)), table, *printed]
 
 
 def one_blocks(row: Row, name: str, seconds: float) -> list[Block]:
     facts = [("property", row.text), ("result", result_text(row.outcome)), *_run_facts(row, seconds)]
-    return [heading(name, ""), Facts(facts), *_printed_blocks(row, "Printed")]
+    return [heading(name, ""), Facts(facts), *_detail_blocks(row, "")]
 
 
 def result_text(outcome: Outcome) -> str:
+    if outcome.points:
+        return counted(len(outcome.points), "corner")
+    if outcome.note:
+        return outcome.note
     if outcome.range:
         return "from {} to {}".format(*map(_number, outcome.range))
     if outcome.headline is None:
@@ -49,7 +53,9 @@ def row_data(row: Row) -> dict[str, Any]:
     data = {"name": row.name or None, "property": row.text} | _bounded(outcome.headline)
     optional = {
         "range": outcome.range and list(map(_bounded, outcome.range)),
+        "points": [list(map(_bounded, point)) for point in outcome.points],
         "printed": printed(row),
+        "note": outcome.note,
         "error": outcome.error and outcome.error.message,
     }
     return plain(data | {key: value for key, value in optional.items() if value})
@@ -70,14 +76,17 @@ def printed(row: Row, most: int | None = None) -> list[dict[str, Any]]:
     ]
 
 
-def _printed_blocks(row: Row, title: str) -> list[Block]:
+def _detail_blocks(row: Row, whose: str) -> list[Block]:
+    if corners := [list(map(_number, point)) for point in row.outcome.points]:
+        note = "Choosing at random between neighbouring corners gives the points between them."
+        return [Table(["first", "second"], corners, f"Pareto curve{whose}", note, align="<<")]
     if not (lines := printed(row, MOST_PRINTED)):
         return []
     cells = [[*map(show_value, line.pop("state").values()), _number(Bounded(**line))] for line in lines]
     count = sum(len(states) for states, _ in row.outcome.printed)
     note = f"These are {len(lines):,} of {count:,}. `--json` gives them all." if count > len(lines) else ""
     names = [variable.title for variable in row.space.variables]
-    return [Table([*names, "value"], cells, title, note, align=">" * len(names) + "<")]
+    return [Table([*names, "value"], cells, f"Printed values{whose}", note, align=">" * len(names) + "<")]
 
 
 def _run_facts(row: Row, seconds: float) -> list[tuple[str, str]]:
