@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ import numpy as np
 
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.measures import unattained
-from mdplang.arrays import NO_CHOICE, Graph
+from mdplang.arrays import NO_CHOICE, Graph, Process
 from mdplang.arrays.questions import weighted_sum
 from mdplang.support.native import kernel
+
+CHOICES_IN_A_BATCH = 1 << 16
 
 
 class Crowd(NamedTuple):
@@ -24,41 +27,92 @@ class Crowd(NamedTuple):
     shares: np.ndarray  # of all the runs that began
 
 
-class Chain:
-    """The Markov chain of an answer's policy, with some of the model's named rewards."""
+class Chain(ABC):
+    """The Markov chain of an answer's policy, with some of the model's tracks."""
 
-    def __init__(self, answer: Answer, tracks: Sequence[str] = ()) -> None:
-        self.answer, self._compiled, self._process = answer, answer.compiled, answer.compiled.process
-        explored = answer.compiled.explored
-        self._amounts = [weighted_sum(explored, {name: 1.0}) for name in tracks] if explored else []
-        self._arrived = np.zeros(self._process.nodes)  # all zeros between steps
-        self._found = np.empty(self._process.nodes, np.int64)
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
 
-    def step(self, crowd: Crowd, step: int) -> tuple[Crowd, list[float]]:
+    def step(self, crowd: Crowd, step: int) -> tuple[Crowd, np.ndarray]:
         """Where the runs are after this step, and each track's mean amount in it. A run that ends is then nowhere."""
-        nodes = self._compiled.nodes(crowd.states, step)
-        if step == self._compiled.objective.horizon and not self._process.timed:
-            means = [_mean(final[nodes], crowd.shares) for _, final in self._amounts if final is not None]
-            return Crowd(crowd.states[:0], crowd.shares[:0]), means
-        rows, weights = self._choices(crowd, nodes, step)
-        return self._outcomes(rows, weights), [_mean(amounts[rows], weights) for amounts, _ in self._amounts]
-
-    def _choices(self, crowd: Crowd, nodes: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-        """The graph's rows that are taken, and the share of the runs that takes each."""
-        positions, weights = np.arange(len(nodes)), crowd.shares
-        if step == self._compiled.objective.horizon:
-            choices = np.zeros(len(nodes), np.int32)
-        elif self.answer.is_random:
-            positions, choices, probabilities = self.answer.policy.distribution(nodes, step)
-            weights = weights[positions] * probabilities
+        answer, (states, weights) = self.answer, crowd
+        if step == answer.compiled.objective.horizon:
+            choices = np.zeros(len(states), np.int32)
+        elif answer.is_random:
+            positions, choices, probabilities = answer.policy.distribution(answer.compiled.nodes(states, step), step)
+            states, weights = states[positions], weights[positions] * probabilities
         else:
-            choices = self.answer.choices(crowd.states, step)
+            choices = answer.choices(states, step)
         if (choices == NO_CHOICE).any():
-            raise unattained(self.answer, int(crowd.states[positions[choices.argmin()]]), step)
-        return self._process.graph.first_row[nodes[positions]].astype(np.int64) + choices, weights
+            raise unattained(answer, int(states[choices.argmin()]), step)
+        return self._take(states, choices, weights, step)
 
-    def _outcomes(self, rows: np.ndarray, weights: np.ndarray) -> Crowd:
-        """Follows the rows through the chance nodes, to states."""
+    @abstractmethod
+    def _take(
+        self, states: np.ndarray, choices: np.ndarray, weights: np.ndarray, step: int
+    ) -> tuple[Crowd, np.ndarray]:
+        """The same, when each of these shares of the runs makes its choice in its state."""
+
+
+def chain_of(answer: Answer, tracks: Sequence[str]) -> Chain:
+    return (_GeneratedChain if answer.compiled.engine == "generated" else _StoredChain)(answer, tracks)
+
+
+class _StoredChain(Chain):
+    def __init__(self, answer: Answer, tracks: Sequence[str]) -> None:
+        super().__init__(answer)
+        explored, self._flow = answer.compiled.explored, _Flow(answer.compiled.process)
+        self._amounts = [weighted_sum(explored, {name: 1.0}) for name in tracks] if explored else []
+
+    def _take(
+        self, states: np.ndarray, choices: np.ndarray, weights: np.ndarray, step: int
+    ) -> tuple[Crowd, np.ndarray]:
+        compiled = self.answer.compiled
+        if step == compiled.objective.horizon and not compiled.timed:
+            means = [_mean(final[states], weights) for _, final in self._amounts if final is not None]
+            return Crowd(states[:0], weights[:0]), np.array(means)
+        rows = compiled.process.graph.first_row[compiled.nodes(states, step)].astype(np.int64) + choices
+        nodes, shares = self._flow.outcomes(rows, weights)
+        means = [_mean(amounts[rows], weights) for amounts, _ in self._amounts]
+        return Crowd(compiled.located(nodes)[0].astype(np.int64), shares), np.array(means)
+
+
+class _GeneratedChain(Chain):
+    """Stores the transitions of only a batch of the policy's choices at a time."""
+
+    def __init__(self, answer: Answer, tracks: Sequence[str]) -> None:
+        from mdplang.generated.model import GeneratedModel
+        from mdplang.generated.taking import Taker
+
+        super().__init__(answer)
+        assert isinstance(answer.compiled, GeneratedModel)
+        self._taker, self._tracks = Taker(answer.compiled, tracks), len(tracks)
+
+    @np.errstate(invalid="ignore")
+    def _take(
+        self, states: np.ndarray, choices: np.ndarray, weights: np.ndarray, step: int
+    ) -> tuple[Crowd, np.ndarray]:
+        arrived, means = np.zeros(len(self.answer.compiled.states)), np.zeros(self._tracks)
+        for first in range(0, len(states), CHOICES_IN_A_BATCH):
+            part = slice(first, first + CHOICES_IN_A_BATCH)
+            taken = self._taker.take(states[part], choices[part], step)
+            nodes, shares = _Flow(taken.process).outcomes(np.arange(len(states[part])), weights[part])
+            arrived[taken.states[nodes]] += shares
+            means += [_mean(amounts, weights[part]) for amounts in taken.amounts]
+        reached = np.flatnonzero(arrived)
+        return Crowd(reached, arrived[reached]), means
+
+
+class _Flow:
+    """Follows weighted rows of a graph through its chance nodes."""
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._arrived = np.zeros(process.nodes)  # all zeros between calls
+        self._found = np.empty(process.nodes, np.int64)
+
+    def outcomes(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The graph's states that they lead to, and the weight that arrives in each."""
         process, arrived, reached = self._process, self._arrived, [rows[:0]]
         while len(rows):
             nodes = self._found[: _spread(process.graph, rows, weights, arrived, self._found)]
@@ -68,7 +122,7 @@ class Chain:
             arrived[chance] = arrived[process.end] = 0.0
         nodes = np.concatenate(reached)
         shares, arrived[nodes] = arrived[nodes], 0.0
-        return Crowd(process.located(nodes)[0].astype(np.int64), shares)
+        return nodes, shares
 
 
 @np.errstate(invalid="ignore")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.analysis.answer import Answer
-from mdplang.analysis.chains import Chain, Crowd
+from mdplang.analysis.chains import Crowd, chain_of
 from mdplang.analysis.measures import Measure, certified_shares, long_run_process, measures_of
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, UsageError
@@ -24,7 +24,8 @@ def distribution(answer: Answer, time: Any) -> np.ndarray:
     shares = np.zeros(len(answer.compiled.states))
     if time is None:
         _require_long_run(answer, "give a time, as in `distribution(time=1)`")
-        long_run_process(answer)  # refuses a discount that hides the long run
+        if answer.compiled.objective.discounting:
+            long_run_process(answer)  # which refuses it, as such a discount hides the long run
         return shares if (found := certified_shares(answer)) is None else found
     crowd, _ = _follow(answer, [], _step_of(answer, time))
     shares[crowd.states] = crowd.shares
@@ -67,7 +68,11 @@ def _follow(answer: Answer, tracks: Sequence[str], steps: int) -> tuple[Crowd, n
     """Where the runs are after some steps, and a row for each track with its mean in each of them."""
     states, probability = answer.compiled.start
     shares = np.full(len(states), 1 / len(states)) if probability is None else probability
-    chain, crowd, means = Chain(answer, tracks), Crowd(states.astype(np.int64), shares), np.zeros((len(tracks), steps))
+    chain, crowd, means = (
+        chain_of(answer, tracks),
+        Crowd(states.astype(np.int64), shares),
+        np.zeros((len(tracks), steps)),
+    )
     for step in range(steps):
         if not len(crowd.states):
             break

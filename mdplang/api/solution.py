@@ -173,13 +173,18 @@ class Solution(Generic[AnyModel]):
         """Each `track`'s mean amount at each time, undiscounted, from the start to `until` or else the horizon."""
         from mdplang.analysis.distributions import means_by_time
 
-        return means_by_time(self.answer, self.model.tracks_of(self.answer), until)
+        return means_by_time(self.answer, self._amounts(), until)
 
     def long_run_means(self) -> dict[str, Measure]:
         """Each `track`'s long-run average per step, whatever the objective, with proven bounds."""
         from mdplang.analysis.distributions import long_run_means
 
-        return long_run_means(self.answer, self.model.tracks_of(self.answer))
+        return long_run_means(self.answer, self._amounts())
+
+    def _amounts(self) -> list[str]:
+        """The tracks that have an amount in each step. An `ever` is about a whole run."""
+        program = self.model.program
+        return [name for name in self.model.tracks_of(self.answer) if program and name not in program.evers]
 
     def gap(self) -> Gap:
         """Solves the model too, and compares. See `Gap.headline`, `Gap.losses` and `Gap.largest`."""

@@ -20,6 +20,7 @@ class OneStep(NamedTuple):
     process: Process  # the given states come first. Those that they lead to have no choices
     keys: np.ndarray  # of all its states
     label_keys: np.ndarray  # for each choice
+    amounts: np.ndarray  # for each choice and channel
 
 
 def one_step(expander: Expander, keys: np.ndarray, threads: int | None = None, channel: int = 0) -> OneStep:
@@ -39,7 +40,7 @@ def one_step(expander: Expander, keys: np.ndarray, threads: int | None = None, c
         goal = np.zeros(states, bool)
         goal[: len(keys)] = label[graph.first_row[: len(keys)]] == GOAL
     process = Process(graph, states, np.ascontiguousarray(amounts[:choices, channel]), exploration.start, layers, goal)
-    return OneStep(process, search.states.keys[:states], search.labels.keys[label])
+    return OneStep(process, search.states.keys[:states], search.labels.keys[label], amounts[:choices])
 
 
 class _FirstLevel(Exploration):

@@ -54,7 +54,7 @@ def worded(program: Program, fault: FaultAt) -> Exception:
 
 def _leading(expander: Expander, source: np.ndarray, target: np.ndarray) -> Label:
     """The first action that can lead from one state to another."""
-    process, keys, label_keys = one_step(expander, source)
+    process, keys, label_keys, _ = one_step(expander, source)
     [node] = np.flatnonzero((keys == target).all(axis=1))
     choices = process.choices_of(0)
     first = next(choice for choice, (targets, _) in enumerate(outcomes(process, choices)) if node in targets)

@@ -246,7 +246,7 @@ class GeneratedModel(CompiledModel):
         expander, each = self._expander, np.broadcast_to(steps, len(states))
         keys = at_times(self, states, each).keys if expander.model.timed else self.states.keys_of(states)
         distinct, nodes = np.unique(keys, axis=0, return_inverse=True)
-        process, keys, label_keys = one_step(expander, distinct, self.threads)
+        process, keys, label_keys, _ = one_step(expander, distinct, self.threads)
         numbers = numbers_in(self.states, expander.model.variables, keys)
         return Vicinity(process, nodes.ravel(), self.label_table.numbers(label_keys), numbers)
 

@@ -31,11 +31,11 @@ def chain(
     program: Program, states: StateSpace, start: Start, choices: np.ndarray, track: str | None, threads: int | None
 ) -> Process:
     """The process with just one choice in each state, numbered as in `choices.py`. There must be no horizon."""
-    following = _following(program)
+    following = following_choice(program)
     keys = extended(states, np.arange(len(states)), following.variables[-1], choices).keys
     composed = Composed(following, measures=track is not None)
     channel = 0 if track is None else 1 + composed.measures.index(track)
-    process, keys, _ = one_step(Expander(composed), keys, threads, channel)
+    process, keys, _, _ = one_step(Expander(composed), keys, threads, channel)
     count, extra = len(states), process.states - len(states)  # the states that it leads to are second copies
     number = np.arange(-extra, process.nodes - extra).astype(np.uint32)
     number[: process.states] = numbers_in(states, following.variables, keys)
@@ -45,7 +45,7 @@ def chain(
     return Process(graph, count, process.reward, start, tuple(end - extra for end in process.layers), goal)
 
 
-def _following(program: Program) -> Program:
+def following_choice(program: Program) -> Program:
     """The program with one more variable, which says what to choose."""
     first = first_choices(program.actions)
     variable = Variable("choice?", 0, first[-1] - 1)

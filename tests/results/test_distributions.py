@@ -69,3 +69,8 @@ def test_the_command(run, machine):
     assert means["times"] == list(range(6)) and means["by_time"]["down"] == pytest.approx(BROKEN)
     assert means["long_run"]["down"]["value"] == pytest.approx(1 / 3)
     assert "2 0.3125" in run("evaluate m.mdp --policy coin --means 2").lines
+
+
+def test_an_ever_has_no_mean(machine):
+    solution = machine("track failed = ever(broken)\nmaximize reward\ndiscount 0.9").solve()
+    assert list(solution.means_by_time(2)) == list(solution.long_run_means()) == ["down"]
