@@ -31,7 +31,7 @@ def load(path: str | os.PathLike[str], /, **params: Any) -> Model:
     """Reads a model from a file, or by a problem's name.
 
     Keywords set the model's parameters. `discount`, `horizon`, `at`, `objective`, `property` and `properties` do what
-    the command's options do, as do `format` and `columns`, unless the model has a parameter of that name.
+    the command's options do, as do `all_states`, `format` and `columns`, unless a parameter has that name.
     """
     return Model(origin_of(path), Overrides(copied(params)))
 

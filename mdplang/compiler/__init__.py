@@ -5,6 +5,7 @@
 
 `final` gives the values at the horizon, `sampling` runs the same steps one outcome at a time, and `faults` turns
 a fault code into a message. `reuse` shares machine code among programs that differ only in their numbers.
+`everywhere` also explores the states that the start cannot reach.
 """
 
 from __future__ import annotations
