@@ -63,7 +63,8 @@ def sweep(
         axes[job.policy_column] = list(job.policies)
     grid = laid_out(table, axes)
     objective = model.program.objective if model.program else model.compile().objective
-    empty = Sweep(model.name, objective.quantity, table | axes, [], listed=tuple(table))
+    quantity = "value" if model.properties and model.properties.is_planned else objective.quantity
+    empty = Sweep(model.name, quantity, table | axes, [], listed=tuple(table))
     empty.policy, empty.policy_column = None if job.policy_column else next(iter(job.policies)), job.policy_column
     collector = Collector(job, model, empty, grid, output)
     if left := {number: values for number, values in enumerate(grid) if number not in collector.points}:

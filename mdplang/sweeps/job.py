@@ -16,10 +16,12 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.changes import Sketch
 from mdplang.analysis.lookup import State
 from mdplang.ir.overrides import Overrides
+from mdplang.ir.properties import Properties
 from mdplang.pipeline.base import BaseModel, require_certified
 from mdplang.pipeline.digests import digest
 from mdplang.pipeline.origins import Origin
 from mdplang.plugins.registry import registry
+from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import Error, LimitError, UsageError
 from mdplang.support.files import Snapshot, as_first_read, content_of, reading_from
 
@@ -111,7 +113,10 @@ class Job:
 
     def _solved(self, values: Values) -> Outcome:
         model = self.model(values)
-        answer = self._answer(model, self.policies[self._policy_name(values)])
+        policy = self.policies[self._policy_name(values)]
+        if policy is None and model.properties and model.properties.is_planned:
+            return self._checked(model.properties) | self._identity(values, model)
+        answer = self._answer(model, policy)
         require_certified(answer)
         point: dict[str, Any] = dict(zip(("value", "lower", "upper"), answer.headline or (), strict=False))
         action = None if answer.start is None else answer.decision(answer.start)
@@ -121,17 +126,34 @@ class Job:
             measures = model.measures_of(answer).items()
             point["measures"] = {name: measure.value for name, measure in measures}
             point["measure_bounds"] = {name: [measure.lower, measure.upper] for name, measure in measures}
-        data_files = list(model.program.data_files) if model.program else []
         compiled = answer.compiled
         entries = (
             compiled.process.entries if compiled.engine == "stored" else 4 * len(compiled.states)
         )  # as much memory
-        outcome = {"point": point, "entries": entries, "data_files": data_files}
-        if self.is_saved or data_files:
-            outcome["fingerprint"] = self.fingerprint(values, data_files, model.origin.files)
+        outcome = {"point": point, "entries": entries} | self._identity(values, model)
         has_policy = not answer.compiled.objective.threshold  # a verdict may leave none
         drawn = Sketch.of(answer) if self.sketches and has_policy else None
         return outcome | {"sketch": drawn.text(), "partial": not drawn.is_whole} if drawn else outcome
+
+    def _checked(self, properties: Properties) -> Outcome:
+        """A PRISM property that is more than one objective."""
+        from mdplang.checking.results import Checker
+
+        options = {name: value for name, value in self.options.items() if name not in ("max_states", "measures")}
+        checker = Checker(properties, Settings(**options), self.options.get("max_states"))
+        assert properties.asked
+        found = checker.outcome(properties.asked)
+        if found.error or found.headline is None or found.note:
+            raise found.error or UsageError(found.note or "a sweep needs one value, and this property has several")
+        is_verdict = isinstance(found.headline.value, bool)
+        point = {"verdict": found.headline.value} if is_verdict else found.headline._asdict()
+        return {"point": point | {"states": len(checker.explored.states)}, "entries": checker.explored.process.entries}
+
+    def _identity(self, values: Values, model: BaseModel) -> Outcome:
+        data_files = list(model.program.data_files) if model.program else []
+        if not (self.is_saved or data_files):
+            return {"data_files": data_files}
+        return {"data_files": data_files, "fingerprint": self.fingerprint(values, data_files, model.origin.files)}
 
     def _answer(self, model: BaseModel, policy: Policy) -> Answer:
         if isinstance(policy, Path):

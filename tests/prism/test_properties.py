@@ -5,6 +5,7 @@ import math
 import pickle
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import mdplang
@@ -31,6 +32,17 @@ module fork
   [] x=2 -> 1/3 : (x'=0) + 1/3 : (x'=3) + 1/3 : true;
 endmodule
 rewards true : 0.1; endrewards
+"""
+CHOICE = """
+mdp
+module choice
+  x : [0..3];
+  [sure] x=0 -> (x'=1);
+  [risk] x=0 -> 0.5 : (x'=2) + 0.5 : (x'=3);
+  [wait] x=0 -> true;
+  [] x=1 | x=2 -> (x'=3);
+endmodule
+rewards [sure] true : 3; [risk] true : 1; endrewards
 """
 LONG = "dtmc module m x : [0..6000]; [] x<6000 -> 0.5 : (x'=x+1) + 0.5 : true; endmodule"
 
@@ -92,6 +104,8 @@ def test_numbers(tmp_path, question, expected):
         ("[[*]] P>=0.25 [F<=2 heat=2]", False),
         ("P>=0.01 [F<=2 heat=2]", True),
         ("P>0.01 [F<=2 heat=2]", False),
+        ('P<=0.059 [F{"fuel"}<=3 heat=2]', True),
+        ('P<0.059 [F{"fuel"}<=3 heat=2]', False),
         ("R<=10 [F heat=2]", True),
         ("R<10 [F heat=2]", False),
         ("R>=2 [S]", True),
@@ -132,6 +146,30 @@ def test_tiny_probabilities_keep_their_digits(tmp_path):
     assert load(tmp_path, LONG, "P>0 [G<=2000 x=0]").solve().value is True
 
 
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("multi(P>=0.5 [F x=1], P>=0.25 [F x=2])", True),
+        ("multi(P>=0.5 [F x=1], P>=0.26 [F x=2])", False),
+        ("multi(Pmax=? [F x=1], P>=0.4 [F x=2])", 0.2),
+        ("multi(Pmax=? [G x!=2], P<=0.3 [F x=1])", 1),
+        ("multi(Pmin=? [G x!=2], P>=0.3 [F x=1])", 0.65),
+        ("multi(Rmin=? [C], P>=0.5 [F x=1], P>=0.1 [F x=2])", 1.7),
+        ("multi(Pmax=? [F<=1 x=1], R<=1.5 [C<=1])", 0.5),
+        ("multi(Pmax=? [F x=3], P>=0.4 [F<=1 x=1])", 1),
+        ("multi(Pmax=? [F<=1 x=3], P>=0.4 [x=0 U[1,2] x=1])", 0.3),
+        ("multi(Rmin=? [C], P>=0.9 [F x=1], P>=0.1 [F x=2])", math.nan),
+    ],
+)
+def test_several_objectives(tmp_path, question, expected):
+    assert load(tmp_path, CHOICE, question).solve().value == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_pareto_curve(tmp_path):
+    points = load(tmp_path, CHOICE, "multi(Rmin=? [C], Pmin=? [G x=0 | x=3])").solve().points
+    assert np.array(points) == pytest.approx(np.array([(0, 1), (1, 0.5), (3, 0)]), abs=1e-6)
+
+
 def test_infinities(tmp_path):
     assert load(tmp_path, FORK, "1 + 2 * R=? [F x=3]", p=0.5).solve().value == math.inf
     assert load(tmp_path, FORK, "1 / R=? [F x=3]", p=0.5).solve().value == 0
@@ -163,6 +201,11 @@ def test_a_file(tmp_path, capsys):
     assert (table["hot"].value, table[4].value) == (0.25, 4) and "LTL" in table[1].error.message
     assert pickle.loads(pickle.dumps(table))["hot"].value == 0.25
     assert "no answer" in str(table)
+
+
+def test_a_sweep(tmp_path):
+    sweep = load(tmp_path, FORK, "1 - P=? [X x=1]", p=0.5).sweep({"p": [0.25, 0.5]}, workers=1)
+    assert [point.value for point in sweep.points] == pytest.approx([0.75, 0.5])
 
 
 @pytest.mark.parametrize("command", ["solve --q", "explain", "simulate", "evaluate --policy random", "export -o x.csv"])
