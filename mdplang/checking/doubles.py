@@ -9,6 +9,7 @@ import numpy as np
 
 from mdplang.analysis import solving
 from mdplang.arrays import CompiledModel, Criterion, ExploredModel, Objective, Reward, Start, Threshold
+from mdplang.arrays.explored import DURATION
 from mdplang.arrays.questions import pose
 from mdplang.checking.enclosures import Enclosure, bounded, is_close_call
 from mdplang.checking.evaluation import Evaluation
@@ -104,8 +105,10 @@ class InDoubles(Evaluation):
         """Every state counts as a start, so that all are kept, with their numbers."""
         rewards = {} if earnings is None else {EARNED: self.reward(earnings)}
         process = replace(self.explored.process, start=Start(self.everywhere))
+        weights, waits = dict.fromkeys(rewards, 1.0), self.program.objective.waits
+        rewards |= {DURATION: self.explored.rewards[DURATION]} if waits else {}
         whole = replace(self.explored, process=process, rewards=rewards)
-        return pose(whole, objective, dict.fromkeys(rewards, 1.0), goal, missed)
+        return pose(whole, replace(objective, waits=waits), weights, goal, missed)
 
     def reward(self, earnings: plan.Earnings) -> Reward:
         explored = self.explored
@@ -114,7 +117,8 @@ class InDoubles(Evaluation):
                 add_structure(self.program, explored, earnings, self.settings.threads)
             return explored.rewards[earnings]
         choices = np.diff(explored.process.graph.first_row[: len(self.space) + 1])
-        return Reward(np.repeat(self.holds(earnings).astype(float), choices))
+        lasting = explored.rewards[DURATION].choices if self.program.objective.waits else 1.0
+        return Reward(np.repeat(self.holds(earnings), choices) * lasting)
 
     def _solved(self, compiled: CompiledModel, wanted: np.ndarray) -> Enclosure:
         """The start tells the solver where its bounds must be tight."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mdplang.ir.overrides import Overrides
     from mdplang.ir.program import Program
 
-PRISM_SUFFIXES = (".prism", ".nm", ".pm")
+PRISM_SUFFIXES = (".prism", ".nm", ".pm", ".sm")
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""The PRISM front end: `mdp` and `dtmc` models, with their properties, to the IR.
+"""The PRISM front end: `mdp`, `dtmc` and `ctmc` models, with their properties, to the IR.
 
     text --parser--> syntax --system--> modules --composition--> groups of commands --commands--> actions
                             --properties, rewards--> an objective, endings and rewards

@@ -8,7 +8,7 @@ the code grows with the sum of the modules' commands, and their product is forme
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mdplang.frontends.prism import syntax
@@ -22,6 +22,8 @@ from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Action, Guard, Parameter, Scalar, Step, now
 from mdplang.support.diagnostics import ModelError
 
+IF_RATES = "if they are rates, declare the model as `ctmc`"
+
 Changes = dict[str, Expr]
 """New codes, by the variables' names."""
 
@@ -29,6 +31,7 @@ Changes = dict[str, Expr]
 class Move(NamedTuple):
     label: str | None  # as transition rewards name it: empty for `[]`, and None for a deadlock's self-loop
     action: Action
+    racing: Mapping[str, Expr] | None = None  # a `ctmc` has one move for all labels: whether each is the one taken
 
 
 def moves(system: System) -> list[Move]:
@@ -37,11 +40,14 @@ def moves(system: System) -> list[Move]:
     found = groups(system)
     names = Counter(map(_name, found))
     made = [
-        Move(group.label, _Lowering(system, unchanged, names[_name(group)] > 1).action(_name(group), group.parties))
+        Move(group.label, Lowering(system, unchanged, names[_name(group)] > 1).action(_name(group), group.parties))
         for group in found
     ]
-    name = "deadlock" if "deadlock" not in names else "deadlock:loop"
-    return [*made, Move(None, Action(name, Step(tuple(unchanged.values())), fallback=True))]
+    return [*made, deadlock(unchanged, "deadlock" if "deadlock" not in names else "deadlock:loop")]
+
+
+def deadlock(unchanged: Changes, name: str) -> Move:
+    return Move(None, Action(name, Step(tuple(unchanged.values())), fallback=True))
 
 
 def _name(group: Group) -> str:
@@ -50,7 +56,7 @@ def _name(group: Group) -> str:
     return group.label or first.module.scope.rename(first.command.action.name) or first.name
 
 
-class _Lowering:
+class Lowering:
     """Makes one action. If a `system` block gives others its name too, its arguments name all of its commands."""
 
     def __init__(self, system: System, unchanged: Changes, has_namesakes: bool) -> None:
@@ -99,11 +105,11 @@ class _Lowering:
     def _command(self, placed: Placed, known: Ranges) -> Changes:
         step, updates, scope = self.step, placed.command.updates, placed.module.scope
         written = [(scope.value(p, step, REAL), p.span) for p, _ in updates if p]
-        chances = step.probabilities(written, placed.command.span) if written else [constant(1.0)]
+        chances = step.probabilities(written, placed.command.span, IF_RATES) if written else [constant(1.0)]
         outcomes = []
         for update, chance in zip(updates, chances, strict=True):
             with step.assuming(apply("lt", 0, chance)):  # no check reads the draw, so none keeps a value live past it
-                outcomes.append(self._update(update, placed.module, known))
+                outcomes.append(self.update(update, placed.module, known))
         if len(outcomes) == 1:
             return outcomes[0]
         index = step.draw(constant(len(updates)), lambda index: pick(index, chances), placed.command.span)
@@ -111,7 +117,7 @@ class _Lowering:
         names = dict.fromkeys(name for outcome in outcomes for name in outcome)
         return {name: pick(index, [each.get(name, self.unchanged[name]) for each in outcomes]) for name in names}
 
-    def _update(self, update: syntax.Update, module: Instance, known: Ranges) -> Changes:
+    def update(self, update: syntax.Update, module: Instance, known: Ranges) -> Changes:
         changes: Changes = {}
         for target, node, span in update.assignments:
             name = self._target(target, module)

@@ -12,17 +12,16 @@ LTL = "LTL formulas (nested or combined path operators)"
 SUPPORTED_PROPERTIES = "a path has one of F, G, U, W and R, perhaps after X; its conditions may hold properties"
 FUNCTIONS = "the functions are min, max, floor, ceil, round, pow, mod and log"
 
-_DISCRETE = "only `mdp` and `dtmc` models can be read"
+_READABLE = "only `mdp`, `dtmc` and `ctmc` models can be read"
 _FOREIGN_WORDS = {
     word: (what, hint)
     for words, what, hint in [
-        ("ctmc stochastic", "continuous-time Markov chains (CTMCs)", _DISCRETE),
-        ("ctmdp ma", "continuous-time MDPs and Markov automata", _DISCRETE),
-        ("pta popta clock invariant", "probabilistic timed automata (PTAs)", _DISCRETE),
-        ("pomdp observables observable", "partially observable models (POMDPs)", _DISCRETE),
-        ("smg csg tsg player", "stochastic games", _DISCRETE),
+        ("ctmdp ma", "continuous-time MDPs and Markov automata", _READABLE),
+        ("pta popta clock invariant", "probabilistic timed automata (PTAs)", _READABLE),
+        ("pomdp observables observable", "partially observable models (POMDPs)", _READABLE),
+        ("smg csg tsg player", "stochastic games", _READABLE),
         ("lts", "labelled transition systems", "declare the model as `mdp`"),
-        ("idtmc imdp", "interval models", _DISCRETE),
+        ("idtmc imdp", "interval models", _READABLE),
     ]
     for word in words.split()
 }
@@ -74,7 +73,7 @@ class Mistake(NamedTuple):
             what, hint = _FOREIGN_WORDS[self.found]
             return unsupported(what, self.span, hint)
         if self.before and self.before[-1].text == "invariant":
-            return unsupported(_FOREIGN_WORDS["invariant"][0], self.before[-1], _DISCRETE)
+            return unsupported(_FOREIGN_WORDS["invariant"][0], self.before[-1], _READABLE)
         if self.found == "[" and self.before and self.before[-1].text in ("->", "+"):
             return unsupported("intervals of probabilities", self.span, "give each update one probability")
         if self.in_property and (foreign := self._foreign_property()):

@@ -135,7 +135,7 @@ class _Syntax(Transformer):
         return list(declarations)
 
     def model_type(self, word: Token) -> syntax.ModelType:
-        return syntax.ModelType(word in ("dtmc", "probabilistic"), word.value)
+        return syntax.ModelType(word not in ("mdp", "nondeterministic"), word in ("ctmc", "stochastic"), word.value)
 
     def constant(self, kind: str | None, name: Node, value: Node | None) -> syntax.Constant:
         return syntax.Constant(name, kind, value)

@@ -24,6 +24,7 @@ from mdplang.ir.program import Ending, Guard, now
 from mdplang.support.diagnostics import LimitError, ModelError, Span, UsageError, did_you_mean
 from mdplang.support.files import source_of
 
+WITHOUT_TIME = "it takes P with no bound, S, and R with F, C or S"
 NO_REWARD = "(none)"
 
 
@@ -159,6 +160,7 @@ def check_probability_path(path: Path) -> None:
 
 def reaching(path: Path, system: System, overrides: Overrides, sides: tuple[Expr, Expr] | None = None) -> Question:
     """The probability of an until. If its two `sides` are given, they replace the path's."""
+    _refuse_in_time(path, system)
     if path.steps and path.steps.structure:
         counter, in_time, too_late = _spending(path, system)
         last, wording = overrides.horizon, f" with {_words(path.steps.structure)} {path.steps.relation} "
@@ -213,6 +215,7 @@ def reward_path(query: Query, system: System) -> Path:
     if query.path.kind != "path" or query.path.detail.operator not in ("F", "C", "Cdiscount", "I", "S"):
         raise unsupported(f"rewards over {LTL}", query.path.span, "the forms of `R` are F, C, I and S")
     path: Path = query.path.detail
+    _refuse_in_time(path, system)
     relation = path.steps and not path.steps.structure and path.steps.relation
     if path.operator == "Cdiscount":
         if not path.steps or relation != "=" or path.discount:
@@ -269,6 +272,7 @@ def _span(node: Node | None) -> Span | None:
 
 def window(path: Path, system: System, horizon: int | None = None) -> tuple[int, int | None]:
     """The first step that counts, and the last, which a `horizon` replaces."""
+    _refuse_in_time(path, system)
     first, last = 0, None
     if path.steps:
         limits = [_step_count(limit, system) for limit in path.steps.limits]
@@ -278,6 +282,13 @@ def window(path: Path, system: System, horizon: int | None = None) -> tuple[int,
     if horizon is None and last is not None and last < first:
         raise ModelError("no step lies within these bounds", path.span, "the first step is step 0")
     return first, last if horizon is None else horizon
+
+
+def _refuse_in_time(path: Path, system: System) -> None:
+    if system.has_rates and (path.steps or path.discount):
+        what = "discounts" if path.discount or path.operator == "Cdiscount" else "time bounds"
+        what = "reward bounds" if path.steps and path.steps.structure else what
+        raise unsupported(f"{what} on a `ctmc`", path.span, WITHOUT_TIME)
 
 
 def _step_count(limit: Node, system: System) -> int:

@@ -6,14 +6,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mdplang.arrays import OWN_REWARD
 from mdplang.frontends.prism.commands import Move
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.syntax import Node, Reward, Rewards
 from mdplang.frontends.prism.system import System
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import apply
+from mdplang.ir.expressions import Expr, apply, select
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Action
+from mdplang.ir.waiting import PER_TIME
 from mdplang.support.diagnostics import ModelError, Span, did_you_mean
 
 
@@ -51,7 +53,10 @@ def structure(system: System, which: Node | None, operator: Span) -> Rewards:
 
 
 def rewarded(moves: Sequence[Move], items: Sequence[Reward], scope: Scope, sign: float) -> list[Action]:
-    """The actions with their rewards, times `sign`. A state's reward is earned by each action that leaves it."""
+    """The actions with their rewards, times `sign`. A state's reward is earned by each action that leaves it.
+
+    In a `ctmc` it is earned for each unit of time.
+    """
     in_state, by_label = Builder(), defaultdict[str | None, Builder](Builder)
     for transition, guard, value in items:
         builder = by_label[transition.name] if transition else in_state
@@ -61,16 +66,30 @@ def rewarded(moves: Sequence[Move], items: Sequence[Reward], scope: Scope, sign:
             builder.check(apply("not", finite), value.span, "this reward is {0}", amount, hint="it must be finite")
             builder.reward(apply("mul", amount, sign), value.span)
     actions = []
-    for label, action in moves:
+    for label, action, racing in moves:
+        if racing is not None:
+            actions.append(_rewarded_race(action, in_state, [(racing[name], by_label[name]) for name in racing]))
+            continue
         own = by_label[label]
         checks, rewards = (*action.step.checks, *in_state.checks, *own.checks), (*in_state.rewards, *own.rewards)
         actions.append(replace(action, step=replace(action.step, checks=checks, rewards=rewards)))
     return actions
 
 
+def _rewarded_race(action: Action, in_state: Builder, labelled: Sequence[tuple[Expr, Builder]]) -> Action:
+    step, on_moving = action.step, Builder()
+    for is_taken, own in labelled:
+        with on_moving.assuming(is_taken):
+            on_moving.include(own.checks)
+        on_moving.rewards += [select(is_taken, amount, 0.0) for amount in own.rewards]
+    checks = (*step.checks, *in_state.checks, *on_moving.checks)
+    tracks = (*step.tracks, *((OWN_REWARD + PER_TIME, amount) for amount in in_state.rewards))
+    return replace(action, step=replace(step, checks=checks, rewards=tuple(on_moving.rewards), tracks=tracks))
+
+
 def check_rewards(system: System, moves: Sequence[Move]) -> None:
     """Finds the mistakes in every structure, whether the property uses it or not."""
-    labels = {move.label for move in moves if move.label}
+    labels = {label for move in moves for label in move.racing or [move.label] if label}
     for each in system.rewards:
         for action, guard, value in each.items:
             if action and action.name and action.name not in labels:

@@ -40,6 +40,7 @@ def below(node: Node) -> Iterator[Node]:
 
 class ModelType(NamedTuple):
     is_chain: bool
+    has_rates: bool
     span: Span
 
 

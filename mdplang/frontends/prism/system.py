@@ -45,6 +45,7 @@ class System:
             raise ModelError("there is a second `system` block", blocks[1].span, "keep one of the two")
         self.composition: syntax.Composition | None = blocks[0] if blocks else None
         self.is_chain = bool(types) and types[0].is_chain
+        self.has_rates = bool(types) and types[0].has_rates
         self.init: Node | None = inits[0].condition if inits else None
         self.rewards: Sequence[syntax.Rewards] = only(syntax.Rewards, declarations)
         _by_name("reward structure", [(each.name, each.span) for each in self.rewards if each.name is not None])

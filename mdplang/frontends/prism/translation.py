@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from mdplang.arrays import Objective, Variable
-from mdplang.frontends.prism import commands, parser, properties, rewards
+from mdplang.frontends.prism import commands, parser, properties, rates, rewards
 from mdplang.frontends.prism.parser import parse_model, parse_properties
 from mdplang.frontends.prism.properties import Counter, Question
 from mdplang.frontends.prism.scope import Scope
@@ -22,6 +22,7 @@ from mdplang.ir.operations import BOOL
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Action, Check, Guard, Program, now
 from mdplang.ir.properties import Properties, Property
+from mdplang.ir.waiting import reduced
 from mdplang.support.diagnostics import Source, UsageError
 from mdplang.support.files import read_prism
 
@@ -37,10 +38,12 @@ def translate(source: Source, overrides: Overrides) -> Program:
     scope = Scope(all_definitions)
     parameters = fill_constants(scope, overrides.parameters)
     system = System(source, declarations, scope)
+    if system.has_rates and (overrides.horizon, overrides.discount) != (None, None):
+        raise UsageError("--horizon and --discount are not supported for a `ctmc`", hint=properties.WITHOUT_TIME)
     asked = properties.chosen(listed, overrides, scope)
     node = asked.parse(scope) if asked else None
 
-    initial, moves = InitialStates(system), commands.moves(system)
+    initial, moves = InitialStates(system), (rates.race if system.has_rates else commands.moves)(system)
     rewards.check_rewards(system, moves)
     scope.bind('"init"', initial.condition)
     scope.bind('"deadlock"', apply("not", any_of(move.action.guard.holds for move in moves[:-1])))
@@ -61,7 +64,9 @@ def translate(source: Source, overrides: Overrides) -> Program:
 
     question = node and properties.question(node, system, overrides, properties.titles(listed, scope))
     whole = partial(program, Question(Objective()))
-    others = Properties(whole, cache(lambda: planner().written.model()), list(map(planned, listed)))
+    others = Properties(
+        whole, cache(lambda: None if system.has_rates else planner().written.model()), list(map(planned, listed))
+    )
     if asked is None:
         unasked = UsageError("a PRISM model needs a property to answer", hint=properties.how_to_ask(listed))
         return replace(program(properties.no_question(system, overrides)), unasked=unasked, properties=others)
@@ -92,7 +97,7 @@ def _program(
         return tuple(rewards.rewarded(moves, items, scope, sign))
 
     time = "(time)" if "time" in scope.variables else "time"
-    return Program(
+    program = Program(
         variables,
         start,
         earning(earned, -1.0 if objective.unit == "cost" else 1.0),
@@ -105,6 +110,9 @@ def _program(
         structures={title: partial(earning, each.items) for title, each in rewards.titled(system).items()},
         sets={label.text: partial(_holds, label, scope) for label in labels},
     )
+    if not system.has_rates:
+        return program
+    return reduced(replace(program, objective=replace(objective, waits="races")))
 
 
 def _counting(move: commands.Move, counter: Counter) -> commands.Move:

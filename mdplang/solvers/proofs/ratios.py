@@ -17,12 +17,14 @@ from mdplang.arrays.transforms import jump, leaking, rewired
 from mdplang.solvers.budget import Stall
 from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.solvers.proofs.candidates import Search
-from mdplang.solvers.proofs.gains import IDLE_ROUNDS, Gains, Widths
+from mdplang.solvers.proofs.certificates import NEAR_TIE
+from mdplang.solvers.proofs.gains import Gains, Widths
 from mdplang.solvers.proofs.reduction import leaders
-from mdplang.solvers.proofs.rounding import EPSILON, TIE, outward, overflow
+from mdplang.solvers.proofs.rounding import EPSILON, outward, overflow
 from mdplang.support.diagnostics import LimitError
 
-FIRST_INTEREST, LEAST_INTEREST = 1e-7, 1e-19  # over the longest step
+FIRST_INTEREST = 1e-7  # over the longest step
+IDLE_ROUNDS = 6  # in which some component's bounds must halve, or its policy improve
 
 
 class _Estimate(NamedTuple):
@@ -53,9 +55,8 @@ class _Ratios:
         self.component = np.repeat(label, np.diff(process.graph.first_row[: process.states + 1]))  # of each choice
         self.duration = np.where(self.component < 0, process.lasting.max(), process.lasting)
         self.shortest, self.longest = self._spread(process)
-        self.interest = FIRST_INTEREST
         self.solver = search.solver(leaking(process), 1.0)
-        self.anchor = leaders(label, count)[label]
+        self.leaders = leaders(label, count)
 
     def _spread(self, process: Process) -> tuple[np.ndarray, np.ndarray]:
         """Bounds on positive durations t + Pw - w, which have the same long-run means. Each instant step borrows a
@@ -76,56 +77,76 @@ class _Ratios:
         return shortest, self.exact.advantages(self.duration, borrowed)
 
     def refined(self, reward: np.ndarray, gain: np.ndarray, policy: np.ndarray) -> _Estimate:
-        """For rewards from which `gain` for each unit of time has been taken already."""
-        solver, label = self.solver, self.label
-        above, below = reward, -reward
-        best, stall = None, Stall(IDLE_ROUNDS)
+        """For rewards from which `gain` for each unit of time has been taken already.
+
+        A potential is only as precise as g was near the gain. So while the policy improves, and g with it, a round may
+        miss a better choice that lasts very briefly, and the next one finds it.
+        """
+        solver, interest = self.solver, FIRST_INTEREST / self.shortest.max()
+        now = best = self._estimate(gain, reward, -reward, policy)
+        earned, lasted = (np.bincount(self.label + 1, each[policy])[1:] for each in (reward, self.shortest))
+        surplus, highest, stall = earned / lasted, np.full(self.count, -math.inf), Stall(IDLE_ROUNDS)
         while True:
-            found = self._bounds(gain, above, below, policy)
-            span, wanted = found.upper - found.lower, self.widths(found.lower, found.upper)
+            lower, upper = now.found[:2]
+            span, wanted = upper - lower, self.widths(lower, upper)
             if not np.isfinite(span).all():
                 raise overflow()
-            noise = self._most((above + below)[policy] / self.shortest[policy]) + 4 * EPSILON * np.abs(found.upper)
+            noise = self._most((now.above + now.below)[policy] / self.shortest[policy]) + 4 * EPSILON * np.abs(upper)
             if np.all(span <= np.maximum(0 if solver.small else wanted, 3 * noise)):
-                return _Estimate(gain, above, below, found)
-            if stall.record(span) or best is None:
-                best = _Estimate(gain, above, below, found)
-            elif not stall.stalled:  # the interest may be hiding a distant gain
-                self.interest = max(1e-4 * self.interest, LEAST_INTEREST)
+                return now
+            if stall.record(span):
+                best = now
+            elif np.any(now.gain + surplus > highest + np.maximum(wanted, 1e-9 * span)):
+                stall.idle = 0
+            elif stall.idle > 1:  # the interest may be hiding a distant gain
+                interest /= 1000
             if stall.stalled or self.search.budget.exhausted:
                 return best
+            if now.above is not reward:  # the first surplus was a guess
+                highest = np.maximum(highest, now.gain + surplus)
 
-            earned, lasted = (np.bincount(label + 1, each[policy])[1:] for each in (above, self.shortest))
-            before, gain = gain, gain + earned / lasted
-            taken = (gain - before)[self.component] * self.duration
+            gain = now.gain + surplus
+            taken = (gain - now.gain)[self.component] * self.duration
             rounding = 2 * EPSILON * np.abs(taken)
-            above, below = outward(above - taken, 1) + rounding, outward(below + taken, 1) + rounding
+            above, below = outward(now.above - taken, 1) + rounding, outward(now.below + taken, 1) + rounding
             aim = 0.0 if solver.small else max(0.1 * wanted.min(), 1e-9 * span[span > wanted].min(initial=span.max()))
-            step = self._potential(above, policy, aim)
+            values = self._discounted(above, policy, interest, aim)
+            surplus, step = (
+                interest * values[self.leaders],
+                self.exact.padded(values - values[self.leaders][self.label]),
+            )
             above, below = self.exact.advantages(above, step), self.exact.advantages(below, -step)
-            chooser = solver.analysis.chooser
-            size = np.abs(step[chooser]) + np.abs(gain[self.component]) * self.duration
-            ties = np.minimum(TIE * size, 0.05 * wanted[self.component] * self.shortest)
-            policy = solver.analysis.first(above >= -below[policy][chooser] - ties, policy)
+            now = self._estimate(gain, above, below, self._first_tied(above, below, policy, gain, wanted))
 
-    def _potential(self, reward: np.ndarray, policy: np.ndarray, aim: float) -> np.ndarray:
-        """Also improves the policy. Residuals are to be within `aim` for each unit of time."""
+    def _first_tied(
+        self, above: np.ndarray, below: np.ndarray, policy: np.ndarray, gain: np.ndarray, wanted: np.ndarray
+    ) -> np.ndarray:
+        """The first choices that are as good for each unit of time as the policy's, as far as rounding can tell."""
+        analysis = self.solver.analysis
+        if len(above) == len(policy):
+            return policy
+        bar = -(above + 2 * below)[policy] / self.shortest[policy]
+        bar -= np.minimum(NEAR_TIE * np.abs(gain), 0.05 * wanted)[self.label]
+        return analysis.first(-below / self.shortest >= bar[analysis.chooser], policy)
+
+    def _discounted(self, reward: np.ndarray, policy: np.ndarray, interest: float, aim: float) -> np.ndarray:
+        """The states' values, with residuals within `aim` for each unit of time. Also improves the policy."""
         solver, graph = self.solver, self.solver.graph
-        leaks = graph.first_entry[1 : len(reward) + 1] - 1
-        graph.probability[leaks] = self.interest / self.shortest.max() * self.shortest
+        graph.probability[graph.first_entry[1 : len(reward) + 1] - 1] = interest * self.shortest
         values, slack = solver.zeros(), np.full(solver.process.nodes, aim * self.shortest.min())
         slack[: solver.states] = aim * np.minimum.reduceat(self.shortest, self.first_choice)
         with solver.earning(reward):
             solver.converge(values, policy, 0.0, slack)
-        return self.exact.padded(values[: solver.states] - values[self.anchor])
+        return values[: solver.states]
 
-    def _bounds(self, gain: np.ndarray, above: np.ndarray, below: np.ndarray, policy: np.ndarray) -> Gains:
+    def _estimate(self, gain: np.ndarray, above: np.ndarray, below: np.ndarray, policy: np.ndarray) -> _Estimate:
         def per_time(amounts: np.ndarray) -> np.ndarray:
             return amounts / np.where(amounts > 0, self.shortest, self.longest)
 
         up = outward(self._most(np.maximum.reduceat(per_time(above), self.first_choice)), 1)
         down = outward(self._most(per_time(below)[policy]), 1)
-        return Gains(outward(gain - down, -1), outward(gain + up, 1), policy.copy(), np.zeros(0), above)
+        found = Gains(outward(gain - down, -1), outward(gain + up, 1), policy.copy(), np.zeros(0), above)
+        return _Estimate(gain, above, below, found)
 
     def _most(self, numbers: np.ndarray) -> np.ndarray:
         """In each component, the greatest of its states' numbers."""
