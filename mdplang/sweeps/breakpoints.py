@@ -29,6 +29,7 @@ from mdplang.sweeps.job import Job, Outcome
 
 FIRST_STEPS = 32  # into which the range is cut at first
 PRECISION = 1e-6  # the share of the range to which a change is narrowed
+FINER = 1e-3  # the tolerance: near a breakpoint, actions within it tie
 MOST_SOLVES = 2_000
 
 
@@ -89,7 +90,13 @@ def breakpoints(
         raise UsageError(f"the range of `{name}` must run from a number up to a larger one, not {low!r} to {high!r}")
     low, high = (int(end) if float(end).is_integer() else float(end) for end in (low, high))
     model = Job(origin, overrides).model({name: low})
-    job = Job(model.origin, overrides, solver_options(max_states, options))
+    if model.has_hidden_state:
+        raise UsageError("breakpoints do not work with hidden state")
+    if model.program and (model.program.constraints or model.program.objective.logit):
+        what = "subject to" if model.program.constraints else "choice logit"
+        raise UsageError(f"breakpoints do not work with `{what}`, whose policy changes smoothly", hint="use --vary")
+    options = solver_options(max_states, options)
+    job = Job(model.origin, overrides, options | {"tolerance": FINER * options["tolerance"]})
     if not (isinstance(low, int) and isinstance(high, int) and _takes_only_whole_numbers(job, name, low)):
         low, high = float(low), float(high)
     search = _Bisection(job, name, low, high)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.pipeline.protection import copied
-from mdplang.support.diagnostics import UsageError
+from mdplang.support.diagnostics import ModelError, UsageError
 
 MOST_POINTS = 100_000
 
@@ -71,12 +71,9 @@ def _listed(name: str, values: Iterable[Any]) -> list[Any]:
 def _read(path: str | os.PathLike[str]) -> Columns:
     """A cell in brackets is a list. A first column with no name numbers the rows, as pandas and R write it."""
     from mdplang.frontends.language import constant_value
-    from mdplang.support.diagnostics import ModelError
     from mdplang.support.tables import read_table
 
     table, columns = read_table(path), Columns()
-    if not table.rows:
-        raise UsageError(f"{os.fspath(path)} has no points", hint="give a row of names, then a row for each point")
     for position, name in enumerate(table.names):
         if position == 0 and not name:
             continue

@@ -1,0 +1,95 @@
+"""A model that `replace` made gives what a fresh load gives, whatever was solved before it."""
+
+import re
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import Phase, event, given, reject, settings
+from hypothesis import strategies as st
+
+import mdplang
+from mdplang.compiler import reuse
+from mdplang.pipeline.digests import digest
+from mdplang.support.native import llvm
+from tests.programs.comparison import load
+from tests.programs.declarations import programs
+
+REAL = re.compile(r"(?<![\w.])\d+\.\d+(?![\w.])")
+MOST_STATES = 500
+
+
+def with_parameters(program):
+    """Each real in the text becomes a parameter: in domains, guards, probabilities, rewards and policies alike."""
+    values = {}
+
+    def named(found):
+        values[f"real{len(values)}"] = float(found[0])
+        return f"real{len(values) - 1}"
+
+    text = REAL.sub(named, program.text) + "".join(f"\nparam {name} = {value}" for name, value in values.items())
+    return replace(program, text=text), values
+
+
+def outcome(make):
+    """The arrays and the bounds, or the error."""
+    try:
+        model = make()
+        compiled = model.compile(max_states=MOST_STATES)
+        result = model.solve().answer.result
+        arrays = [compiled.process, compiled.states.keys, compiled.label, list(map(str, compiled.labels))]
+        return digest(arrays), result.lower, result.upper
+    except mdplang.Error as error:
+        return re.sub(r"\S*model\.mdp", "", str(error)), 0, 0
+
+
+@settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)
+@given(program=programs(), random=st.randoms(use_true_random=True))
+def test_a_changed_parameter_gives_what_a_fresh_load_gives(program, random):
+    program, values = with_parameters(program)
+    try:
+        model = load(program)
+    except mdplang.ModelError:
+        reject()
+    outcome(lambda: model)
+    for name in random.sample(sorted(values), min(len(values), 3)):
+        changed = {name: random.choice([0.9 * values[name], 0.9 * values[name], 0.0, 1.0, 2.5, -values[name]])}
+        found, lower, upper = outcome(lambda changed=changed: model.replace(**changed))
+        with patch.dict(reuse._libraries, clear=True):
+            fresh = replace(program, settings=program.settings | changed)
+            expected, least, most = outcome(lambda fresh=fresh: load(fresh))
+        event("an error" if np.isscalar(least) else "a solution")
+        assert found == expected
+        assert np.all(lower <= most) and np.all(least <= upper)
+
+
+def test_other_reals_and_tables_compile_nothing():
+    text = "param p = 0.3\nparam prizes = [1.5, 2.5, 7.5]\nstate x: 0..2 = 1\n"
+    text += "action go:\n    reward prizes[x] * p\n    x' ~ {0: p, 2: 1 - p}\nmaximize reward\nhorizon 2"
+    model = mdplang.loads(text)
+    model.compile()
+    with patch.object(llvm, "assemble", side_effect=AssertionError):
+        other = model.replace(p=0.25, prizes=[4.0, 8.0, 16.0])
+        other.compile()
+    assert other.solve().value == pytest.approx(0.25 * (8 + 0.25 * 4 + 0.75 * 16))
+
+
+def test_only_a_parameter_that_exploring_never_reads_shares_the_states():
+    text = "param limit = 1\nparam size = 1\nparam g = 0.5\nstate x: 0..2 = 0\naction go(n in [size, 2]): reward n\n"
+    model = mdplang.loads(text + "maximize reward\ndiscount g\npolicy rule = go(limit)")
+    explored = model.compile().explored
+    assert model.replace(limit=2).compile().explored is explored
+    assert model.replace(limit=2).evaluate("rule").value == pytest.approx(4)
+    assert model.replace(g=0.75).compile().explored is explored
+    assert model.replace(g=0.75).solve().value == pytest.approx(8)
+    assert model.replace(size=1.0).compile().explored is not explored
+
+
+def test_a_relative_begins_at_the_last_optimum_but_a_sweep_does_not():
+    model = mdplang.load("savings", points=60, levels=5)
+    before = model.sweep({"interest": [0.011, 0.012]}).to_dict()
+    cold = model.solve()
+    assert model.replace(interest=0.0101).solve().iterations < cold.iterations
+    assert np.array_equal(model.solve().values, cold.values)
+    assert model.sweep({"interest": [0.011, 0.012]}).to_dict() == before
