@@ -22,6 +22,7 @@ IDLE_SWEEPS = 100  # with no new low, after which only rounding still moves a po
 IDLE_ROUNDS = 1_000  # the same for rounds of adaptive policy iteration, whose changes may grow for a while
 SLOW_ROUNDS = 2  # in a row, after which it gives up
 SETTLED = 1e-3  # a policy has settled when only this share of its choices still change
+FOLLOWING_SHARE = 0.2  # of a greedy sweep's cost, that is always worth spending on the policy that it chose
 RATE_SWEEPS = 5  # over which the rate of convergence is measured
 
 
@@ -115,7 +116,8 @@ def _follow_policy(iterate: Iterate, wanted: float, patience: float) -> list[flo
     enough = max(0.7 * wanted, shrinking * iterate.span)
     most = (40 if unsettled <= SETTLED else 4) + 2 * saving
     spans = [iterate.span]
-    while spans[-1] > enough and len(spans) < most:
+    least = FOLLOWING_SHARE * saving
+    while spans[-1] > (0.7 * wanted if len(spans) < least else enough) and len(spans) < most:
         iterate.policy_sweep()
         spans.append(iterate.span)
         if len(spans) >= RATE_SWEEPS and _sweeps_left(spans, wanted) > patience:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from mdplang.compiler.composition import choice_expressions
 from mdplang.compiler.factoring import Segment, Site
 from mdplang.generated.loops.layout import Layout, combinations, size
-from mdplang.generated.loops.listings import Listing
+from mdplang.generated.loops.listings import Listing, is_unrolled
 from mdplang.generated.loops.vectors import WIDEST, has_vector_form, rising_line
 from mdplang.ir.expressions import TRUE, Expr
 from mdplang.ir.interpreter import postorder
@@ -24,7 +24,11 @@ from mdplang.support.native import llvm
 MOST_CANDIDATES = 8  # of the inputs of a table, the longest few are tried
 MOST_MERGED = 1000  # outcomes. Ranges often allow far more than a listing has
 CACHED_ENTRIES = 1 << 20  # a longer listing comes from memory
-REGISTERS = 4  # that one vector may fill; more of them hide the latency of each
+
+# How many registers a vector may fill. More of them hide each other's latency, and share the cost of a loop's turn.
+# But code with no inner loop keeps many vectors at once, and short rows are often cut shorter by a guard.
+REGISTERS, FEW_REGISTERS = 4, 2
+SHORT_ROW = 64
 
 # In cycles: for one register of lanes, or else for one lane.
 SCALAR, VECTOR, ELEMENTARY = 0.3, 0.5, 10.0
@@ -60,11 +64,12 @@ def register_lanes() -> int:
     return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
 
-def width_of(lane: Expr | None) -> int:
+def width_of(lane: Expr | None, has_inner_loop: bool = True) -> int:
     """The number of lanes that covers a symbol's range soonest."""
     if lane is None:
         return 1
-    widths = [1 << power for power in range(1, 6) if 1 << power <= min(REGISTERS * register_lanes(), WIDEST)]
+    registers = REGISTERS if has_inner_loop and size(lane) >= SHORT_ROW else FEW_REGISTERS
+    widths = [1 << power for power in range(1, 6) if 1 << power <= min(registers * register_lanes(), WIDEST)]
     return min(widths, key=lambda width: _vectors(lane, width) * (_registers(width) + 1))
 
 
@@ -91,7 +96,8 @@ class Arranger:
         if layout:
             return self._arranged(layout, options)
         layouts = [_with_rows(state, position) for position in _candidates(state)]
-        layouts += [_with_lanes(state, position) for position in _candidates(state)[:-1]]
+        has_inner_loop = any(option.count > 1 or not is_unrolled(option.segment) for option in options)
+        layouts += [_with_lanes(state, position, has_inner_loop) for position in _candidates(state)[:-1]]
         inner = _stirred(state, options)
         return min(
             (self._arranged(replace(each, inner=inner), options) for each in layouts), key=lambda one: one.cycles
@@ -101,33 +107,34 @@ class Arranger:
         self.layouts, site_cycles, cycles = {None: states}, {}, 0.0
         for site in self.sites:
             layouts = [_with_lanes(site.inputs, position) for position in _candidates(site.inputs)]
-            costs = {layout: self._per_node(site.segment, (), layout.lane) for layout in layouts}
+            costs = {layout: self._per_node(site.segment, (), layout.lane, layout.width) for layout in layouts}
             self.layouts[site] = min(costs, key=costs.__getitem__)
             site_cycles[site] = costs[self.layouts[site]]
             cycles += 0 if site in self.cached else site_cycles[site] * combinations(site.inputs)
-        chosen = [self._with_lane(option, states.lane) for option in options]
+        chosen = [self._with_lane(option, states) for option in options]
         cycles += combinations(states.inputs) * (STATE / states.width + sum(cost for cost, _ in chosen))
         return Arrangement(cycles, self.layouts, [option for _, option in chosen], site_cycles)
 
-    def _with_lane(self, option: Option, state_lane: Expr | None) -> tuple[float, Option]:
+    def _with_lane(self, option: Option, states: Layout) -> tuple[float, Option]:
         """The cycles for one state, with the option's own best lanes unless they run across states."""
         guards = list(choice_expressions(replace(option.action, arguments=())))
-        if state_lane:
-            return option.count * self._per_node(option.segment, guards, state_lane), option
+        if states.lane:
+            return option.count * self._per_node(option.segment, guards, states.lane, states.width), option
         indices = [parameter.index for parameter in option.action.parameters]
         lanes = [None if position is None else indices[position] for position in _candidates(indices)]
         costs = {
-            lane: option.count * self._per_node(option.segment, guards, lane) + ACROSS_LANES * bool(lane)
+            lane: option.count * self._per_node(option.segment, guards, lane, width_of(lane))
+            + ACROSS_LANES * bool(lane)
             for lane in lanes
         }
         lane = min(costs, key=costs.__getitem__)
         return costs[lane], replace(option, lane=lane)
 
     def scalar_cycles(self, segment: Segment) -> float:
-        return STATE + self._per_node(segment, (), None)
+        return STATE + self._per_node(segment, (), None, 1)
 
-    def _per_node(self, segment: Segment, guards: Iterable[Expr], lane: Expr | None) -> float:
-        width, indices = width_of(lane), frozenset(draw.index for draw in segment.draws)
+    def _per_node(self, segment: Segment, guards: Iterable[Expr], lane: Expr | None, width: int) -> float:
+        indices = frozenset(draw.index for draw in segment.draws)
         outcomes: float = combinations(indices)
         listing = self.listed(segment)
         used = [
@@ -167,8 +174,8 @@ def is_aligned(layout: Layout, code: Expr, lane: Expr | None, width: int) -> boo
     return own is not None and code is lane and (own.low, own.high, layout.width) == (code.low, code.high, width)
 
 
-def _with_lanes(inputs: tuple[Expr, ...], position: int | None) -> Layout:
-    return Layout(inputs, position, 1 if position is None else width_of(inputs[position]))
+def _with_lanes(inputs: tuple[Expr, ...], position: int | None, has_inner_loop: bool = True) -> Layout:
+    return Layout(inputs, position, 1 if position is None else width_of(inputs[position], has_inner_loop))
 
 
 def _with_rows(inputs: tuple[Expr, ...], position: int | None) -> Layout:

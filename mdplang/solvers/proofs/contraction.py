@@ -23,6 +23,7 @@ Answer = TypeVar("Answer")
 
 DAMPING = 0.75  # taking only this share of a step breaks any period
 DRIFT = 0.01  # of the accuracy wanted: relative values may grow until their rounding is this large
+SLOW_RATE, SLOW_SWEEPS = 0.9, 12  # so many sweeps in a row that keep this share of the span start the damping
 
 
 class Iterate:
@@ -98,15 +99,23 @@ class Iterate:
 
 
 class RelativeIterate(Iterate):
-    """For a long-run average. Steps are damped, and values are now and then taken relative to the first state's,
-    or they would grow for ever. Neither changes the gain."""
+    """For a long-run average. Once progress is slow, steps are damped, in case a period is the cause. Values are now
+    and then taken relative to the first state's, or they would grow for ever. Neither changes the gain."""
+
+    _slow_sweeps = 0  # in a row
 
     def _advance(self, change: Change) -> None:
+        before = self.span
         super()._advance(change)
-        _damp(self.values, self.previous)
+        if self._slow_sweeps < SLOW_SWEEPS:
+            self._slow_sweeps = self._slow_sweeps + 1 if self.span > SLOW_RATE * before else 0
+        else:
+            _damp(self.values, self.previous)
 
     def greedy_sweep(self) -> None:
-        if not self.operator.can_end and self.noise > DRIFT * self.absolute:  # else they are relative to the end
+        if (
+            not self.operator.can_end and math.inf > self.noise > DRIFT * self.absolute
+        ):  # else they are relative to the end
             values = self.operator.by_state(self.values)
             self.values = self.operator.padded(values - values[0])
         super().greedy_sweep()
