@@ -20,6 +20,11 @@ def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | Non
     if model.program and model.program.unasked and model.properties and model.properties.is_planned:
         raise model.program.unasked
     reading.refuse_overwriting(path, model.inputs)
+    if model.has_hidden_state:
+        if ".pomdp" not in offer.thing.suffixes:
+            raise UsageError(f"a {Path(path).suffix} file cannot hold hidden state", hint="export to .pomdp")
+        model.compile_hidden(max_states=max_states, threads=threads)
+        return offer.thing.write(model, Path(path))
     is_drawing = ".dot" in offer.thing.suffixes
     if model.program and model.program.constraints and not is_drawing:
         message = "a model with `subject to` cannot be exported, as the file would lose its limits"

@@ -15,7 +15,7 @@ from mdplang.support.diagnostics import UsageError
 if TYPE_CHECKING:
     from mdplang.api.model import Model
 
-WITH_HIDDEN_STATE = ("solve", "check")  # the commands that take such a model
+WITH_HIDDEN_STATE = ("solve", "check", "export")  # the commands that take such a model
 
 
 def count(text: str) -> int:

@@ -47,10 +47,16 @@ def _writer(name: str) -> Callable[[Any, Path], None]:
     return lambda model, path: resolve_name(f"{__name__}.{name}")(model.compile(), path)
 
 
+def _write_cassandra(model: Any, path: Path) -> None:
+    from mdplang.formats.cassandra_writing import write_cassandra
+
+    write_cassandra(model.compile_hidden() if model.has_hidden_state else model.compile(), path)
+
+
 FORMATS = [
     Format((".csv", ".tsv"), _reader("transitions:read_transitions"), _writer("transitions_writing:write_transitions")),
     Format((".npz",), _reader("npz:read_npz"), _writer("npz:write_npz")),
     Format((".umb",), _reader("umb:read_umb"), _writer("umb_writing:write_umb")),
-    Format((".pomdp", ".cassandra"), _reader("cassandra:read_cassandra")),
+    Format((".pomdp", ".cassandra"), _reader("cassandra:read_cassandra"), _write_cassandra),
     Format((".dot", ".gv"), write=_writer("dot:write_dot")),
 ]

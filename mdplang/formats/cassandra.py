@@ -24,13 +24,14 @@ from mdplang.support.diagnostics import LimitError, ModelError, UsageError
 from mdplang.support.files import read_source
 from mdplang.support.native import require_memory
 
+MOST_CHARACTERS = 100_000_000
 CUT_OFF = 1e-4  # that each probability of a row may lack, as files have as few as four decimals
 
 Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]  # bounds, columns and probabilities
 
 
 def read_cassandra(path: Path, overrides: Overrides) -> HiddenModel | CompiledModel:
-    file = Parser(read_source(path))
+    file = Parser(read_source(path, "replace", MOST_CHARACTERS))  # old files have any bytes in their comments
     count, actions = file.counts["states"], file.counts["actions"]
     (first_entry, target, probability), off = _table(file, file.transitions, "T")
     observation = np.zeros(len(target), np.int64)

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from mdplang.support.diagnostics import ModelError, Source, Span, did_you_mean
+from mdplang.support.native import require_memory
 
 MOST_NAMES = 1_000_000  # of states, of actions and of observations
 MOST_CELLS = 20_000_000  # that the lines may set, with `*` and `uniform` written out
@@ -18,6 +19,7 @@ _WORD = re.compile(r"[:*]|[^\s:*]+")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _KINDS = ("states", "actions", "observations")
 _HEADS = frozenset([*_KINDS, "discount", "values", "start", "T", "O", "R"])
+RESERVED = _HEADS | {"reward", "cost", "uniform", "identity", "reset", "include", "exclude"}
 
 
 class Rule(NamedTuple):
@@ -39,6 +41,7 @@ class Parser:
     """Reads a whole file. What it found is in its attributes."""
 
     def __init__(self, source: Source) -> None:
+        require_memory(20 * len(source.text), f"reading {source.name}")
         self.source = source
         self.text = re.sub(r"#.*", lambda comment: " " * len(comment[0]), source.text)
         self.words: list[str] = _WORD.findall(self.text)
@@ -129,7 +132,7 @@ class Parser:
             raise self._expected(f"the names of the {kind}, or how many there are, from 1 to {MOST_NAMES:,}")
         self.counts[kind], self.names[kind] = int(count), {}
         for number, word in enumerate(words):
-            if not is_count and (word in ":*" or self.names[kind].setdefault(word, number) != number):
+            if not is_count and (word == "*" or self.names[kind].setdefault(word, number) != number):
                 raise self._expected("a new name")
             self.at += 1
         if self.counts.get("states", 1) * self.counts.get("actions", 1) > MOST_CELLS:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mdplang.arrays import CompiledModel, Criterion, Objective
+from mdplang.arrays.hidden import HiddenModel
 
 
 class Readback(NamedTuple):
@@ -17,12 +18,16 @@ class Readback(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def readback(compiled: CompiledModel, path: str) -> Readback:
+def readback(compiled: CompiledModel | HiddenModel, path: str) -> Readback:
     suffix, objective = Path(path).suffix.lower(), compiled.objective
     path = os.path.join(".", path) if path.startswith("-") else path
+    if isinstance(compiled, HiddenModel):
+        # Where the time is a part of the state, the final value takes one more step.
+        horizon = [] if objective.horizon is None else ["--horizon", str(objective.horizon + compiled.timed)]
+        return Readback(shlex.join(["mdplang", "solve", path, *horizon]))
     if suffix in (".dot", ".gv"):
         return Readback(shlex.join(["dot", "-Tsvg", "-O", path]))
-    if suffix == ".npz":
+    if suffix in (".npz", ".pomdp", ".cassandra"):
         return Readback(shlex.join(["mdplang", "solve", path]))
     if suffix not in (".csv", ".tsv", ".umb"):
         return Readback()

@@ -131,20 +131,20 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return None
 
 
-def source_of(text: str, name: str) -> Source:
+def source_of(text: str, name: str, largest: int = LARGEST_SOURCE) -> Source:
     """A model's text as the parsers want it: no byte-order mark, and LF line ends."""
-    if len(text) > LARGEST_SOURCE:
+    if len(text) > largest:
         raise ModelError(
-            f"{name} is longer than the limit of {LARGEST_SOURCE:,} characters",
+            f"{name} is longer than the limit of {largest:,} characters",
             hint="keep data in CSV files, and give a model that lists its transitions as a CSV table",
         )
     return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def read_source(path: str | os.PathLike[str], errors: str = "strict") -> Source:
+def read_source(path: str | os.PathLike[str], errors: str = "strict", largest: int = LARGEST_SOURCE) -> Source:
     try:
         with as_first_read(path) as kept, open(kept, encoding="utf-8-sig", errors=errors) as file:
-            return source_of(file.read(LARGEST_SOURCE + 1), str(path))
+            return source_of(file.read(largest + 1), str(path), largest)
     except UnicodeDecodeError:
         raise ModelError(f"{path} is not UTF-8 text", hint="save it again with the encoding UTF-8") from None
     except OSError as problem:

@@ -20,9 +20,9 @@ def saved(folder, name, text):
 @pytest.mark.parametrize(
     ("name", "text", "said"),
     [
-        *((f"a.{suffix}", FERRY, "PRISM model(?s:.*)--format prism") for suffix in ("mdp", "sm", "dtmc", "csv", "npz")),
-        ("a.mdp", CASSANDRA, "Cassandra's(?s:.*)mdp, csv"),
-        ("a.pomdp", CASSANDRA, "Cassandra's"),
+        *((f"a.{suffix}", FERRY, "PRISM model(?s:.*)--format prism") for suffix in ("mdp", "dtmc", "csv", "npz")),
+        ("a.mdp", CASSANDRA, "Cassandra's(?s:.*)--format cassandra"),
+        ("a.pomdp", OURS, "--format mdp"),
         ("a.prism", OURS, "--format mdp"),
         ("a.txt", TABLE, "--format csv"),
         ("a.jani", '{"jani-version": 1}', "JANI"),

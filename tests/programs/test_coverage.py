@@ -10,6 +10,7 @@ from mdplang.frontends.language.functions import FUNCTIONS
 from mdplang.frontends.language.parser import grammar, parse_model
 from mdplang.frontends.language.tokens import tokens_of
 from mdplang.support.files import source_of
+from tests.hidden.oracle import tiny
 from tests.programs.declarations import random_program
 from tests.programs.drawing import Dice
 from tests.programs.shocks import with_shocks
@@ -62,6 +63,8 @@ def found(text):
 
 def test_everything_is_generated():
     missing = wanted().difference(found(with_shocks(random_program(SeededDice(0), "discounted"), 1).text))
+    # Hidden state has random programs of its own, in tests/hidden.
+    missing -= {each for each in found(tiny(0).text(horizon=2)) if each.endswith(("hidden", "observe"))}
     for seed in range(MOST_PROGRAMS):
         missing.difference_update(found(random_program(SeededDice(seed), timed=seed % 10 == 9).text))
         if not missing:

@@ -16,6 +16,7 @@ UNSUPPORTED = {
     "choice": "`choice logit`",
     "race": "`race`",
     "duration": "`duration`",
+    "ever": "`ever`",
     "constraint": "`subject to`",
 }
 
