@@ -12,12 +12,12 @@ from mdplang.support.diagnostics import LimitError, UsageError
 if TYPE_CHECKING:
     from mdplang.api.model import Model
 
-REFUSED = ("output", "q", "rows", "measures", "plot")
+REFUSED = ("output", "q", "rows", "measures", "means", "plot")
 
 
 def solve_hidden(options: argparse.Namespace, model: Model) -> Reply:
     for name in REFUSED:
-        if getattr(options, name, None) not in (None, False):
+        if (given := getattr(options, name, None)) is not None and given is not False:
             raise UsageError(f"--{name.replace('_', '-')} does not work with hidden state")
     try:
         solution: Any = model.solve(**solver_options(options), trace=options.trace, seconds=options.seconds)
