@@ -18,8 +18,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    model = model_from(options)
-    solution, limit = solve.attempt(options, model, partial(model.evaluate, options.policy))
+    if options.mpi:
+        solution, limit = solve.attempt_on_ranks(options, options.policy)
+    else:
+        model = model_from(options)
+        solution, limit = solve.attempt(options, model, partial(model.evaluate, options.policy))
     try:
         gap = solution.gap() if options.gap and not limit else None
     except LimitError as short:

@@ -41,6 +41,10 @@ def run_and_exit(work: Callable[[], int]) -> NoReturn:
         for stream in sys.stdout, sys.stderr:
             with suppress(OSError, AttributeError):  # the reader has left, or there never was one
                 stream.flush()
+        if "mpi4py.MPI" in sys.modules and os.name == "posix":
+            import ctypes
+
+            ctypes.CDLL(None).exit(status)  # MPICH signs off in C's exit, or else mpiexec kills the other ranks
         _exit(status)
 
     usual = threading.stack_size(STACK_BYTES)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, cast
 
 from mdplang.cli.console import Reply
 from mdplang.cli.hidden import solve_hidden
 from mdplang.cli.means import add_means, with_means
 from mdplang.cli.measures import add_measures, wants_measures, with_measures
+from mdplang.cli.mpi import add_mpi, note_of, require_alike, together
 from mdplang.cli.options import (
     add_json,
     add_model,
@@ -35,6 +37,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_properties(parser)
     add_solver(parser)
+    add_mpi(parser)
     add_json(parser)
     add_measures(parser)
     add_means(parser)
@@ -48,6 +51,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     take_file(options)
+    if options.mpi:
+        return reply(options, *attempt_on_ranks(options))
     model = model_from(options)
     if model.has_hidden_state or options.seconds is not None:
         return solve_hidden(options, model)
@@ -78,6 +83,23 @@ def attempt(
         progress.report(f"writing {options.output}")
         solution.save(options.output)
     return solution, None
+
+
+def attempt_on_ranks(options: argparse.Namespace, policy: str | None = None) -> tuple[Solution, LimitError | None]:
+    """`attempt`, under MPI. Only the first rank returns."""
+    with ExitStack() as stack:
+        ranks = stack.enter_context(together(options))
+        model = model_from(options)
+        require_alike(ranks, model)
+        options.output = None if ranks.rank else options.output
+
+        def solve(**settings: Any) -> Solution:
+            with stack.pop_all():  # the ranks part before anything is written
+                solution = model.solve(**settings) if policy is None else model.evaluate(policy, **settings)
+            solution.answer.notes += (note_of(ranks),)
+            return solution
+
+        return attempt(options, model, solve)
 
 
 def reply(options: argparse.Namespace, solution: Solution, limit: LimitError | None, gap: Gap | None = None) -> Reply:

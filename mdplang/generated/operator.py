@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from mdplang.generated.loops.outcomes import Outcomes
 from mdplang.generated.loops.plan import Plan
 from mdplang.generated.loops.reach import Search
 from mdplang.generated.loops.regions import Region
+from mdplang.generated.ranks import current_ranks
 from mdplang.generated.reached import Coding, Reached
 from mdplang.ir.program import Program
 from mdplang.solvers.horizon import Amounts, HorizonOperator
@@ -191,12 +192,25 @@ class GeneratedOperator(HorizonOperator):
             machine.point(word, array)
         machine.set_step(time)
         machine.empty_caches()
-        machine.found[:, nests.LOWEST : nests.SWITCHED + 1] = math.inf, -math.inf, 0.0, 0.0
+        ranks, largest = current_ranks.get(), 0.0
         for routine, site, nodes in self._stages(kind):
-            machine.run(routine, region if nodes is None else nodes, site, "solving, in one sweep")
-        lowest, highest, largest = machine.found[:, nests.LOWEST : nests.LARGEST + 1].T.tolist()
-        if max(largest) > NEAR_OVERFLOW:
+            run, nodes = partial(self._stage, routine, site), region if nodes is None else nodes
+            if ranks and ranks.is_worth_it(machine.cycles(site), nodes):
+                written = [self._tables[site]] if site else [out, policy] if kind == "greedy" else [out]
+                change = ranks.share((kind, site), run, nodes, written)
+                ranks.sweeps += site is None
+            else:
+                change = run(nodes)
+            largest = max(largest, change.largest)
+        if largest > NEAR_OVERFLOW:
             raise overflow()
+        return change._replace(largest=largest)
+
+    def _stage(self, routine: Routine, site: Site | None, region: Region) -> Change:
+        machine = self.machine
+        machine.found[:, nests.LOWEST : nests.SWITCHED + 1] = math.inf, -math.inf, 0.0, 0.0
+        machine.run(routine, region, site, "solving, in one sweep")
+        lowest, highest, largest = machine.found[:, nests.LOWEST : nests.LARGEST + 1].T.tolist()
         return Change(min(lowest), max(highest), max(largest), int(machine.frames[:, nests.SWITCHED].sum()))
 
     # What the bounds and the methods need to know

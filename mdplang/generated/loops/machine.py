@@ -68,10 +68,13 @@ class Machine:
             for tags in self._tags.values():
                 tags.fill(0)
 
+    def cycles(self, site: Site | None) -> float:
+        """About how many it takes to compute a word of the states, or of a site."""
+        return WORD * (self.plan.site_cycles[site] if site else self.plan.cycles / combinations(self.plan.state))
+
     def run(self, routine: Routine, region: Region, site: Site | None, doing: str) -> bool:
         """On a region of the states, or of a site. False if the routine met a fault."""
-        plan, count = self.plan, len(region.words)
-        each = WORD * (plan.site_cycles[site] if site else plan.cycles / combinations(plan.state))
+        each, count = self.cycles(site), len(region.words)
         threads = max(min(self.threads, int(each * count / SHARED_CYCLES)), 1)
         self.point(nests.WORDS, region.words)
         self.point(nests.MASKS, region.masks)
