@@ -186,7 +186,7 @@ def _inverse(matrix: np.ndarray) -> np.ndarray:
 def _require_identified(outer_product: np.ndarray, names: Sequence[str], notes: list[str]) -> None:
     eigenvalues, directions = np.linalg.eigh(_correlations(outer_product)[0])
     weights = np.abs(directions[:, eigenvalues < COLLINEAR]).max(axis=1, initial=0)
-    *others, last = [f"`{name}`" for name, weight in zip(names, weights, strict=True) if weight > 1e-3] or [None]
+    *others, last = [f"`{name}`" for name, weight in zip(names, weights, strict=True) if weight > 1e-3] or [""]
     if others:
         message = f"the data cannot tell {', '.join(others)} and {last} apart: other values are just as likely"
         raise ModelError(message, hint="fix one of them, by leaving it out of --over", notes=notes)

@@ -73,10 +73,10 @@ class Solution(Generic[AnyModel]):
 
     @cached_property
     def actions(self) -> np.ndarray:
-        """An `Action`, or None, for each of `values`."""
+        """The likeliest `Action`, or None, for each of `values`."""
         answer = self.answer
         named = np.fromiter(map(answer.named, range(len(answer.compiled.labels))), object)
-        return read_only(named[answer.all_rows(range(1)).labels])
+        return read_only(named[answer.compiled.labels_of(answer.compiled.states_at(0), answer.result.choice)])
 
     @property
     def bias(self) -> np.ndarray | None:

@@ -138,10 +138,8 @@ def backward(process: Process, objective: Objective, search: Search) -> Iterator
         place = process.nodes_at(time)
         if place.start == place.stop:  # every run has ended
             continue
-        states, reward = (
-            np.arange(place.start, place.stop),
-            process.reward[first_row[place.start] : first_row[place.stop]],
-        )
+        states = np.arange(place.start, place.stop)
+        reward = process.reward[first_row[place.start] : first_row[place.stop]]
         q = operator.q_values(values, states, time) if objective.discount else reward
         soft = SoftMaximum(q, np.diff(first_row[place.start : place.stop + 1]), objective.logit)
         doubt = operator.rounding * (np.abs(reward) + largest_finite(values[process.nodes_at(time + 1)]))

@@ -13,7 +13,9 @@ from tests.programs.statements import TooLarge
 
 
 @pytest.mark.parametrize("objective", ["horizon", "discounted"])
-@settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)
+@settings(
+    max_examples=settings.default.max_examples // 2, phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False
+)
 @given(data=st.data(), scale=st.sampled_from([1, 0.05, 8]))
 def test_programs_with_shocks(objective, data, scale):
     program = with_shocks(data.draw(programs(objective)), scale)

@@ -35,7 +35,7 @@ def check_session(text, capsys):
         capsys.readouterr()
         status = main(arguments)
         printed = "".join(capsys.readouterr())
-        assert (status != 0) == ("error" in shown), f"{command}\n{printed}"
+        assert (status != 0) == ("error:" in shown), f"{command}\n{printed}"
         lines = iter(printed.splitlines())
         for wanted in filter(lambda line: line.strip() not in ("", "..."), shown.splitlines()):
             pattern = ".*".join(map(re.escape, wanted.rstrip().split("...")))

@@ -74,6 +74,7 @@ def test_a_cost_turns_the_signs():
     solution, each = mdplang.loads(TWO + "discount 0.9").solve(), -0.5 * math.log(math.exp(-2) + math.exp(-4))
     assert solution.lower <= 10 * each <= solution.upper
     assert solution.probabilities()["a"] == pytest.approx(1 / (1 + math.exp(-2)))
+    assert list(solution.actions) == ["a"]
     assert "-0.5 x log(sum of exp(-Q / 0.5))" in repr(solution.explain())
     assert mdplang.loads(TWO + "discount 0.9", s=0).solve().value == pytest.approx(10)
 

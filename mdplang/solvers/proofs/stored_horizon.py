@@ -26,11 +26,11 @@ FIRST_STRIDE = 64  # steps taken in one call. Strides then double, so that a sho
 STRIDE_ENTRIES = 20_000_000  # so that Ctrl-C is heard
 
 
-def stored_horizon(process: Process, objective: Objective, given: np.ndarray | None, threads: int) -> HorizonOperator:
+def stored_horizon(process: Process, objective: Objective, given: np.ndarray | None, threads: int) -> StoredHorizon:
     return (TimedGraph if process.timed else SharedGraph)(process, objective, given, threads)
 
 
-class _Stored(StoredOperator, HorizonOperator):
+class StoredHorizon(StoredOperator, HorizonOperator):
     def __init__(self, process: Process, objective: Objective, given: np.ndarray | None, threads: int) -> None:
         super().__init__(process, objective.discount, threads)
         self.horizon, self.given, self.optimises = objective.horizon or 0, given, given is None
@@ -100,7 +100,7 @@ def _infinite_signs(values: np.ndarray) -> np.ndarray:
     return np.where(np.isinf(values), np.sign(values), 0).astype(np.int8)
 
 
-class SharedGraph(_Stored):
+class SharedGraph(StoredHorizon):
     """The states at a time are the first so many."""
 
     def __init__(self, process: Process, objective: Objective, given: np.ndarray | None, threads: int) -> None:
@@ -147,7 +147,7 @@ class SharedGraph(_Stored):
         return self._infinite_reward(state, reversed(trail))
 
 
-class TimedGraph(_Stored):
+class TimedGraph(StoredHorizon):
     """Each time has states and chance nodes of its own, so a sweep visits only those."""
 
     holds_every_time = True
