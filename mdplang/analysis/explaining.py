@@ -157,6 +157,6 @@ def with_numbers(answer: Answer) -> Answer:
     if compiled.objective.threshold is None:
         return answer
     compiled = compiled.asking(replace(compiled.objective, threshold=None))
-    if answer.policy_name or answer.constraints:
+    if answer.policy_name:
         return solving.following(compiled, answer.policy, answer.settings)
     return solving.optimum(compiled, answer.settings)

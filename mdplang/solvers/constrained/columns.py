@@ -23,6 +23,7 @@ from mdplang.support.diagnostics import LimitError
 ROUGHEST, FINEST = 1e-3, 1e-13  # tolerances of one solve
 MARGIN = 0.4  # the share of the tolerance that a draw aims for; the rest is for making it one policy
 CHEAP_MARGIN = 1e-3  # the same on a cheap model, where it gives exact prices
+CONCESSIONS = (1e-3, 0.1)  # shares of the slack, by which the floors may be lowered in turn
 FAINT = 1e-12  # a weight that only keeps an amount finite
 MOST_SOLVES = 2_000  # for one optimum
 
@@ -73,6 +74,7 @@ class Columns:
         self.floors = self.asked.copy()  # one that can only just be met is lowered, within its `slack`
         self.slack = np.array([self._allowed(floor, unit) for floor, unit in zip(floors, amounts.units, strict=True)])
         self.solves = 0
+        self._concessions = list(CONCESSIONS)
         self._policies: list[Policy] = []
         self._earned = np.zeros((0, len(floors)))
 
@@ -83,26 +85,42 @@ class Columns:
             upper = self._generate(aim, np.zeros(len(aim)), ROUGHEST)
         self.reach_floors()
         found = self._maximise(aim, self.floors, upper, allowed)
-        if np.count_nonzero(found.prices) >= np.count_nonzero(found.shares > 1e-7):
+        while found.upper - found.lower > found.allowed and self._give_way():
+            found = self._maximise(aim, self.floors, math.inf, allowed)
+        if found.prices.any() and np.count_nonzero(found.prices) >= np.count_nonzero(found.shares > 1e-7):
             # At a corner, raising a floor has one price and lowering it has another.
-            lowered = self.floors - np.where(self.floors > -math.inf, self.slack, 0.0)
-            found = found._replace(prices=self._maximise(aim, lowered, math.inf, allowed).prices)
+            found = found._replace(prices=self._maximise(aim, self._lowered(1.0), math.inf, allowed).prices)
         return found
 
     def reach_floors(self) -> None:
         """Finds policies enough to meet the floors, one floor after another."""
-        for amount in np.flatnonzero(self.floors > -math.inf):
-            aim, floor = np.eye(len(self.floors))[amount], self.floors[amount]
-            if not self._policies:
-                self._generate(aim, np.zeros(len(aim)), ROUGHEST)
-            earlier = np.where(np.arange(len(aim)) < amount, self.floors, -math.inf)
-            found = self._maximise(aim, earlier, math.inf, self.slack[amount], enough=floor)
-            if found.lower >= self.asked[amount] - MARGIN * self.slack[amount]:
-                self.floors[amount] = min(floor, found.lower)
-            elif found.upper < floor:
-                raise Infeasible(int(amount), found.lower)
-            else:
+        while not all(map(self._reach, np.flatnonzero(self.floors > -math.inf).tolist())):
+            if not self._give_way():
                 raise LimitError("the bounds cannot tell whether the limits can be met", hint="loosen them a little")
+
+    def _reach(self, amount: int) -> bool:
+        """False if the bounds cannot tell whether the floor can be met along with those before it."""
+        aim, floor = np.eye(len(self.floors))[amount], self.floors[amount]
+        if not self._policies:
+            self._generate(aim, np.zeros(len(aim)), ROUGHEST)
+        earlier = np.where(np.arange(len(aim)) < amount, self.floors, -math.inf)
+        found = self._maximise(aim, earlier, math.inf, self.slack[amount], enough=floor)
+        if found.lower >= self.asked[amount] - MARGIN * self.slack[amount]:
+            self.floors[amount] = min(floor, found.lower)
+            return True
+        if found.upper < floor:
+            raise Infeasible(amount, found.lower)
+        return False
+
+    def _give_way(self) -> bool:
+        """Lowers the floors a little: where an amount is exactly at one, no bound can show that it is not below."""
+        if not self._concessions or self.floors.max() == -math.inf:
+            return False
+        self.floors = self._lowered(self._concessions.pop(0))
+        return True
+
+    def _lowered(self, share: float) -> np.ndarray:
+        return self.floors - share * np.where(self.floors > -math.inf, self.slack, 0.0)
 
     def least(self, amount: int) -> float:
         """The least value that counts as meeting an amount's floor."""

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+ROUNDING = 1e-14  # of a gain that is first computed in floats, relative to its terms
 MOST_PIVOTS = 1_000  # ends a cycle among equally good bases; any basis gives a draw that meets the floors
 
 
@@ -56,14 +57,16 @@ class _Simplex:
         """Returns the weights of the amounts under which no policy beats those of the basis."""
         for _ in range(MOST_PIVOTS):
             duals = -_exact(aim) @ self.inverse[:-1]
-            gains = self.columns @ duals.astype(float)
+            rough = duals.astype(float)
+            gains = self.columns @ rough + ROUNDING * (np.abs(self.columns) @ np.abs(rough))
             gains[self.basis] = -math.inf
             gains[: len(aim)][aim > 0] = -math.inf
-            entering = int(np.argmax(gains))
-            if gains[entering] == -math.inf or _exact(self.columns[entering]) @ duals <= 0:
+            hopeful = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)].tolist()
+            entering = next((variable for variable in hopeful if _exact(self.columns[variable]) @ duals > 0), None)
+            if entering is None:
                 break
             self._enter(entering)
-        return duals[:-1].astype(float)
+        return rough[:-1]
 
     def _enter(self, variable: int) -> None:
         column = self.inverse @ _exact(self.columns[variable])

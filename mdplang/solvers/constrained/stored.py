@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Policy, Process, Reward
+from mdplang.arrays.transforms import derandomised, following
 from mdplang.solvers.constrained.amounts import Amounts
 from mdplang.solvers.constrained.visits import visits
 from mdplang.solvers.objectives import solve
@@ -16,6 +17,7 @@ from mdplang.solvers.policies import evaluate
 from mdplang.solvers.proofs.candidates import CHEAP_ENTRIES
 from mdplang.solvers.proofs.duality import sum_from_above
 from mdplang.solvers.result import Result, Settings
+from mdplang.solvers.search.warm import Guess
 from mdplang.support.native import require_memory
 
 
@@ -35,11 +37,16 @@ class StoredAmounts(Amounts):
         if objective.horizon is not None and not process.timed:
             self._finals = [np.zeros(process.states) if r.final is None else r.sign * r.final for r in rewards]
         self.units = np.array([_least_size(choices) for choices in self._choices])
+        self._latest = np.zeros((len(rewards), process.states))  # each amount's last values, to begin the next solve at
+        self._choice: np.ndarray | None = None  # of the last weighted solve
 
     def best(self, weights: np.ndarray, tolerance: float) -> tuple[Policy, float]:
         final = None if self._finals is None else sum_from_above(weights, self._finals)
         process = replace(self.process, reward=sum_from_above(weights, self._choices), final=final)
-        result = solve(process, self.objective, replace(self.settings, tolerance=tolerance, epsilon=None, trace=False))
+        settings = replace(self.settings, tolerance=tolerance, epsilon=None, trace=False)
+        guess = None if self._choice is None else Guess(np.einsum("i,ij", weights, self._latest), self._choice)
+        result = solve(process, self.objective, settings, guess)
+        self._choice = result.choice
         self.iterations += result.iterations
         assert result.headline
         return self._policy(result), result.headline[2]
@@ -47,7 +54,14 @@ class StoredAmounts(Amounts):
     def earned(self, policy: Policy, amount: int, tolerance: float) -> tuple[float, float, float]:
         final = None if self._finals is None else self._finals[amount]
         process = replace(self.process, reward=self._choices[amount], final=final)
-        result = evaluate(process, self.objective, policy, Settings(tolerance=tolerance, threads=self.settings.threads))
+        settings = Settings(tolerance=tolerance, threads=self.settings.threads)
+        if self.objective.horizon is None:
+            reduced, certain = derandomised(process, policy)
+            guess = Guess(self._latest[amount], np.zeros(process.states, np.int32))
+            result = solve(following(reduced, certain.at(0)), self.objective, settings, guess)
+            self._latest[amount] = np.nan_to_num(result.values, posinf=0.0, neginf=0.0)
+        else:
+            result = evaluate(process, self.objective, policy, settings)
         assert result.headline
         return result.headline
 
