@@ -151,3 +151,8 @@ def test_frontier(kind, seed):
     for place in {0, len(corners) // 2}:
         solution = frontier.solution(place)
         assert (solution.value, solution.measures()["c"].value) == pytest.approx(corners[place][:2], abs=1e-5)
+
+
+def test_a_limit_that_only_rounding_makes_bind():
+    """`b` is exactly at its limit under the best policy, so its bounds fall on both sides."""
+    check(Table("probability", 10), [("a", "<=", 0), ("b", ">=", 3), ("c", "<=", 0.4)])

@@ -142,8 +142,8 @@ class Columns:
             used, shares = list(draw.shares), np.array(list(draw.shares.values()), float)
             lower = mixed_bound(list(draw.shares.values()), self._earned[used], aim)
             weights, mean = aim + draw.prices, shares @ self._earned[used]
-            size = float(weights @ np.abs(mean)) or float(aim @ self.amounts.units)
-            allowed = gap or self._allowed(lower, size)
+            unit = float(aim @ np.maximum(shares @ np.abs(self._earned[used]), self.amounts.units))
+            size, allowed = float(weights @ np.abs(mean)) or unit, gap or self._allowed(lower, unit)
             if lower >= enough or upper - lower <= margin * allowed or tolerance < FINEST:
                 break
             wanted = max(0.01 * (upper - lower), 0.1 * margin * allowed)
@@ -153,7 +153,7 @@ class Columns:
             if weights @ (self._earned[-1] - mean) <= (bound - lower) / 2:  # it is the solves that are too rough
                 tolerance /= 10
         if gap is None and tolerance < FINEST:  # a value that is about 0 has no relative accuracy
-            allowed = max(allowed, self._allowed(0.0, max(size, float(aim @ self.amounts.units))))
+            allowed = max(allowed, self._allowed(0.0, unit))
         policies = [self._policies[place] for place in used]
         return Optimum(policies, shares, self._earned[used], aim, lower, upper, allowed, draw.prices)
 
