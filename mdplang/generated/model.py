@@ -52,6 +52,8 @@ class GeneratedStates(StateSpace):
 
     def keys_of(self, states: Any) -> np.ndarray:
         is_one = not isinstance(states, slice) and np.ndim(states) == 0
+        if np.size(states) > len(self):  # some come twice, as at several times
+            return self.keys[states]
         keys = self._operator.keys(np.array([states]) if is_one else states).reshape(-1, key_words(self.fields))
         return keys[0] if is_one else keys
 

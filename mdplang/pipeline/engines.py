@@ -18,6 +18,9 @@ FIRST_LOOK = 1 << 20  # entries that are explored before the engine is picked
 SMALL = 1 << 23  # entries; a model that cannot have more is stored
 HUGE = 1 << 27  # entries; past this, anything is better than storing more
 DENSE = 24  # entries for each state, from which computing them again beats reading them
+SPARSE = 4  # the same, for a model whose states are found within few steps
+FEW_LEVELS = 16
+FEW_STARTS = 1_000  # entries for each start
 LONG_STEP = 20_000  # entries for each time, from which a sweep outlasts the calls that start it
 LEAVE_IT = "use --engine stored, or leave the choice to mdplang"
 
@@ -82,9 +85,11 @@ def compiled_by(engine: str, program: Program, explore: Explore, building: Build
 
         was_tried = True
         try:
-            raise _Stop(build(program, *building, exploration.entries_per_state))
+            model = build(program, *building, exploration.entries_per_state)
         except Unsuitable:
             return
+        if program.time or exploration.entries_per_state * len(model.states) > SMALL:
+            raise _Stop(model)
 
     try:
         return explore(look)
@@ -102,8 +107,11 @@ def _is_better_generated(exploration: Exploration) -> bool:
         return True
     if objective.horizon is not None:
         return not model.timed or entries > LONG_STEP * exploration.levels
-    is_graph_question = objective.criterion is Criterion.PROBABILITY and objective.threshold is not None
-    return density >= DENSE and not is_graph_question
+    if objective.discount == 1 and objective.criterion is not Criterion.AVERAGE:
+        return density >= DENSE and objective.threshold is None
+    # Where the states are all a few steps from a few starts, the chain is likely to mix fast, so sweeps will do.
+    spreads_fast = exploration.levels <= FEW_LEVELS and entries > FEW_STARTS * len(exploration.start.states)
+    return density >= DENSE or (spreads_fast and density >= SPARSE)
 
 
 def _generated(program: Program, explore: Explore, building: Building) -> CompiledModel:

@@ -26,6 +26,7 @@ from mdplang.support.diagnostics import LimitError
 from mdplang.support.native import default_threads
 
 LONG_STATES = 10_000  # from here a sweep may outlast a user's patience
+REMEMBERED_ROWS = 1 << 22  # of all times; a report looks at that many, and would repeat the solve for them
 NOT_FINITE = "some values are infinite, or too large for floating-point numbers"
 ROUNDING = "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
 SLOW = "the sweeps all but stopped making progress"
@@ -80,7 +81,9 @@ class _Solve:
         return self._result(bounds, size, why_slow if iterate.span > 4 * iterate.noise else ROUNDING)
 
     def horizon(self) -> Result:
-        horizon = Horizon(self.operator, self.objective)
+        horizon = Horizon(
+            self.operator, self.objective, self.operator.horizon * self.operator.states <= REMEMBERED_ROWS
+        )
         if self.target.needs_no_numbers:
             self.budget.limit = None  # the answer is exact or nothing
         bounds = horizon.solve(self.target, self.budget)

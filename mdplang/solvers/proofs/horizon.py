@@ -31,8 +31,10 @@ NEARLY_CERTAIN = 1 - 1e-6  # a probability below this is not 1, whatever the rou
 class Horizon:
     """Solves a problem with a horizon, and then answers for any of its times."""
 
-    def __init__(self, operator: HorizonOperator, objective: Objective) -> None:
+    def __init__(self, operator: HorizonOperator, objective: Objective, remembers: bool = False) -> None:
+        """If it `remembers`, the solve keeps every time's values and choices, so that none is computed again."""
         self.operator, self.objective = operator, objective
+        self._remembered: dict[int, Stages] | None = {} if remembers else None
         self.induction = Induction(operator)
         self._first = operator.place(0)
         self._certainty: Induction | None = None  # 0 where the goal is certain, if the policy promises that somewhere
@@ -46,6 +48,8 @@ class Horizon:
         for step in self.induction.steps(0 if budget.limit is None else None):
             budget.iterations += max(previous - step.time - 1, 0)  # those left out
             previous = step.time
+            if self._remembered is not None:
+                self._remembered[step.time] = self._stage(step)
             if may_gamble:
                 self._refuse_gamble(step)
             is_done = step.time == 0 or step.steady
@@ -170,8 +174,10 @@ class Horizon:
             step, first, last = induction.finished(), operator.place(times[0]), operator.place(times[-1])
             assert isinstance(first, slice) and isinstance(last, slice)
             return [Stages(sign * step.values[first.start : last.stop] + 0.0, operator.choices(step.policy, times))]
-        stages = []
-        for step in induction.between(times):
-            values = sign * step.values[operator.place(step.time)] + 0.0
-            stages.append(Stages(values, operator.choices(step.policy, range(step.time, step.time + 1))))
-        return stages[::-1]
+        if induction is self.induction and self._remembered and self._remembered.keys() >= set(times):
+            return [self._remembered[time] for time in times]
+        return [self._stage(step) for step in induction.between(times)][::-1]
+
+    def _stage(self, step: Step) -> Stages:
+        values = self.objective.sign * step.values[self.operator.place(step.time)] + 0.0
+        return Stages(values, self.operator.choices(step.policy, range(step.time, step.time + 1)))
