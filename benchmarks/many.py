@@ -28,7 +28,7 @@ def row(problem: str, sizes: dict, name: str, ends: tuple[float, float]) -> list
     values = np.linspace(*ends, POINTS).tolist()
 
     def first() -> None:
-        reuse._libraries.clear()
+        reuse._compiled.clear()
         mdplang.load(problem, **sizes).solve()
 
     firsts = [milliseconds(first) for _ in range(7)]

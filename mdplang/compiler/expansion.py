@@ -66,13 +66,12 @@ class Expander:
         self._frame_words = frame.TRAIL + max(writer.most_loops for writer in writers)
         self.addresses = np.array(self._module.load(optimise=False), np.int64)
 
-    @property
-    def optimised(self) -> bool:
-        return self._module.is_optimised
-
-    @property
-    def seconds_to_optimise(self) -> float:
-        return self._module.seconds_to_optimise
+    def has_run(self, seconds: float) -> None:
+        """Optimises the code once the time spent in it would have paid for that."""
+        code = self._module.code
+        code.seconds += seconds
+        if not code.is_optimised and code.seconds > self._module.seconds_to_optimise:
+            self.optimise()
 
     def optimise(self) -> None:
         self.addresses[:] = self._module.load(optimise=True)

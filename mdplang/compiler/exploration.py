@@ -57,7 +57,8 @@ class Exploration:
         self.count[[s.LABELS_FOUND, s.LEVEL]] = GOAL + 1, -1
         self._spare_batches: list[Batch] = []
         self._watch: Callable[[Exploration], None] | None = None
-        self._looked_at, self._unoptimised_seconds = 0, 0.0
+        self._looked_at = 0
+        self._seconds = 0.0  # of running, that the expander has not been told of
 
     def _store(self) -> s.Store:
         nodes, rows, label, target = (np.zeros(1, np.uint32) for _ in range(4))
@@ -177,10 +178,11 @@ class Exploration:
             self._watch(self)
         if self.entries - self._looked_at > LONGEST_RUN // 2:
             self._look_around()
-        if not self.expander.optimised and outcome != s.FINISHED:
-            self._unoptimised_seconds += time.perf_counter() - began
-            if self._unoptimised_seconds > self.expander.seconds_to_optimise and self.entries > BATCH_ROOM:
-                self.expander.optimise()
+        if outcome != s.FINISHED:
+            self._seconds += time.perf_counter() - began
+            if self.entries > BATCH_ROOM:
+                self.expander.has_run(self._seconds)
+                self._seconds = 0.0
         return outcome
 
     def _error(self, outcome: int) -> Exception:

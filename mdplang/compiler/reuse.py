@@ -11,6 +11,7 @@ import struct
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,7 +24,17 @@ from mdplang.support.native import llvm
 MOST_SHAPES = 32  # whose code is kept
 LONGEST_KEPT = 1 << 21  # characters of assembly
 
-_libraries: OrderedDict[str, tuple[llvm.Library, bool]] = OrderedDict()  # by assembly, and whether it is optimised
+
+@dataclass
+class Code:
+    """The machine code of one assembly."""
+
+    library: llvm.Library
+    is_optimised: bool
+    seconds: float = 0.0  # that it has run for, over all programs: optimising may pay only for many together
+
+
+_compiled: OrderedDict[str, Code] = OrderedDict()  # by assembly, the latest last
 _lock = threading.Lock()
 
 
@@ -35,7 +46,7 @@ class SharedModule(Module):
         self._words: list[int] = []  # the bits of a real, or the address of a table
         self._slots: dict[Expr | Table, int] = {}
         self.constants = 0  # the address of the words, once the module is loaded
-        self.is_optimised = False
+        self.code: Code
 
     def function(self, name: str, give_up_if: Callable[[str], None]) -> Function:
         self.functions.append(_Function(self, name, give_up_if))
@@ -58,14 +69,15 @@ class SharedModule(Module):
             self._kept.append(words := np.array([*self._words, 0], np.int64))
             self.constants = words.ctypes.data
         with _lock:
-            library, self.is_optimised = _libraries.pop(assembly, (None, False))
-            if library is None or optimise > self.is_optimised:
-                library, self.is_optimised = super().compile(assembly, names, optimise), optimise
+            code = _compiled.pop(assembly, None)
+            if code is None or (optimise and not code.is_optimised):
+                code = Code(super().compile(assembly, names, optimise), optimise)
             if len(assembly) <= LONGEST_KEPT:
-                _libraries[assembly] = library, self.is_optimised
-            if len(_libraries) > MOST_SHAPES:
-                _libraries.popitem(last=False)
-        return library
+                _compiled[assembly] = code
+            if len(_compiled) > MOST_SHAPES:
+                _compiled.popitem(last=False)
+        self.code = code
+        return code.library
 
 
 class _Function(Function):

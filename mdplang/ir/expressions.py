@@ -123,7 +123,8 @@ def _type_of(value: Any) -> Type:
 
 def constant(value: bool | int | float) -> Expr:
     kind = _type_of(value)
-    return _make("constant", (), value, kind, (value, value), float(value).hex() if kind is REAL else None)
+    key = float(value).hex() if kind is REAL else value
+    return _made.get(("constant", (), kind, key)) or _make("constant", (), value, kind, (value, value), key)
 
 
 TRUE, FALSE, ZERO, ONE = constant(True), constant(False), constant(0), constant(1)
@@ -160,19 +161,20 @@ def convert(value: Expr | bool | int | float, kind: Type = BOOL) -> Expr:
 
 
 def _unify(values: Iterable[Any], at_least: Type = BOOL) -> tuple[Expr, ...]:
-    exprs = tuple(value if isinstance(value, Expr) else constant(value) for value in values)
-    kind = _widest([at_least, *(expr.type for expr in exprs)])
-    return tuple(expr if expr.type is kind else convert(expr, kind) for expr in exprs)
+    exprs = [value if isinstance(value, Expr) else constant(value) for value in values]
+    kind = at_least
+    for expr in exprs:
+        kind = kind if kind is REAL or expr.type is BOOL else expr.type
+    return tuple([expr if expr.type is kind else convert(expr, kind) for expr in exprs])
 
 
 def apply(op: str, *values: Expr | bool | int | float) -> Expr:
     """An operation of `OPERATIONS`. The arguments are widened to the narrowest type for which it exists."""
     args = _unify(values)
-    while (op, args[0].type) not in OPERATIONS:
+    while (operation := OPERATIONS.get((op, args[0].type))) is None:
         if args[0].type is REAL:
             raise TypeError(f"there is no operation {op} on these types")
         args = _unify(args, INT if args[0].type is BOOL else REAL)
-    operation = OPERATIONS[op, args[0].type]
     if all(arg.op == "constant" for arg in args):
         return constant(operation.fold(*(arg.data for arg in args)))
     if simpler := _simplified(op, *args) or _tabulated(operation.fold, args):

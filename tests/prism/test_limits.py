@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdplang.compiler.expansion import Expander
+from mdplang.compiler.assembly import Module
 from mdplang.frontends.prism import scope
 from mdplang.support.diagnostics import LimitError, ModelError
 from tests.prism.models import load
@@ -60,7 +60,7 @@ def test_size(tmp_path, words, monkeypatch):
 
 
 def test_a_long_row_of_draws_does_not_stall_the_optimiser(tmp_path, monkeypatch):
-    monkeypatch.setattr(Expander, "seconds_to_optimise", 0.0)
+    monkeypatch.setattr(Module, "seconds_to_optimise", 0.0)
     coin = "mdp module m x : bool; [] true -> 0.5 : (x'=true) + 0.5 : (x'=false); endmodule "
     with pytest.raises(LimitError, match="more than 100,000 states"):
         load(tmp_path, coin + copies(400), "Pmax=? [F false]").compile(max_states=100_000)

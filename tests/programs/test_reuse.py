@@ -56,7 +56,7 @@ def test_a_changed_parameter_gives_what_a_fresh_load_gives(program, random):
     for name in random.sample(sorted(values), min(len(values), 3)):
         changed = {name: random.choice([0.9 * values[name], 0.9 * values[name], 0.0, 1.0, 2.5, -values[name]])}
         found, lower, upper = outcome(lambda changed=changed: model.replace(**changed))
-        with patch.dict(reuse._libraries, clear=True):
+        with patch.dict(reuse._compiled, clear=True):
             fresh = replace(program, settings=program.settings | changed)
             expected, least, most = outcome(lambda fresh=fresh: load(fresh))
         event("an error" if np.isscalar(least) else "a solution")
