@@ -2,5 +2,8 @@
 
 - `operator`: the Bellman operator, made of the code in `loops/`. `errors`: why there may be none.
 - `choices`: how a choice is numbered.
-- `taking`: the graph of some given choices alone.
+- `building`: from a program to a `model`, which answers for given states by `listing` their choices and their `labels`.
+- `solving`: its optimum, and by `following` a policy, that policy's values.
+- `storing`: arrays, for what needs them. `taking`: the graph of some given choices alone.
+- `faults`: their messages. `ranks`: one sweep on several machines.
 """
