@@ -16,17 +16,18 @@ import numpy as np
 
 from mdplang.arrays import Objective, Variable
 from mdplang.compiler import compile_program
-from mdplang.compiler.composition import Composed, rewritten
+from mdplang.compiler.composition import Composed, rewritten, step_expressions
+from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.questions import pruned
 from mdplang.ir.expressions import TRUE, ZERO, Expr, all_of, clamp, constant, lookup, substitute, symbol, table
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.program import Action, Check, Ending, Guard, Parameter, Program, Scalar, Step, now
-from mdplang.support.diagnostics import Error
+from mdplang.support.diagnostics import Error, LimitError
 
 LARGE_BOX = 1 << 25  # a model whose variables have fewer combinations is left as it is
 MOST_COMBINATIONS = 1 << 20  # of an array, as a table gives the rank of each
 LEAST_SAVING = 8  # times
-MOST_EXPLORED = 1 << 16  # states of the smaller model
+MOST_ENTRIES = 1 << 22  # of the smaller model
 
 
 class Group(NamedTuple):
@@ -146,7 +147,7 @@ def _group(program: Program, positions: range, starts: Sequence[np.ndarray]) -> 
     if combinations > MOST_COMBINATIONS or (smaller := _smaller_model(program, positions, starts)) is None:
         return None
     try:
-        states = compile_program(smaller, max_states=MOST_EXPLORED).states
+        states = compile_program(smaller, watch=_give_up_early).states
     except Error:  # with its guards gone it may be too large, or reach nonsense
         return None
     group = Group(positions, variables, np.zeros(0, np.int64))
@@ -159,8 +160,7 @@ def _smaller_model(program: Program, positions: range, starts: Sequence[np.ndarr
     steps = [(action, step) for action in program.actions if (step := model.whole_step(action)).stop is not TRUE]
     while True:
         own = [pruned(Step(tuple(step.next[at] for at in kept), step.draws)) for _, step in steps]
-        read = {name for step in own for code in step.next for name in code.symbols}
-        read |= {name for step in own for draw in step.draws for name in draw.count.symbols | draw.weight.symbols}
+        read = {name for step in own for expr in step_expressions(step) for name in expr.symbols}
         needed = [at for at, name in enumerate(model.state) if name in read or at in kept]
         if needed == kept:
             break
@@ -183,17 +183,23 @@ def _smaller_model(program: Program, positions: range, starts: Sequence[np.ndarr
 
 
 def _unguarded(name: str, action: Action, step: Step, unknown: frozenset[Expr]) -> Action:
-    """The action with this step, and only those limits on its choices that read no `unknown` symbol."""
+    """The action with this step. It keeps only the parameters that the step reads, and only those limits on them that
+    read no `unknown` symbol."""
+    read = frozenset().union(*(expr.symbols for expr in step_expressions(step)))
+    unknown |= {parameter.index for parameter in action.parameters} - read
 
     def weaker(guard: Guard) -> Guard:
         parts = postorder([guard.holds], lambda expr: expr.args if expr.op == "and" else ())
         return Guard(all_of(part for part in parts if part.symbols.isdisjoint(unknown)))
 
-    parameters = tuple(
-        Parameter(
-            p.index, p.count if p.count.symbols.isdisjoint(unknown) else constant(p.index.high + 1), weaker(p.guard)
-        )
-        for p in action.parameters
-    )
+    def count(parameter: Parameter) -> Expr:
+        return parameter.count if parameter.count.symbols.isdisjoint(unknown) else constant(parameter.index.high + 1)
+
+    parameters = tuple(Parameter(p.index, count(p), weaker(p.guard)) for p in action.parameters if p.index in read)
     arguments = tuple(Scalar(parameter.index) for parameter in parameters)
     return Action(name, step, guard=weaker(action.guard), parameters=parameters, arguments=arguments)
+
+
+def _give_up_early(exploration: Exploration) -> None:
+    if exploration.entries > MOST_ENTRIES:
+        raise LimitError("the smaller model is not small")

@@ -24,7 +24,7 @@ from mdplang.generated.groups import Grouped
 from mdplang.generated.loops import nests
 from mdplang.generated.loops.backups import Backup, Kind, policy_type
 from mdplang.generated.loops.layout import END, WORD, combinations
-from mdplang.generated.loops.machine import Machine, aligned_zeros
+from mdplang.generated.loops.machine import Machine, aligned_zeros, sparse_zeros
 from mdplang.generated.loops.nests import Routine
 from mdplang.generated.loops.outcomes import Outcomes
 from mdplang.generated.loops.plan import Plan
@@ -39,6 +39,7 @@ from mdplang.solvers.proofs.rounding import EPSILON, TIE, overflow
 from mdplang.support.native import require_memory
 
 LONG_HORIZON = 20_000  # from here it pays to test whether the values have become steady
+LARGE_TABLE = 1 << 22  # slots
 NEAR_OVERFLOW = 1e290
 
 
@@ -67,6 +68,7 @@ class GeneratedOperator(HorizonOperator):
         self.horizon = plan.model.program.objective.horizon or 0
         self.stationary = reached.reach.exact is None and self.horizon >= LONG_HORIZON
         self.slots = WORD * plan.layouts[None].words
+        self._is_sparse = self.slots > LARGE_TABLE and self.states < self.slots / 2
         self.machine = Machine(plan, threads)
         self._tables: dict[Site, np.ndarray] = {}
         for site in plan.sites:
@@ -132,10 +134,10 @@ class GeneratedOperator(HorizonOperator):
     # Vectors
 
     def zeros(self) -> np.ndarray:
-        return aligned_zeros(self.slots)
+        return sparse_zeros(self.slots, np.dtype(float)) if self._is_sparse else aligned_zeros(self.slots)
 
     def first_policy(self) -> np.ndarray:
-        return np.zeros(self.slots, policy_type(self.plan))
+        return (sparse_zeros if self._is_sparse else np.zeros)(self.slots, policy_type(self.plan))
 
     def padded(self, values: np.ndarray) -> np.ndarray:
         table = self.zeros()
@@ -151,7 +153,7 @@ class GeneratedOperator(HorizonOperator):
         return self.at_states(array, slice(None))
 
     def at_states(self, array: np.ndarray, states: np.ndarray | slice) -> np.ndarray:
-        found = array.take(self.reached.slots[states])
+        found = array.take(self.reached.slots_of(states))
         return found if array.dtype == np.float64 else found.astype(np.int32, copy=False)
 
     def choices(self, policy: np.ndarray, times: range) -> np.ndarray:

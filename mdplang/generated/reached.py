@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from mdplang.generated.loops.regions import Region
 from mdplang.ir.program import Program
 
 BLOCK = 1 << 16  # states are decoded this many at a time, so that their codes stay in the processor's cache
+GROWTH = 8
 NOWHERE = Region(np.zeros(0, np.uint32), np.zeros(0, np.uint32))
 
 
@@ -42,21 +44,35 @@ class Reached:
 
     def __init__(self, coding: Coding, reach: Reach, start: Start, start_slots: np.ndarray, has_horizon: bool) -> None:
         self.coding, self.layout = coding, coding.layout
-        self.reach, self.start, self._start_slots = reach, start, start_slots
+        self.reach, self.start, self._slots = reach, start, start_slots.astype(np.uint32)
         self._exact = reach.exact if has_horizon else None
         self._counts = np.cumsum([region.size for region in reach.firsts]).tolist()
         self.count: int = self._counts[-1]
         self._listed: tuple[Region, np.ndarray] | None = None  # the last region whose slots were asked for
         self._steps_in_masks = len(reach.firsts)
 
-    @cached_property
+    @property
     def slots(self) -> np.ndarray:
         """Of each state."""
-        slots = np.empty(self.count, np.uint32)
-        for region, first, last in zip(self.reach.firsts[1:], self._counts, self._counts[1:], strict=False):
-            region.slots(slots[first:last])
-        slots[: len(self._start_slots)] = self._start_slots
-        return slots
+        return self._first_slots(self.count)
+
+    def slots_of(self, states: Any) -> np.ndarray:
+        """Of some states, given as an array or a slice."""
+        if len(self._slots) == self.count:
+            return self._slots[states]
+        count = states.indices(self.count)[1] if isinstance(states, slice) else int(np.max(states, initial=0)) + 1
+        return self._first_slots(count)[states]
+
+    def _first_slots(self, count: int) -> np.ndarray:
+        """Of at least so many states. They are listed only as far as is asked, as there may be 400 million."""
+        if count > len(self._slots):
+            last = bisect.bisect_left(self._counts, min(max(count, GROWTH * len(self._slots)), self.count))
+            slots = np.empty(self._counts[last], np.uint32)
+            for step in range(1, last + 1):
+                self.reach.firsts[step].slots(slots[self._counts[step - 1] : self._counts[step]])
+            slots[: self._counts[0]] = self._slots[: self._counts[0]]
+            self._slots = slots
+        return self._slots
 
     @cached_property
     def _numbers(self) -> np.ndarray:
@@ -66,7 +82,7 @@ class Reached:
         return numbers
 
     def keys(self, states: Any) -> np.ndarray:
-        slots = np.atleast_1d(self.slots[states])
+        slots = np.atleast_1d(self.slots_of(states))
         keys = np.empty((len(slots), key_words(self.coding.fields)), np.int64)
         for first in range(0, len(slots), BLOCK):
             part = slots[first : first + BLOCK]
@@ -96,7 +112,7 @@ class Reached:
         """Where these states are in `states_at(step)`; -1 for one that does not exist then."""
         if self._exact is None or step == 0:
             return np.where(states < self.count_at(step), states, -1)
-        present, wanted = self.slots_at(step), self.slots[states]
+        present, wanted = self.slots_at(step), self.slots_of(states)
         if not len(present):
             return np.full(len(wanted), -1)
         places = np.minimum(present.searchsorted(wanted), len(present) - 1)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-LAZY_FROM = 1 << 25  # states
+LAZY_FROM = 1 << 22  # states
 
 
 def column(count: int, part: Callable[[np.ndarray | slice], np.ndarray]) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import mmap
 from collections.abc import Callable
 from concurrent.futures import wait
 from functools import partial
@@ -33,6 +34,11 @@ def aligned_zeros(count: int) -> np.ndarray:
     room = np.zeros(count + CACHE_LINE)
     first = -room.ctypes.data // 8 % CACHE_LINE
     return room[first : first + count]
+
+
+def sparse_zeros(count: int, kind: np.dtype) -> np.ndarray:
+    """For a table of which much is never used. NumPy asks for huge pages, and one slot would cost a whole one."""
+    return np.frombuffer(mmap.mmap(-1, count * kind.itemsize, access=mmap.ACCESS_COPY), kind)
 
 
 class Machine:
