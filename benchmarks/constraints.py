@@ -21,7 +21,7 @@ def timed(command: list[str], repeats: int, seconds: int) -> tuple[float, str]:
         runs = [execute(["timeout", str(seconds), *command]) for _ in range(repeats)]
     except SystemExit as failure:
         print(failure, file=sys.stderr)
-        return float("inf"), "nan"
+        return float("inf"), "0 nan"
     return statistics.median(run.seconds for run in runs), runs[0].output
 
 
@@ -55,7 +55,10 @@ def main() -> None:
     print(f"| mdplang | {answer['value']:.8g} | {own:.2f} | 1 |", flush=True)
     for name, arguments in peers.items():
         seconds, output = timed([options.peers, *arguments], 1, options.seconds)
-        print(f"| {name} | {float(output.split()[-1]):.8g} | {seconds:.2f} | {seconds / own:.1f} |", flush=True)
+        print(
+            f"| {name} | {float(output.splitlines()[-1].split()[1]):.8g} | {seconds:.2f} | {seconds / own:.1f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

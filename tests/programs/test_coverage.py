@@ -13,6 +13,7 @@ from mdplang.support.files import source_of
 from tests.hidden.oracle import tiny
 from tests.programs.declarations import random_program
 from tests.programs.drawing import Dice
+from tests.programs.limits import with_limits
 from tests.programs.shocks import with_shocks
 
 MOST_PROGRAMS = 2000
@@ -63,6 +64,7 @@ def found(text):
 
 def test_everything_is_generated():
     missing = wanted().difference(found(with_shocks(random_program(SeededDice(0), "discounted"), 1).text))
+    missing -= set(found(with_limits(random_program(SeededDice(0)), "true", [("load", "<=", 1)]).text))
     # Hidden state has random programs of its own, in tests/hidden.
     missing -= {each for each in found(tiny(0).text(horizon=2)) if each.endswith(("hidden", "observe"))}
     for seed in range(MOST_PROGRAMS):
