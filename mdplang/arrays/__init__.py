@@ -5,6 +5,7 @@
 - `states`: variables packed into keys. `keys`: the hash table that numbers them. `runs`: arithmetic on bounds.
 - `timeline`: states with and without their time.
 - `policy`: what to choose in each state. `transforms`: the chain of a policy.
+- `hidden`: a model with hidden state, and its kind of policy. `views`: that model, cut up for the solver.
 - `flatten`: the graph without chance nodes. `sampling`: where a choice leads.
 """
 

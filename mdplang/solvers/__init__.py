@@ -3,6 +3,7 @@
 - `operator`: the Bellman operator, as the methods see it.
 - `methods`: value iteration, policy iteration and the others, in one table. `iteration` decides when they stop.
 - `search/`: the quickest ways to a candidate on a stored process.
+- `beliefs/`: the point-based search, for hidden state.
 - `proofs/`: all that a bound depends on. It is handed the search, and never imports it.
 - `logit`: `choice logit`, reduced to plain solves. `likelihood`: that of observed choices, and its scores.
 - `objectives`: the way in, which puts these together.

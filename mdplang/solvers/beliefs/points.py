@@ -245,15 +245,35 @@ def best_q(points: Points, point: int) -> int:
 
 
 @kernel
+def sweep_seen(views: Views, points: Points, enough: float, budget: int) -> tuple[float, int]:
+    """Value iteration on the corners as if every state were seen. Returns the last change, and the work done."""
+    change, work = math.inf, 0
+    while change > enough and work < budget:
+        change = 0.0
+        for corner in reversed(range(len(views.state))):
+            before, offset = points.value[corner], views.first_choice[points.view[corner]] - points.first_q[corner]
+            for at in range(points.first_q[corner], points.first_q[corner + 1]):
+                row, first, later = views.row[offset + at] + points.state[corner], views.first_branch[offset + at], 0.0
+                for entry in range(views.first_entry[row], views.first_entry[row + 1]):
+                    corners = views.first_corner[views.next_view[first + views.branch[entry]]]
+                    later += views.probability[entry] * points.value[corners + views.target[entry]]
+                points.q[at] = min(points.q[at], views.reward[row] + views.discount[offset + at] * later)
+                work += 4 + views.first_entry[row + 1] - views.first_entry[row]
+            best_q(points, corner)
+            change = max(change, before - points.value[corner])
+    return change, work
+
+
+@kernel
 def refresh(views: Views, points: Points, index: Index, scratch: Scratch, first: int, last: int) -> tuple[float, int]:
-    """Backs up some points, with no search for new witnesses. Returns the greatest change, and the work done.
+    """Backs up some points' best choices, with no search for witnesses. Returns the greatest change, and the work done.
 
     On corners with no witnesses this is a sweep towards Hauskrecht's fast informed bound.
     """
     change, work = 0.0, 0
     for point in reversed(range(first, last)):
         for at in range(points.first_q[point], points.first_q[point + 1]):
-            if points.first_link[at] != NONE or point < len(views.state):
+            if point < len(views.state) or (points.first_link[at] != NONE and points.q[at] >= points.value[point]):
                 before = points.q[at]
                 work += back_up(views, points, index, scratch, point, at, False)
                 change = max(change, before - points.q[at])

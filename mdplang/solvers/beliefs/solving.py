@@ -31,6 +31,15 @@ FIRST_ROUND = 20_000
 LONGEST_ROUND = 30_000_000
 DEEPEST_TRIAL = 300
 
+AIMED_AT = 0.3  # of the gap: a trial tries to bring it down to this
+DROPPED = 0.3  # of the gap: the most that can be lost in all by leaving unlikely states out of points
+WORTH_A_NODE = 1e-3  # of the gap: the least that a new node must gain, if it did so at every step
+FROM_CORNERS = 0.3  # of the trials' work starts at corners, on which every point's bound leans
+REHEARSED = 0.5  # of the lower bound's points come from simulated runs
+REMEMBERED = 0.1  # of the rounds so far: a node that was not the best in these leaves the table
+BETWEEN_SWEEPS = 1.15  # the factor by which the work grows from one time of sweeping to the next
+SWEPT = 0.3  # of the work since then may go to sweeps
+
 Stop = Literal["time", "memory", "iterations", "rounding", "interrupt"]
 
 
@@ -89,7 +98,9 @@ class Search:
         if not math.isfinite(8 * self.largest_reward * self.steps):
             raise overflow()
         self.round, self.work, self.work_when_tightened, self.recent = 0, 0, 0, 0
-        self.seconds_to_prove, self.room, self.corner_share = 0.0, 64, 0.3
+        self.seconds_to_prove = 0.0
+        self.room = 64  # for new points in a round
+        self.backups = 0  # of the lower bound, in the last round
         self.seed, self.visited = np.ones(1, np.int64), np.zeros(0, np.int64)
         self.scratch = points.Scratch.room_for(views)
         self.space = vectors.Workspace.room_for(views, views.next_view.copy())
@@ -114,8 +125,12 @@ class Search:
     @property
     def rounding(self) -> float:
         """About what the proof of one bound will add to the gap."""
-        largest = np.abs(self.points.value[: len(self.views.state)]).max() + self.largest_reward
-        return proofs.allowance(self.views, largest) * self.steps
+        return proofs.allowance(self.views, self.scale) * self.steps
+
+    @property
+    def scale(self) -> float:
+        """About how large values are."""
+        return float(np.abs(self.points.value[: len(self.views.state)]).max()) + self.largest_reward
 
     def allowed(self, lower: float, upper: float) -> float:
         """The gap that was asked for."""
@@ -131,6 +146,14 @@ class Search:
 
     def advance(self) -> None:
         """One round, and then, every so often, the sweeps that spread what the rounds have found."""
+        self._run_round()
+        if self.work > BETWEEN_SWEEPS * self.work_when_tightened:
+            budget = int(SWEPT * (self.work - self.work_when_tightened))
+            enough = 0.01 * (self.upper - self.lower) / self.steps
+            self._both(lambda: self._sweep_points(enough, budget), lambda: self._close(enough, budget))
+            self.work_when_tightened = self.work
+
+    def _run_round(self) -> None:
         views, gap = self.views, self.upper - self.lower
         self.round += 1
         size = int(self.points.counts[0] + self.nodes.count[0])
@@ -140,26 +163,30 @@ class Search:
         self.index = points.Index.of(views, self.points, self.recent)
         table, before = self._table(len(self.visited)), int(self.points.counts[0])
         q = self.points.q[: self.points.first_q[before]].copy()
-        negligible = min(0.03 * gap / (self.steps * self.steps * self.largest_reward), 1e-2)
-        aim = trials.Aim(0.3 * gap, negligible, self.round, budget, self.corner_share)
+        negligible = min(DROPPED * gap / (self.steps * self.scale), 1e-2)
+        aim = trials.Aim(AIMED_AT * gap, negligible, self.round, budget, FROM_CORNERS)
         path = np.zeros(DEEPEST_TRIAL if self.has_loops else int(min(10 * self.steps, len(views.seen))) + 1, np.int64)
-        visited = np.zeros(4 * self.room + 2 * len(path), np.int64)
-        upper = self.points, self.index, self.scratch, self.nodes, table, table.scores(), aim, self.seed, path, visited
+        visited = np.zeros(self.backups + 4 * self.room + 4 * len(path), np.int64)
+        upper = self.points, self.index, self.scratch, self.nodes, table, table.scores(), aim, self.seed, path
+        rehearsed = int(REHEARSED * self.backups) + len(path)
         lower = self.points, q, self.nodes, table, self.space, table.scores(), self.visited
         first_new = int(self.nodes.count[0])
-        (count, work), (_, other_work) = self._both(
-            lambda: trials.run_trials(views, *upper),
-            lambda: vectors.back_up_points(views, *lower, 1e-3 * gap / self.steps, negligible, self.round, budget),
+
+        def walk() -> tuple[int, int]:
+            first, work = trials.run_rehearsals(views, *upper, visited[:rehearsed])
+            count, more = trials.run_trials(views, *upper, visited[first:])
+            return first + count, work + more
+
+        (count, work), (self.backups, other_work) = self._both(
+            walk,
+            lambda: vectors.back_up_points(
+                views, *lower, WORTH_A_NODE * gap / self.steps, negligible, self.round, budget
+            ),
         )
         self.visited, self.recent = visited[:count], before
         self.room *= 2 if work < budget else 1
         self.work += max(work, other_work)
         self._find_root(first_new)
-        if self.work > 1.15 * self.work_when_tightened:
-            budget = int(0.3 * (self.work - self.work_when_tightened))
-            enough = 0.01 * (self.upper - self.lower) / self.steps
-            self._both(lambda: self._sweep_points(enough, budget), lambda: self._close(enough, budget))
-            self.work_when_tightened = self.work
 
     def proved(self) -> tuple[float, float, proofs.Plan]:
         """The two bounds, and the plan that earns the lower. A closed plan is far smaller, so it is preferred."""
@@ -186,16 +213,20 @@ class Search:
 
     def _table(self, spare: int) -> vectors.Table:
         self.nodes.used[: self.blind] = self.nodes.used[self.root] = self.round
-        return vectors.Table.of(self.views, self.nodes, self.round - 3 - int(self.round * 0.1), spare)
+        return vectors.Table.of(self.views, self.nodes, self.round - 3 - int(self.round * REMEMBERED), spare)
 
     def _find_root(self, first: int) -> None:
         roots = np.append(self.root, first + np.flatnonzero(self.nodes.view[first : self.nodes.count[0]] == 0))
         self.root = int(roots[self.nodes.value[self.nodes.first_value[roots]].argmax()])
 
     def _inform(self, enough: float) -> None:
-        """The fast informed bound, as far as a fair share of the work gets."""
+        """The value with everything seen, and from there the fast informed bound, each for a share of the work."""
         change, spent = math.inf, 0
         while change > enough and spent < 20 * LONGEST_ROUND and not self.must_stop():
+            change, work = points.sweep_seen(self.views, self.points, enough, LONGEST_ROUND)
+            spent += work
+        change, spent = math.inf, 0
+        while change > enough and spent < 5 * LONGEST_ROUND and not self.must_stop():
             change, work = points.refresh(self.views, self.points, self.index, self.scratch, 0, len(self.views.state))
             spent += work
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from mdplang.arrays.views import Views
 from mdplang.solvers.beliefs.points import NONE, Index, Points, Scratch, add_informed, back_up, best_q, ceiling_of
 from mdplang.solvers.beliefs.pools import random
+from mdplang.solvers.beliefs.successors import propagate
 from mdplang.solvers.beliefs.vectors import Nodes, Table, best_node
 from mdplang.support.native import kernel
 
@@ -62,6 +64,64 @@ def run_trials(
             count, depth, is_descending = count + 1, depth - 1, False
         corner_work += work - began if start else 0
     return count, work
+
+
+@kernel
+def run_rehearsals(
+    views: Views,
+    points: Points,
+    index: Index,
+    scratch: Scratch,
+    nodes: Nodes,
+    table: Table,
+    scores: np.ndarray,
+    aim: Aim,
+    seed: np.ndarray,
+    path: np.ndarray,
+    visited: np.ndarray,
+) -> tuple[int, int]:
+    """Finds points for the lower bound alone, by simulating runs. Returns how many were `visited`, and the work.
+
+    A run mixes the actions of the best node with those that are best in the true state, as in Shani's FSVI. It finds a
+    distant reward long before the upper bound would lead there.
+    """
+    count, work, after = 0, 0, scratch.after
+    while count + len(path) <= len(visited) and work < aim.budget and _has_room(points, scratch):
+        depth, state, node, gap, peeking = 0, 0, NONE, aim.gap, random(seed)
+        path[0] = 0
+        while depth + 1 < len(path) and _has_room(points, scratch):
+            point = path[depth]
+            view, first, last = points.view[point], points.first_state[point], points.first_state[point + 1]
+            if node == NONE or random(seed) < peeking:
+                corner = views.first_corner[view] + state
+                choice = views.first_choice[view] + best_q(points, corner) - points.first_q[corner]
+            else:
+                choice = nodes.choice[node]
+            entry = _draw_entry(views, views.row[choice] + state, seed)
+            work += propagate(views, choice, points.state[first:last], points.weight[first:last], after)[1]
+            if entry == NONE or after.count[views.branch[entry]] == 0:
+                break
+            branch, state = views.branch[entry], views.target[entry]
+            view, gap = views.next_view[views.first_branch[choice] + branch], gap / max(views.discount[choice], 1e-9)
+            node, lower, effort = best_node(table, table.frozen[view], view, after, branch, aim.negligible, scores)
+            depth, work = depth + 1, work + effort
+            path[depth] = _point_of(views, points, index, scratch, view, branch, aim.negligible)
+            if points.value[path[depth]] - lower / after.mass[branch] < gap:
+                break
+        for place in range(depth + 1):
+            visited[count + place] = path[depth - place]
+        count += depth + 1
+    return count, work
+
+
+def _draw_entry(views: Views, row: int, seed: np.ndarray) -> int:
+    """NONE if the run ends."""
+    left = random(seed)
+    for entry in range(views.first_entry[row], views.first_entry[row + 1]):
+        left -= views.probability[entry]
+        if left <= 0.0:
+            return entry
+    return NONE
 
 
 def _has_room(points: Points, scratch: Scratch) -> bool:
@@ -123,7 +183,7 @@ def _draw_branch(
             break
         branch, left = NONE, random(seed) * untried
         for other in range(after.branches[0]):
-            if after.mass[other] > 0.0 and scratch.bound[other] > -1e308 and left >= 0.0:
+            if after.mass[other] > 0.0 and scratch.bound[other] > -math.inf and left >= 0.0:
                 branch, left = other, left - after.mass[other]
         if branch == NONE:
             break
@@ -131,7 +191,7 @@ def _draw_branch(
         node, lower, effort = best_node(table, table.frozen[view], view, after, branch, aim.negligible, scores)
         nodes.used[node] = aim.round
         excess = scratch.bound[branch] - lower - gap * after.mass[branch]
-        scratch.bound[branch], untried, work = -1.5e308, max(untried - after.mass[branch], 0.0), work + effort
+        scratch.bound[branch], untried, work = -math.inf, max(untried - after.mass[branch], 0.0), work + effort
         if excess > 0.0:
             total += excess
             if random(seed) * total <= excess:

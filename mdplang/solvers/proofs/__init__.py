@@ -8,5 +8,6 @@ Nothing here imports the search. Where a check needs a candidate, it asks the `S
 - Objectives: `discounted`, `total`, `probability`, `average` with `gains`.
 - A horizon: `horizon`, `induction` and `stored_horizon`.
 - The soft operator of `choice logit`: `logit`.
+- Hidden state: `beliefs`.
 - A policy's long run: `recurrence`, `bias` and `flows`.
 """
