@@ -28,7 +28,7 @@ def flatten(values: tuple, flat: list[Any]) -> tuple:
             flat.append(value)
             types.append(kind)
         elif isinstance(value, _ARRAYS):
-            array = value if kind is np.ndarray else np.asarray(value)
+            array: Any = value if kind is np.ndarray else np.asarray(value)
             flags = array.flags
             if not flags.c_contiguous:
                 raise TypeError("a kernel needs contiguous arrays")
