@@ -115,7 +115,13 @@ class Builder:
         """
         total = sum((chance for chance, _ in chances), convert(0.0))
         if if_rates:
-            look_like_rates = all_of([apply("le", 1.5, total), *(apply("le", 0, chance) for chance, _ in chances)])
+            look_like_rates = all_of(
+                [
+                    apply("le", 1.5, total),
+                    apply("lt", total, math.inf),
+                    *(apply("le", 0, chance) for chance, _ in chances),
+                ]
+            )
             self.check(
                 look_like_rates, span, "these probabilities sum to {0}", total, hint=f"they must sum to 1; {if_rates}"
             )

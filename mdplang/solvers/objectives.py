@@ -15,7 +15,7 @@ from mdplang.solvers.methods import AUTO, METHODS, Method
 from mdplang.solvers.proofs import average, total
 from mdplang.solvers.proofs.accuracy import Bounds, Target
 from mdplang.solvers.proofs.bias import bias
-from mdplang.solvers.proofs.candidates import Search
+from mdplang.solvers.proofs.candidates import CHEAP_ENTRIES, Search
 from mdplang.solvers.proofs.horizon import Horizon
 from mdplang.solvers.proofs.infinities import gamble
 from mdplang.solvers.proofs.probability import probability
@@ -117,6 +117,7 @@ def _answer(
             result.find_bias = partial(
                 bias, process, result.choice, result.values, objective.sign, StoredSearch(Budget(budget.threads))
             )
+            result.bias_is_costly = process.duration is not None and process.entries > CHEAP_ENTRIES
         return result
     horizon = Horizon(stored_horizon(process, objective, table, budget.threads), objective)
     bounds = horizon.solve(target, budget)

@@ -64,3 +64,11 @@ def test_time_bounds_are_refused(tmp_path, asked):
     (tmp_path / "repair.sm").write_text(REPAIR)
     with pytest.raises(mdplang.Error, match="on a `ctmc` are not supported"):
         mdplang.load(tmp_path / "repair.sm", property=asked).solve()
+
+
+def test_a_large_chain_that_mixes_quickly(tmp_path):
+    """Fifteen switches, which are independent. Switch k is on for the share k / (k + 2) of the time."""
+    modules = [f"module m{k} x{k} : bool; [] true -> (x{k} ? 2 : {k}) : (x{k}'=!x{k}); endmodule" for k in range(1, 16)]
+    (tmp_path / "switches.sm").write_text("\n".join(["ctmc", *modules]))
+    solution = mdplang.load(tmp_path / "switches.sm", property="S=? [x1 & x6]").solve()
+    assert solution.lower <= 1 / 3 * 6 / 8 <= solution.upper

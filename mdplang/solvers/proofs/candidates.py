@@ -110,3 +110,9 @@ class Search(ABC):
     @abstractmethod
     def while_quick(self, iterate: Iterate, goal: Callable[[], float]) -> bool:
         """Sweeps until the span of the changes is within `goal()`. False as soon as that looks slow."""
+
+    @abstractmethod
+    def quick_potential(
+        self, operator: StoredOperator, duration: np.ndarray, goal: Callable[[float], float]
+    ) -> tuple[float, np.ndarray] | None:
+        """A chain's gain for each unit of time and its potential, to within `goal(gain)`. None if that looks slow."""

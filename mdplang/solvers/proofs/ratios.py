@@ -8,6 +8,7 @@ r - g t + Ph - h, each divided by its t. A good h comes from the same component 
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from mdplang.arrays import Process
 from mdplang.arrays.transforms import jump, leaking, rewired
 from mdplang.solvers.budget import Stall
 from mdplang.solvers.proofs.backups import StoredOperator
-from mdplang.solvers.proofs.candidates import Search
+from mdplang.solvers.proofs.candidates import CHEAP_ENTRIES, Search, Solver
 from mdplang.solvers.proofs.certificates import NEAR_TIE
 from mdplang.solvers.proofs.gains import Gains, Widths
 from mdplang.solvers.proofs.reduction import leaders
@@ -36,10 +37,17 @@ class _Estimate(NamedTuple):
 
 def gains_per_time(process: Process, label: np.ndarray, count: int, widths: Widths, search: Search) -> Gains:
     """As `gains`. The result's potential and advantages are not meant for further use."""
+
+    def is_tight(found: Gains) -> bool:
+        return bool(np.all(found.upper - found.lower <= widths(found.lower, found.upper)))
+
     ratios = _Ratios(process, label, count, widths, search)
+    is_large_chain = count == 1 and process.choices == process.states and process.entries > CHEAP_ENTRIES
+    if is_large_chain and (quick := ratios.of_chain()) and is_tight(quick):
+        return quick
     first = ratios.refined(process.reward, np.zeros(count), process.graph.first_row[: process.states].copy())
     found = first.found
-    if np.all(found.upper - found.lower <= widths(found.lower, found.upper)) or search.budget.exhausted:
+    if is_tight(found) or search.budget.exhausted:
         return found
     # Rounding is large beside a very short step. Each side's own potential spreads it over the longer ones.
     high = ratios.refined(first.above, first.gain, found.policy.copy()).found
@@ -55,8 +63,31 @@ class _Ratios:
         self.component = np.repeat(label, np.diff(process.graph.first_row[: process.states + 1]))  # of each choice
         self.duration = np.where(self.component < 0, process.lasting.max(), process.lasting)
         self.shortest, self.longest = self._spread(process)
-        self.solver = search.solver(leaking(process), 1.0)
         self.leaders = leaders(label, count)
+
+    @cached_property
+    def solver(self) -> Solver:
+        return self.search.solver(leaking(self.exact.process), 1.0)
+
+    def of_chain(self) -> Gains | None:
+        """With no policy to choose, and if the chain mixes quickly, g and h come from one linear system."""
+
+        def goal(gain: float) -> float:
+            return 0.4 * float(self.widths(np.array([gain]), np.array([gain]))[0])
+
+        if not (found := self.search.quick_potential(self.exact, self.duration, goal)):
+            return None
+        gain, reward = np.array([found[0]]), self.exact.reward
+        above, below = self._less(reward, -reward, gain)
+        step = self.exact.padded(found[1])
+        above, below = self.exact.advantages(above, step), self.exact.advantages(below, -step)
+        return self._estimate(gain, above, below, self.first_choice).found
+
+    def _less(self, above: np.ndarray, below: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Bounds on rewards, and on their opposites, after `gain` is taken off for each unit of time."""
+        taken = gain[self.component] * self.duration
+        rounding = 2 * EPSILON * np.abs(taken)
+        return outward(above - taken, 1, 2 * EPSILON) + rounding, outward(below + taken, 1, 2 * EPSILON) + rounding
 
     def _spread(self, process: Process) -> tuple[np.ndarray, np.ndarray]:
         """Bounds on positive durations t + Pw - w, which have the same long-run means. Each instant step borrows a
@@ -106,9 +137,7 @@ class _Ratios:
                 highest = np.maximum(highest, now.gain + surplus)
 
             gain = now.gain + surplus
-            taken = (gain - now.gain)[self.component] * self.duration
-            rounding = 2 * EPSILON * np.abs(taken)
-            above, below = outward(now.above - taken, 1) + rounding, outward(now.below + taken, 1) + rounding
+            above, below = self._less(now.above, now.below, gain - now.gain)
             aim = 0.0 if solver.small else max(0.1 * wanted.min(), 1e-9 * span[span > wanted].min(initial=span.max()))
             values = self._discounted(above, policy, interest, aim)
             surplus, step = (

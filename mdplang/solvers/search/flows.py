@@ -7,8 +7,8 @@ iterating has cost as much as it would, or has stopped making progress.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -18,9 +18,8 @@ from mdplang.solvers.budget import Stall, settles
 from mdplang.solvers.proofs.contraction import DAMPING
 from mdplang.solvers.proofs.flows import Flows, busiest, send
 from mdplang.solvers.proofs.rounding import EPSILON
+from mdplang.solvers.search.krylov import LinearMap, bicgstab
 from mdplang.support.native import kernel
-
-LinearMap = Callable[[np.ndarray], np.ndarray]
 
 MOST_DENSE_NODES = 500
 FOLLOWING_STEPS = 60
@@ -159,30 +158,13 @@ class FlowSolver(Flows):
 
 
 def _bicgstab(left: LinearMap, right: np.ndarray, enough: float) -> np.ndarray:
-    """SciPy's would cost its import, and its products run on BLAS threads, whose number changes the result."""
-
-    def dot(one: np.ndarray, other: np.ndarray) -> float:
-        return np.einsum("i,i", one, other)
-
-    solution = np.zeros(len(right))
-    residual = right
-    direction = right
-    alignment = dot(right, right)
-    best, least = solution, np.abs(right).sum()
+    best, least = np.zeros(len(right)), np.abs(right).sum()
     enough = max(enough, 1e-10 * least)
-    for _ in range(KRYLOV_STEPS):
-        image = left(direction)
-        length = alignment / dot(right, image)
-        solution, residual = solution + length * direction, residual - length * image
+    for solution, residual in islice(bicgstab(left, right), KRYLOV_STEPS):
         if (size := np.abs(residual).sum()) < least:
-            best, least = solution, size
+            best, least = solution.copy(), size
         if not size > enough:
             break
-        pushed = left(residual)
-        damping = dot(pushed, residual) / dot(pushed, pushed)
-        solution, residual = solution + damping * residual, residual - damping * pushed
-        earlier, alignment = alignment, dot(right, residual)
-        direction = residual + alignment * length / (earlier * damping) * (direction - damping * image)
     return best
 
 

@@ -13,10 +13,12 @@ from mdplang.solvers.budget import Budget
 from mdplang.solvers.iteration import MARGIN, run_discounted, run_undiscounted, sweep_limit
 from mdplang.solvers.methods import AUTO, Method, adaptive_policy_iteration, value_iteration
 from mdplang.solvers.proofs.accuracy import Target
+from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.solvers.proofs.candidates import Search, Solver
 from mdplang.solvers.proofs.contraction import Iterate
 from mdplang.solvers.proofs.rounding import largest_finite
 from mdplang.solvers.search.flows import FlowSolver
+from mdplang.solvers.search.krylov import quick_potential
 from mdplang.solvers.search.stored import ComponentSolver
 from mdplang.support.diagnostics import LimitError
 
@@ -82,3 +84,8 @@ class StoredSearch(Search):
 
     def while_quick(self, iterate: Iterate, goal: Callable[[], float]) -> bool:
         return adaptive_policy_iteration(iterate, goal, self.budget)
+
+    def quick_potential(
+        self, operator: StoredOperator, duration: np.ndarray, goal: Callable[[float], float]
+    ) -> tuple[float, np.ndarray] | None:
+        return quick_potential(operator, duration, goal, self.budget)
