@@ -15,6 +15,7 @@ from mdplang import solvers
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.thresholds import decide
 from mdplang.arrays import CompiledModel, Criterion, Policy
+from mdplang.solvers.budget import TIME_RAN_OUT
 from mdplang.solvers.methods import METHODS
 from mdplang.solvers.result import Result, Settings
 from mdplang.solvers.search.warm import Guess
@@ -52,7 +53,7 @@ def shortfall(answer: Answer) -> str | None:
     """Why the answer is not all that was asked for."""
     threshold = answer.compiled.objective.threshold
     if threshold is None:
-        return answer.result.shortfall
+        return None if answer.result.is_accepted else answer.result.shortfall
     if answer.verdict is None:
         return f"the bounds cannot decide whether the value is {threshold.relation} {threshold.bound:.15g}"
     return None
@@ -61,6 +62,8 @@ def shortfall(answer: Answer) -> str | None:
 def remedy(answer: Answer) -> str | None:
     """What to try after a shortfall."""
     settings = answer.settings
+    if answer.result.shortfall == TIME_RAN_OUT:
+        return "no policy has a bound yet, so raise --seconds"
     if settings.max_iterations is not None and answer.result.iterations >= settings.max_iterations:
         return "raise --max-iterations"
     if answer.result.engine == "generated":

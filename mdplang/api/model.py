@@ -62,7 +62,7 @@ class Model(BaseModel):
 
         `measures` computes the amounts of each `track` now, and not when `Solution.measures` first needs them.
         `engine` is `"stored"` or `"generated"`; by default the model's size decides.
-        A model with hidden state gives a `HiddenSolution`, and `seconds` accepts the best that is found in that time.
+        `seconds` accepts the best that is found in that time. A model with hidden state gives a `HiddenSolution`.
         """
         settings = Settings(method, tolerance, epsilon, max_iterations, threads, trace, engine)
         check_engine(engine, self.program)
@@ -70,13 +70,13 @@ class Model(BaseModel):
             from mdplang.api.hidden import HiddenSolution
 
             return cast("Solution", HiddenSolution.of(self, settings, seconds, max_states))
-        if seconds is not None:
-            raise UsageError("--seconds is for a model with hidden state")
         if self.properties and self.properties.is_planned:
             from mdplang.api.properties import solve_property
 
+            if seconds is not None:
+                raise UsageError("--seconds does not work with a property that is more than one objective")
             return solve_property(self, settings, max_states)
-        return Solution.of(self, max_states=max_states, measures=measures, **vars(settings))
+        return Solution.of(self, max_states=max_states, measures=measures, seconds=seconds, **vars(settings))
 
     def solve_properties(self, *, max_states: int | None = None, **options: Any) -> PropertyTable:
         """Answers all of a PRISM model's `properties` file on one exploration, with the options of `solve`.

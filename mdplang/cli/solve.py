@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> Reply:
     if options.mpi:
         return reply(options, *attempt_on_ranks(options))
     model = model_from(options)
-    if model.has_hidden_state or options.seconds is not None:
+    if model.has_hidden_state:
         return solve_hidden(options, model)
     return properties_reply(options, model) or reply(options, *attempt(options, model, model.solve))
 
@@ -73,7 +73,8 @@ def attempt(
         check_destination(options.output, inputs_of(options, model))
         check_suffix(options.output, SUFFIXES)
     try:
-        solution = solve(**solver_options(options), trace=options.trace, measures=wants_measures(options))
+        asked = {"trace": options.trace, "measures": wants_measures(options), "seconds": options.seconds}
+        solution = solve(**solver_options(options), **asked)
     except LimitError as limit:
         if limit.partial is None:
             raise
@@ -87,6 +88,8 @@ def attempt(
 
 def attempt_on_ranks(options: argparse.Namespace, policy: str | None = None) -> tuple[Solution, LimitError | None]:
     """`attempt`, under MPI. Only the first rank returns."""
+    if options.seconds is not None:  # the ranks' clocks would stop them at different sweeps
+        raise UsageError("--seconds does not work with --mpi", hint="use --max-iterations")
     with ExitStack() as stack:
         ranks = stack.enter_context(together(options))
         model = model_from(options)

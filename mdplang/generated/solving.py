@@ -14,7 +14,7 @@ from mdplang.arrays import NO_CHOICE, CompiledModel, Criterion, Objective, Polic
 from mdplang.generated.following import Following, Given
 from mdplang.generated.model import NUMBERED, GeneratedModel
 from mdplang.generated.operator import GeneratedOperator
-from mdplang.solvers.budget import Budget
+from mdplang.solvers.budget import Budget, is_out_of_time
 from mdplang.solvers.lazy import column
 from mdplang.solvers.proofs.bias import bias
 from mdplang.solvers.result import Bias, Result, Settings, Stages
@@ -157,7 +157,7 @@ def _only_choices(choices: np.ndarray) -> Policy:
 
 
 def _gave_up(result: Result, settings: Settings) -> bool:
-    return result.shortfall is not None and result.iterations != settings.max_iterations
+    return result.shortfall is not None and result.iterations != settings.max_iterations and not is_out_of_time()
 
 
 def _fits(model: GeneratedModel) -> bool:

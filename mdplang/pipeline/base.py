@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mdplang.analysis import policies, solving
 from mdplang.analysis.answer import Answer
+from mdplang.analysis.deadlines import best_within, check_seconds
 from mdplang.analysis.lookup import State, joined
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.thresholds import is_close_call
@@ -92,6 +93,7 @@ class BaseModel:
         *,
         max_states: int | None = None,
         measures: bool = False,
+        seconds: float | None = None,
         **options: Any,
     ) -> Answer:
         """The values of a policy, or else the optimum. It may fall short of the tolerance: see `require_certified`."""
@@ -101,7 +103,10 @@ class BaseModel:
             raise self.program.unasked
         solving.check_settings(settings)
         engines.check_engine(settings.engine, self.program)
+        check_seconds(seconds, self._reading.content.objective)
         if self.program and self.program.constraints:
+            if seconds is not None:
+                raise UsageError("--seconds does not work with `subject to`", hint="raise --tolerance instead")
             from mdplang.analysis.constraints import constrained_answer
 
             compiled = self.compile(max_states=max_states, threads=settings.threads)
@@ -111,11 +116,12 @@ class BaseModel:
         compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures, engine=engine)
         progress.report(f"solving {len(compiled.states):,} states")
         if make_policy is None:
-            answer = solving.optimum(compiled, settings, self._guess)
-            if compiled.engine == "stored":
+            guess = None if seconds else self._guess  # a warm search that fails starts afresh
+            answer = best_within(seconds, partial(solving.optimum, compiled, settings, guess))
+            if compiled.engine == "stored" and not answer.result.is_accepted:
                 self._latest.guess = Guess(answer.result.values, answer.result.choice)
             return self._decided_exactly(answer) if is_close_call(compiled, answer.result) else answer
-        return solving.following(compiled, make_policy(compiled), settings)
+        return best_within(seconds, partial(solving.following, compiled, make_policy(compiled), settings))
 
     def _decided_exactly(self, answer: Answer) -> Answer:
         """With the verdict that fractions give, if the model is small."""

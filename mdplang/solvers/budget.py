@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -20,6 +20,23 @@ Answer = TypeVar("Answer")
 
 LONG_ENTRIES = 200_000  # from here a kernel may outlast a user's patience
 STRIDE = 20  # steps between two looks at how fast an iteration settles
+TIME_RAN_OUT = "the time ran out"
+
+_deadline = ContextVar("deadline", default=math.inf)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """In the block, every budget refuses further iterations once this time has passed."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def is_out_of_time() -> bool:
+    return time.monotonic() > _deadline.get()
 
 
 @dataclass
@@ -40,7 +57,7 @@ class Budget:
         """Counts an iteration, unless the limit forbids another."""
         if self.stop[0]:
             raise KeyboardInterrupt
-        self.exhausted = self.limit is not None and self.iterations >= self.limit
+        self.exhausted = is_out_of_time() or (self.limit is not None and self.iterations >= self.limit)
         if not self.exhausted:
             self.iterations += 1
             if (now := time.monotonic()) > self._reported + 0.2:
@@ -49,7 +66,13 @@ class Budget:
         return not self.exhausted
 
     @property
+    def is_limited(self) -> bool:
+        return self.limit is not None or _deadline.get() < math.inf
+
+    @property
     def limit_reached(self) -> str:
+        if self.limit is None or self.iterations < self.limit:
+            return TIME_RAN_OUT
         return f"the limit of {self.limit:,} iteration{'s' * (self.limit != 1)} was reached"
 
     def interruptibly(self, entries: float, work: Callable[[], Answer]) -> Answer:
@@ -71,7 +94,8 @@ class Budget:
         kept = self.limit, self.iterations, self.exhausted
         self.limit = None
         try:
-            yield
+            with time_limit(math.inf):
+                yield
         finally:
             self.limit, self.iterations, self.exhausted = kept
 

@@ -79,6 +79,7 @@ class Result:
     iterations: int
     shortfall: str | None = None  # why the bounds, which hold all the same, are wider than was asked
     excess: float = 0.0  # how many times wider they are
+    is_accepted: bool = False  # the user takes the shortfall, and the values are what the policy is proved to earn
     find_bias: Callable[[], Bias] | None = None
     why_infinite: Callable[[int], Infinite | None] = lambda state: None
     stages: Callable[..., Stages] | None = None  # with a horizon: see `Horizon.stages`

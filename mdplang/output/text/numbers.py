@@ -33,6 +33,12 @@ def between(lower: float, upper: float) -> str:
     return f"between {low:.15g} and {high:.15g}"
 
 
+def earned(lower: float, upper: float, maximize: bool) -> str:
+    """The worse of two bounds, with the digits of `between`."""
+    _, low, _, high = between(lower, upper).split()
+    return f"at least {low}" if maximize else f"at most {high}"
+
+
 def rounded_up(error: float | Decimal, digits: int = 1) -> str:
     return f"{_directed(error, digits, ROUND_CEILING):g}"
 

@@ -13,7 +13,7 @@ from mdplang.arrays import Criterion, show_value
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.limits import limit_facts
 from mdplang.output.text.listings import heading
-from mdplang.output.text.numbers import between, bounded, column, counted, rounded_up
+from mdplang.output.text.numbers import between, bounded, column, counted, earned, rounded_up
 from mdplang.output.text.policy import policy_blocks
 from mdplang.output.text.rows import q_blocks, rows_block
 from mdplang.output.text.selection import Selection
@@ -66,13 +66,16 @@ def summary(answer: Answer, seconds: float) -> Facts:
         verdict = "undecided" if answer.verdict is None else show_value(answer.verdict)
         facts.append(("answer", f"{verdict} (is the value {threshold.relation} {threshold.bound:.15g}?)"))
     facts.append(("gain" if objective.criterion is Criterion.AVERAGE else "value", value_text(answer)))
+    if result.is_accepted and answer.headline:
+        _, lower, upper = answer.headline
+        facts.append(("earns", f"{earned(lower, upper, objective.maximize)} (a gap of {rounded_up(upper - lower, 2)})"))
     facts += limit_facts(answer.constraints)
-    if answer.first_action and not result.shortfall and not threshold:
+    if answer.first_action and not shortfall(answer) and not threshold:
         facts.append(("action", answer.decision(start or 0) or ""))
     work = f"{result.method}, {counted(result.iterations, 'iteration')}"
     work += ", generated engine" * (result.engine == "generated")
     facts.append(("time", f"{seconds:.2f} s ({work})"))
-    notes = [answer.why_infinite(), *compiled.notes, *answer.notes]
+    notes = [result.shortfall if result.is_accepted else None, answer.why_infinite(), *compiled.notes, *answer.notes]
     return Facts(facts + [("note", note) for note in notes if note])
 
 

@@ -45,7 +45,7 @@ class Horizon:
         operator, amounts = self.operator, self.operator.amounts
         may_gamble = operator.optimises and math.isinf(amounts.least) and math.isinf(amounts.greatest)
         previous = operator.horizon
-        for step in self.induction.steps(0 if budget.limit is None else None):
+        for step in self.induction.steps(None if budget.is_limited else 0):
             budget.iterations += max(previous - step.time - 1, 0)  # those left out
             previous = step.time
             if self._remembered is not None:
