@@ -1,6 +1,6 @@
 """Times `mdplang solve` and its peers as whole processes, side by side, and prints Markdown tables.
 
-The peers' Python needs `quantecon mdpsolver stormpy mdpax`. Peak memory is read with `os.wait4`, so this runs on Unix.
+The peers' Python needs `quantecon mdpsolver stormpy numba`. Peak memory is read with `os.wait4`, so this runs on Unix.
 """
 
 import argparse
@@ -51,7 +51,8 @@ def ours(arguments: list[str], cold: bool, repeats: int) -> Run:
     if cold:
         with tempfile.TemporaryDirectory() as caches:
             return median([execute(command, {"MDPLANG_CACHE": f"{caches}/{n}"}) for n in range(repeats)])
-    execute(command)  # compiles any kernel that is not cached yet; models and results are never cached
+    if repeats > 1:
+        execute(command)  # compiles any kernel that is not cached yet; models and results are never cached
     return median([execute(command) for _ in range(repeats)])
 
 
@@ -73,7 +74,12 @@ def table(cases: list[dict], folders: dict[str, str], options: argparse.Namespac
         report = json.loads(run.output)
         cells = [case["name"], f"{report['states']:,}", f"{run.seconds:.2f}", f"{run.megabytes:,.0f}"]
         if raced:
-            scripts = {name: words(f"peers/{script}") for name, script in case["peers"].items()}
+            scripts = {
+                name: words(script if "/" in script.split()[0] else f"peers/{script}")
+                for name, script in case["peers"].items()
+            }
+            if "warm_up" in case:  # so that Numba has compiled the loop
+                execute([options.peers, *words(case["warm_up"])])
             peer, name = min((execute([options.peers, *script]), name) for name, script in scripts.items())
             if case.get("compare", True) and not math.isclose(
                 printed_value(peer.output), report["value"], rel_tol=AGREEMENT
