@@ -50,21 +50,18 @@ class InDoubles(Evaluation):
         return Enclosure(1 - value, least, most)
 
     def reach(self, asked: plan.Reach, wanted: np.ndarray) -> Enclosure:
-        threshold = Threshold(">", 0.0) if asked.roughly else None
-        objective = Objective(Criterion.PROBABILITY, asked.maximize, "probability", threshold=threshold)
-        return self._solved(self._posed(objective, None, self.holds(asked.goal), self.holds(asked.missed)), wanted)
+        return self._solved(self._reaching(asked), wanted)
 
     def earn(self, asked: plan.Earn, wanted: np.ndarray) -> Enclosure:
-        unit = "cost" if asked.criterion is Criterion.UNTIL else "reward"
-        objective = Objective(asked.criterion, asked.maximize, unit, asked.discount)
+        is_until = asked.criterion is Criterion.UNTIL
+        objective = Objective(asked.criterion, asked.maximize, "cost" if is_until else "reward", asked.discount)
         goal = self.holds(asked.goal)
-        compiled = self._posed(objective, asked.earnings, goal if unit == "cost" or goal.any() else None)
+        compiled = self._posed(objective, asked.earnings, goal if is_until or goal.any() else None)
         return self._solved(compiled, wanted)
 
     def steps(self, asked: plan.Steps, wanted: np.ndarray) -> Enclosure:
         if asked.earnings is None:
-            objective = Objective(Criterion.PROBABILITY, asked.maximize, "probability")
-            compiled = self._posed(objective, None, self.holds(asked.goal), self.holds(asked.missed))
+            compiled = self._reaching(asked)
         else:
             compiled = self._posed(Objective(maximize=asked.maximize, discount=asked.discount), asked.earnings)
         objective = replace(compiled.objective, horizon=asked.count)
@@ -87,6 +84,7 @@ class InDoubles(Evaluation):
             hint = "ask it at the top of a property; --at starts in any one state"
             raise ModelError("reward bounds are not supported in other states than the initial ones", hint=hint)
         compiled = compile_program(asked.program, max_states=self.max_states, threads=self.settings.threads)
+        compiled = replace(compiled, objective=replace(compiled.objective, threshold=_threshold(asked.reach)))
         starts = compiled.start.states
         at_starts = self._solved(compiled, starts).at(starts)
         places = self.space.find([compiled.states.codes(position, starts) for position in self.variables.values()])
@@ -94,6 +92,10 @@ class InDoubles(Evaluation):
         for side, found in zip(result, at_starts, strict=True):
             side[places] = found
         return result
+
+    def _reaching(self, asked: plan.Reach | plan.Steps) -> CompiledModel:
+        objective = Objective(Criterion.PROBABILITY, asked.maximize, "probability", threshold=_threshold(asked))
+        return self._posed(objective, None, self.holds(asked.goal), self.holds(asked.missed))
 
     def _posed(
         self,
@@ -128,3 +130,8 @@ class InDoubles(Evaluation):
 
     def _named(self, state: np.intp) -> str:
         return f"state: {self.space.describe(int(state))}"
+
+
+def _threshold(asked: plan.Reach | plan.Steps) -> Threshold | None:
+    """With this one the solvers find exactly where a probability is 0 or 1, whatever the limit on iterations."""
+    return Threshold(">", 0.0) if asked.roughly else None

@@ -83,16 +83,14 @@ def bounded(expr: Expr, args: Sequence[Enclosure]) -> Enclosure:
     is_exact = are_known & ~np.isfinite(value)
     if expr.op in _ROUNDED:
         is_exact |= are_known & _is_whole(value) & _are_whole(expr, args)
+        if len(args) == 2:  # an infinity absorbs whatever is finite
+            is_exact = is_exact | (lower == upper) & (_is_infinite(args[0]) | _is_infinite(args[1]))
         margin = 1 if expr.op in ("pow", "log") else 0  # C's library may be off by a unit in the last place
         lower, upper = (np.nextafter(side, to) for side, to in ((lower, -math.inf), (upper, math.inf)))
         lower, upper = lower - margin * np.abs(lower) * 1e-15, upper + margin * np.abs(upper) * 1e-15
         if expr.op == "mul":
             is_exact |= _is_zero(args[0]) & np.isfinite(args[1].upper - args[1].lower)
             is_exact |= _is_zero(args[1]) & np.isfinite(args[0].upper - args[0].lower)
-        elif expr.op in ("add", "sub"):  # an infinity absorbs whatever is finite
-            is_exact |= np.isinf(function(*(arg.lower for arg in args))) & (
-                _is_infinite(args[0]) | _is_infinite(args[1])
-            )
     lower, upper = np.where(np.isnan(lower), -math.inf, lower), np.where(np.isnan(upper), math.inf, upper)
     return Enclosure(value, np.where(is_exact, value, lower), np.where(is_exact, value, upper))
 

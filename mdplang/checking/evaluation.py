@@ -129,9 +129,12 @@ class Evaluation(ABC):
             case plan.Roughly(probability):
                 _, lower, upper = self.value(probability, wanted)
                 return self.doubles(np.where(upper == 0, 0.0, np.where(lower == 1, 1.0, 0.5)))
+            case plan.Decided(condition):
+                return Enclosure.of(self.holds(condition, wanted))
             case plan.Guarded():
                 self._check(asked, wanted)
                 return self.value(asked.value, wanted)
+        assert isinstance(asked, plan.Filter)
         return self._filter(asked, wanted)
 
     def _filter(self, asked: plan.Filter, wanted: np.ndarray) -> Enclosure:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,13 @@ from mdplang.checking.enclosures import Enclosure
 from mdplang.ir.properties import Filter
 from mdplang.support.diagnostics import ModelError
 
-_MONOTONE = {"min": np.min, "max": np.max, "forall": np.all, "exists": np.any, "count": np.count_nonzero}
+_MONOTONE: dict[str, Any] = {
+    "min": np.min,
+    "max": np.max,
+    "forall": np.all,
+    "exists": np.any,
+    "count": np.count_nonzero,
+}
 
 
 def in_order(states: np.ndarray, space: StateSpace) -> np.ndarray:

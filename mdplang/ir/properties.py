@@ -50,6 +50,7 @@ class Steps:
     maximize: bool
     goal: Expr = FALSE
     missed: Expr = FALSE
+    roughly: bool = False
     earnings: Earnings | None = None
     discount: float = 1.0
 
@@ -85,6 +86,13 @@ class Roughly:
     """A probability that is 0 or 1, and 1/2 for any other."""
 
     probability: Expr
+
+
+@dataclass(frozen=True)
+class Decided:
+    """A condition that the bounds must decide. If they could leave it open, 0 and 1 could not be told exactly."""
+
+    condition: Expr
 
 
 @dataclass(frozen=True)
@@ -139,7 +147,7 @@ class Multi:
     concerns: tuple[Concern, ...]
 
 
-Operator = Reach | Steps | Earn | Avoid | Complement | Roughly | Guarded | Filter | Unfolded | Multi
+Operator = Reach | Steps | Earn | Avoid | Complement | Roughly | Decided | Guarded | Filter | Unfolded | Multi
 
 
 class Plan(NamedTuple):

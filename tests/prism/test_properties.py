@@ -44,6 +44,17 @@ module choice
 endmodule
 rewards [sure] true : 3; [risk] true : 1; endrewards
 """
+RACE = """
+ctmc
+module race
+  x : [0..3];
+  [] x=0 -> 1 : (x'=1);
+  [go] x=0 -> 3 : (x'=2);
+  [] x=2 -> 2 : (x'=3);
+  [] x=3 -> 5 : (x'=2);
+endmodule
+rewards x=0 : 2; x=2 : 7; [go] true : 1; endrewards
+"""
 LONG = "dtmc module m x : [0..6000]; [] x<6000 -> 0.5 : (x'=x+1) + 0.5 : true; endmodule"
 
 
@@ -135,10 +146,22 @@ def test_a_threshold_that_equals_the_value(tmp_path, question, value):
     assert verdicts == [False, True, True]
 
 
-def test_a_large_model_fails_loudly_at_a_threshold_that_equals_the_value(tmp_path):
+@pytest.mark.parametrize("question", ["P=? [F {}]", "P>0 [{}]", "P>0 [X {}]", "E [{} & X true]"])
+def test_a_large_model_fails_loudly_at_a_threshold_that_equals_the_value(tmp_path, question):
     with pytest.raises(mdplang.LimitError, match="cannot decide a nested threshold"):
-        load(tmp_path, LONG, "P=? [F P>=0.5 [X x=9]]").solve()
-    assert load(tmp_path, LONG, "P=? [F P>=0.4 [X x=9]]").solve().value == 1
+        load(tmp_path, LONG, question.format("P>=0.5 [X x=1]")).solve()
+    assert load(tmp_path, LONG, question.format("P>=0.4 [X x=1]")).solve().value == 1
+
+
+def test_a_limit_on_iterations_decides_nothing_wrongly(tmp_path):
+    assert load(tmp_path, KILN, "P<=0 [G<=50 heat=2] & true").solve(max_iterations=1).value is True
+    assert load(tmp_path, KILN, "P<=0 [F<=50 heat>2] & true").solve(max_iterations=1).value is True
+
+
+def test_each_reward_has_its_own_counter(tmp_path):
+    fuel = load(tmp_path, KILN, 'Pmax=? [F{"fuel"}>=1 heat=0]')
+    assert fuel.solve().value == pytest.approx(0.9)
+    assert fuel.replace(property='Pmax=? [F{"heat"}>=1 heat=0]').solve().value == 0
 
 
 def test_tiny_probabilities_keep_their_digits(tmp_path):
@@ -168,6 +191,28 @@ def test_several_objectives(tmp_path, question, expected):
 def test_a_pareto_curve(tmp_path):
     points = load(tmp_path, CHOICE, "multi(Rmin=? [C], Pmin=? [G x=0 | x=3])").solve().points
     assert np.array(points) == pytest.approx(np.array([(0, 1), (1, 0.5), (3, 0)]), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("P=? [X x=2]", 3 / 4),
+        ("P=? [x<2 W false]", 1 / 4),
+        ("E [G x=0] ? 1 : 0", 0),
+        ("1 * T=? [F x>0]", 1 / 4),
+        ("1 * R=? [F x>0]", 2 / 4 + 3 / 4),
+        ("1 * S=? [x=2]", 3 / 4 * 5 / 7),
+        ("R=? [S] + S=? [P>=1 [X x=2]]", 3 / 4 * 5 / 7 * 7 + 3 / 4 * 2 / 7),
+    ],
+)
+def test_in_continuous_time(tmp_path, question, expected):
+    assert load(tmp_path, RACE, question).solve().value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("question", ["P=? [G<=1 x=0]", "R=? [I=1]", "P=? [F{1}<=2 x=1]", "R=? [F{discount=0.5} x=1]"])
+def test_bounds_in_continuous_time_are_refused(tmp_path, question):
+    with pytest.raises(mdplang.ModelError, match="on a `ctmc` are not supported"):
+        load(tmp_path, RACE, question)
 
 
 def test_infinities(tmp_path):

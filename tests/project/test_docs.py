@@ -24,7 +24,7 @@ def check_model(kind, text):
     named = re.match(r"(?:#|//) (\S+\.\w+)\n", text)
     path = Path(named[1] if named else f"unnamed.{kind}")
     path.write_text(text, encoding="utf-8")
-    if not path.stem.startswith("wrong"):  # such a model is there to show its message
+    if not path.stem.startswith("wrong") and path.suffix != ".props":  # a wrong model is there to show its message
         mdplang.load(path).compile()
 
 

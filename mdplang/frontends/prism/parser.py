@@ -52,6 +52,7 @@ def parse_properties(source: Source) -> tuple[list[syntax.Definition], list[Prop
     definitions, properties = [], []
     for tokens in _entries(_tokens(source)):
         if tokens[0] in _DEFINING:
+            mark_operators(tokens, declared=set(tokens))  # only so that a property here is refused by name
             definitions.append(_parse(tokens, "entry", source))
             continue
         titled = len(tokens) > 1 and tokens[0].type == "QUOTED" and tokens[1] == ":"

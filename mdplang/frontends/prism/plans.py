@@ -60,7 +60,7 @@ class Planner:
         self._named: dict[str, Expr | None] = {}  # None while it is being planned
         self._stand_ins = 0
 
-    def plan(self, asked: Property) -> plan.Plan:
+    def plan_of(self, asked: Property) -> plan.Plan:
         for option in ("horizon", "discount"):
             if getattr(self.overrides, option) is not None:
                 hint = "it applies to one plain property; write the bound or the discount in the property"
@@ -146,6 +146,10 @@ class Planner:
     def _holds(self, node: Node | None) -> Expr:
         return self._value(node, BOOL) if node else TRUE
 
+    def _decided(self, node: Node) -> Expr:
+        condition = self._holds(node)
+        return condition if condition.is_constant else self._symbol(plan.Decided(condition), BOOL)
+
     # ---- P, R, S, E and A
 
     def _query(self, query: Query) -> Expr:
@@ -199,13 +203,13 @@ class Planner:
         """The probability of a path formula, or of its negation."""
         paths = _paths(node)
         if not paths:
-            return convert(~self._holds(node) if negated else self._holds(node), REAL)
+            return convert(~self._decided(node) if negated else self._decided(node), REAL)
         if len(paths) > 1:
             raise unsupported(LTL, paths[1].detail.span)
         if node.kind == "path":
             return self._temporal(node.detail, aim, negated)
         # The conditions around the one path operator tell, in each state, whether it must hold, must not, or neither.
-        if_so, if_not = (self._holds(_assuming(node, paths[0], truth)) for truth in ("true", "false"))
+        if_so, if_not = (self._decided(_assuming(node, paths[0], truth)) for truth in ("true", "false"))
         if negated:
             if_so, if_not = ~if_so, ~if_not
         holds = NOTHING if if_so & ~if_not is FALSE else self._chance(paths[0], aim)
@@ -216,7 +220,9 @@ class Planner:
         properties.check_probability_path(path)
         assert path.target
         if path.operator == "X":
-            return self._symbol(plan.Steps(1, self._chance(path.target, aim, negated), aim.maximize))
+            return self._symbol(
+                plan.Steps(1, self._chance(path.target, aim, negated), aim.maximize, roughly=aim.roughly)
+            )
         a, b, is_negation = self._as_until(path)
         negated ^= is_negation
         if path.steps and path.steps.structure:
@@ -226,7 +232,7 @@ class Planner:
         if first == 0:
             return chance
         goal, missed = (~a, FALSE) if negated else (FALSE, ~a)
-        return self._symbol(plan.Steps(first, chance, aim.maximize, goal, missed))
+        return self._symbol(plan.Steps(first, chance, aim.maximize, goal, missed, aim.roughly))
 
     def _as_until(self, path: Path) -> tuple[Expr, Expr, bool]:
         """The two sides of an until, and whether the path is its negation."""
@@ -241,7 +247,8 @@ class Planner:
     def _until(self, a: Expr, b: Expr, steps: int | None, aim: Aim, negated: bool) -> Expr:
         goal, missed = (~a & ~b, b) if negated else (b, ~a & ~b)
         if steps is not None:
-            return self._symbol(plan.Steps(steps, convert(~b if negated else b, REAL), aim.maximize, goal, missed))
+            final = convert(self._symbol(plan.Decided(~b if negated else b), BOOL), REAL)
+            return self._symbol(plan.Steps(steps, final, aim.maximize, goal, missed, aim.roughly))
         if not negated:
             return self._symbol(plan.Reach(goal, missed, aim.maximize, aim.roughly))
         if aim.on_graph:
@@ -259,7 +266,10 @@ class Planner:
         objective = replace(asked.objective, maximize=aim.maximize != negated)
         assert asked.counter and path.steps
         title = rewards.title_of(self.system, rewards.structure(self.system, path.steps.structure, path.span))
-        program, reach = self.program(asked._replace(objective=objective)), plan.Reach(b, ~a, objective.maximize)
+        program, reach = (
+            self.program(asked._replace(objective=objective)),
+            plan.Reach(b, ~a, objective.maximize, aim.roughly),
+        )
         is_below = path.steps.relation in ("<", "<=")
         chance = self._symbol(plan.Unfolded(program, reach, title, asked.counter.variable.high, is_below))
         return self._symbol(plan.Complement(chance)) if negated else chance

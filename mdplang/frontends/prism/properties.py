@@ -161,6 +161,7 @@ def check_probability_path(path: Path) -> None:
 def reaching(path: Path, system: System, overrides: Overrides, sides: tuple[Expr, Expr] | None = None) -> Question:
     """The probability of an until. If its two `sides` are given, they replace the path's."""
     _refuse_in_time(path, system)
+    counter: Counter | None
     if path.steps and path.steps.structure:
         counter, in_time, too_late = _spending(path, system)
         last, wording = overrides.horizon, f" with {_words(path.steps.structure)} {path.steps.relation} "
@@ -190,7 +191,8 @@ def _spending(path: Path, system: System) -> tuple[Counter, Expr, Expr]:
         error = LimitError if limit > 0 else ModelError
         raise error(f"this bound is {limit:,}", path.steps.limits[0].span, f"it must lie between 0 and {MOST_STEPS:,}")
     turn = int(limit) + (path.steps.relation in ("<=", ">") or limit % 1 > 0)  # the first total on the far side
-    spent = Variable("(reward)", 0, turn)
+    name = rewards.title_of(system, structure).strip('"')  # so that no other structure's exploration is reused
+    spent = Variable(f"(reward {name})", 0, turn)
 
     def increase(label: str | None, builder: Builder) -> Expr:
         total = constant(0.0)

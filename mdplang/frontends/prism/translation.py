@@ -60,7 +60,7 @@ def translate(source: Source, overrides: Overrides) -> Program:
         return Planner(system, listed, overrides, program)
 
     def planned(each: parser.Property) -> Property:
-        return Property(each.title, each.span, cache(lambda: planner().plan(each)))
+        return Property(each.title, each.span, cache(lambda: planner().plan_of(each)))
 
     question = node and properties.question(node, system, overrides, properties.titles(listed, scope))
     whole = partial(program, Question(Objective()))
