@@ -213,6 +213,10 @@ class Answer:
         assert probabilities is not None
         return positions, self.compiled.labels_of(states[positions], choices, steps[positions]), probabilities
 
+    def plan_chances(self, states: np.ndarray) -> np.ndarray:
+        """For each state, the chance that the start draws its plan."""
+        return np.take(self.plans, self.compiled.states.codes(-1, states) - 1)
+
     def label(self, number: int) -> Label:
         """An action of the model or, numbered after those, a lottery of the policy."""
         return self.compiled.labels[number] if number < len(self.compiled.labels) else self.lotteries.label(number)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -24,13 +24,23 @@ from mdplang.solvers.constrained import Columns, Infeasible, Optimum, StoredAmou
 from mdplang.support.diagnostics import ModelError, UsageError
 
 
-def constrained_answer(program: Program, compiled: CompiledModel, policy: Policy | None, settings: Settings) -> Answer:
-    """The optimum within the limits; or a given policy's values, and how it stands against them."""
+def constrained_answer(
+    program: Program,
+    compiled: CompiledModel,
+    make_policy: Callable[[CompiledModel], Policy] | None,
+    plans: tuple[float, ...],
+    settings: Settings,
+) -> Answer:
+    """The optimum within the limits. Or else a given policy's values, and how it stands against them:
+    `plans` has the chances of what that policy draws at the start."""
+    if plans:
+        program = with_plan(program, plans)
+        compiled = compile_program(program, threads=settings.threads)
     search = Search(program, compiled, program.constraints, settings)
-    if policy is None:
+    if make_policy is None:
         with search.explained():
             return search.answer(search.columns.optimum(np.eye(1 + len(program.constraints))[0]))
-    answer = solving.following(compiled, policy, settings)
+    answer = replace(solving.following(compiled, make_policy(compiled), settings), plans=plans)
     names = [constraint.track for constraint in program.constraints]
     finer = replace(settings, tolerance=settings.tolerance / 10, epsilon=settings.epsilon and settings.epsilon / 10)
     measures = measures_of(replace(answer, settings=finer), names, evers=program.evers)
@@ -96,7 +106,8 @@ class Search:
         if not all(limit.met for limit in limits):
             result.shortfall, result.excess = "the bounds cannot show that the policy meets the limits", math.inf
         sign = self.compiled.objective.sign
-        result.headline = (sign * min(value, upper), *sorted((sign * lower, sign * upper)))  # type: ignore[assignment]
+        least, most = sorted((sign * lower, sign * upper))
+        result.headline = sign * min(value, upper), least, most
         return replace(answer, result=result, settings=self.settings, constraints=limits)
 
     def _drawn_at_the_start(self, optimum: Optimum) -> tuple[Answer, np.ndarray]:

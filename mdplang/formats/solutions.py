@@ -13,6 +13,7 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.arguments import Arguments, distinct_names
 from mdplang.arrays import ENDED
 from mdplang.formats import sheets
+from mdplang.formats.plans import CHANCE
 from mdplang.formats.sheets import Sheet, Spell, check_suffix, decoder
 from mdplang.support.tables import Column, Text
 
@@ -34,6 +35,7 @@ class SolutionSheet(Sheet):
         self.answer, self.arguments, self.variables = answer, arguments, answer.variables
         extras = ["action", "probability", "value"] if answer.is_random else ["action", "value"]
         extras += [] if answer.result.reported_bias is None else ["bias"]
+        extras += [CHANCE] if answer.plans else []
         self.names = distinct_names(self.variables, [*extras, *arguments.names])
 
     def batches(self, spell: Spell) -> Iterator[list[Column]]:
@@ -52,5 +54,6 @@ class SolutionSheet(Sheet):
                 *probabilities,
                 rows.values + 0.0,
                 *([] if bias is None else [bias[rows.states]]),
+                *([answer.plan_chances(rows.states)] if answer.plans else []),
                 *(Text(rows.labels, words) for words in arguments),
             ]

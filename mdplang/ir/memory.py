@@ -54,13 +54,17 @@ def remembering(program: Program, name: str, span: Span | None = None) -> Progra
 
 def with_plan(program: Program, shares: Sequence[float]) -> Program:
     """The program with a variable that is drawn at the start, from 1 up, and never changes."""
-    variable, start = Variable(_unused("plan", program), 1, len(shares)), program.start
+    variable, start = Variable(plan_name(program), 1, len(shares)), program.start
     index = symbol("plan#", 0, len(shares) - 1)
     draw = Draw(index, constant(len(shares)), pick(index, [constant(float(share)) for share in shares]))
     start = replace(start, step=replace(start.step, draws=(*start.step.draws, draw)))
     unreduced = program.unreduced and with_plan(program.unreduced, shares)
     program = replace(program, start=start, random_start=True, unreduced=unreduced)
     return _with_variable(program, variable, index + 1, now(variable))
+
+
+def plan_name(program: Program) -> str:
+    return _unused("plan", program)
 
 
 def _with_variable(program: Program, variable: Variable, first: Expr, following: Expr) -> Program:

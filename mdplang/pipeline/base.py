@@ -110,7 +110,7 @@ class BaseModel:
             from mdplang.analysis.constraints import constrained_answer
 
             compiled = self.compile(max_states=max_states, threads=settings.threads)
-            return constrained_answer(self.program, compiled, make_policy and make_policy(compiled), settings)
+            return constrained_answer(self.program, compiled, make_policy, self._plans_of(policy), settings)
         needs_arrays = settings.method == "gauss-seidel" or (policy == RANDOM and RANDOM not in self.policies)
         engine = "stored" if settings.engine == "auto" and needs_arrays else settings.engine
         compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures, engine=engine)
@@ -122,6 +122,15 @@ class BaseModel:
                 self._latest.guess = Guess(answer.result.values, answer.result.choice)
             return self._decided_exactly(answer) if is_close_call(compiled, answer.result) else answer
         return best_within(seconds, partial(solving.following, compiled, make_policy(compiled), settings))
+
+    def _plans_of(self, policy: GivenPolicy | None) -> tuple[float, ...]:
+        """The chances of the plans that a policy draws at the start, if it does."""
+        from mdplang.formats.plans import plans_in
+        from mdplang.ir.memory import plan_name
+
+        if self.program and isinstance(policy, str | os.PathLike) and policy not in (*self.policies, RANDOM):
+            return () if Path(policy).suffix.lower() in (".json", ".py") else plans_in(policy, plan_name(self.program))
+        return policy.plans if isinstance(policy, Answer) else ()
 
     def _decided_exactly(self, answer: Answer) -> Answer:
         """With the verdict that fractions give, if the model is small."""

@@ -90,11 +90,9 @@ def check(table, limits):
     assert solution.upper - solution.lower <= max(1e-6 * abs(optimum), 1e-8)
     if solution.answer.plans:
         assert table.kind == "average"
-        earned = solution
-    else:
-        assert len(set(solution.answer.policy.lotteries.cells)) <= len(limits)
-        earned = model.evaluate(solution)
-        assert earned.value == pytest.approx(optimum, rel=2e-6, abs=1e-8)
+    assert len(set(solution.answer.policy.lotteries.cells)) <= len(limits)
+    earned = model.evaluate(solution)
+    assert earned.value == pytest.approx(optimum, rel=2e-6, abs=1e-8)
     for (track, relation, limit), found in zip(limits, earned.constraints, strict=True):
         excess = (earned.measures()[track].value - limit) * (1 if relation == "<=" else -1)
         assert found.met and excess <= 1e-6 * abs(limit) + 1e-8
