@@ -91,6 +91,12 @@ def test_the_tiger_has_a_plan_of_five_nodes_on_any_number_of_threads():
     assert (one.lower, one.upper) == (two.lower, two.upper)
 
 
+def test_the_gap_closes_with_a_discount_near_one():
+    """Two of this model's beliefs have the same mean of the squares of their states' numbers, but are not one point."""
+    solution = mdplang.loads(tiny(130, discounts=[0.9, 0.99, 0.999]).text(None)).solve(max_iterations=80)
+    assert solution.upper - solution.lower <= 1e-6 * solution.value
+
+
 def test_views_follow_what_is_observed():
     """The room is hidden by name, but always observed. Guessing a fair coin that stays as it is earns nothing."""
     model = mdplang.loads("""

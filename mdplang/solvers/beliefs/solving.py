@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -193,8 +194,9 @@ class Search:
         root = self.root
         if self.is_closed(self.lower, self.upper):
             enough = self.rounding / self.steps
-            closed = self._close(enough, self.work + LONGEST_ROUND)
-            root = closed if self.is_closed(self.nodes.value[self.nodes.first_value[closed]], self.upper) else root
+            with suppress(LimitError):  # no memory for it
+                closed = self._close(enough, self.work + LONGEST_ROUND)
+                root = closed if self.is_closed(self.nodes.value[self.nodes.first_value[closed]], self.upper) else root
         plan, found = controllers.plan_from(self.nodes, root), self.points
         count = found.counts[0]
         states, qs = found.first_state[count], found.first_q[count]

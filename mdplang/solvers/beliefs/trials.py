@@ -206,6 +206,13 @@ def _draw_corner(views: Views, points: Points, point: int, seed: np.ndarray) -> 
     return views.first_corner[points.view[point]] + points.state[place]
 
 
+def _scrambled(number: int) -> int:
+    """Below 2**31, and with no simple relation among its values, which would give two beliefs one mean."""
+    for _ in range(3):
+        number = ((number ^ number >> 13) + 1) * 1103515245 % 2147483647
+    return number
+
+
 def _point_of(
     views: Views, points: Points, index: Index, scratch: Scratch, view: int, branch: int, negligible: float
 ) -> int:
@@ -221,8 +228,7 @@ def _point_of(
             if weight > points.weight[first]:
                 points.state[last], points.weight[last] = points.state[first], points.weight[first]
                 points.state[first], points.weight[first] = state, weight
-            mixed = (state + 1) * 48271 % 2147483647
-            mass, last, fingerprint = mass + weight, last + 1, fingerprint + weight * (mixed * mixed % 2147483647)
+            mass, last, fingerprint = mass + weight, last + 1, fingerprint + weight * _scrambled(state)
     corner = views.first_corner[view] + points.state[first]
     if last == first + 1:
         return corner

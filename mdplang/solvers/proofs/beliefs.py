@@ -101,6 +101,9 @@ def upper_bound(views: Views, claims: Claims, steps: float) -> float:
     assert np.array_equal(claims.first_state[: corners + 1], np.arange(corners + 1))
     assert np.array_equal(views.first_corner[view_of_corner] + claims.state[:corners], np.arange(corners))
     assert np.array_equal(np.diff(claims.first_q), np.diff(views.first_choice)[claims.view])
+    assert (claims.state < sizes[claims.view][point_of_state]).all() and claims.witness.max(initial=0) < len(
+        claims.view
+    )
     assert claims.weight.min() > 0 and (claims.weight[:corners] == 1).all()
     assert (np.abs(np.bincount(point_of_state, claims.weight) - 1) <= EPSILON * (sizes[claims.view] + 1)).all()
 
@@ -108,7 +111,8 @@ def upper_bound(views: Views, claims: Claims, steps: float) -> float:
     shape = max(np.diff(views.first_branch).max(), 1), sizes.max()
     room = np.zeros(shape), np.zeros(shape, np.int64), np.zeros(shape[0], np.int64)
     violation = _check_claims(views, claims, value, *room, np.zeros(np.diff(views.first_choice).max()))
-    return float(value[0]) + _error(views, violation, float(np.abs(claims.q).max()), steps)
+    # A step can err twice: in a point's claim against the corners', and in theirs against a backup.
+    return float(value[0]) + _error(views, violation, float(np.abs(claims.q).max()), 2 * steps)
 
 
 @kernel
