@@ -108,7 +108,13 @@ class Search:
         sign = self.compiled.objective.sign
         least, most = sorted((sign * lower, sign * upper))
         result.headline = sign * min(value, upper), least, most
-        return replace(answer, result=result, settings=self.settings, constraints=limits)
+        notes = (*answer.notes, *self._concessions())
+        return replace(answer, result=result, settings=self.settings, constraints=limits, notes=notes)
+
+    def _concessions(self) -> Iterator[str]:
+        for place, constraint in enumerate(self.constraints, 1):
+            if (floor := self.columns.floors[place]) < (asked := self.columns.asked[place]):
+                yield f"the bounds are for a limit on `{constraint.track}` that is looser by {asked - floor:.0e}"
 
     def _drawn_at_the_start(self, optimum: Optimum) -> tuple[Answer, np.ndarray]:
         """The draw becomes one more state variable, which every report and file then shows."""

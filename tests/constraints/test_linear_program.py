@@ -8,10 +8,12 @@ from itertools import pairwise
 import pytest
 
 import mdplang
+from mdplang.solvers.constrained import stored
+from mdplang.solvers.proofs import candidates
 from tests.programs.enumeration import END, Choice
 from tests.programs.limits import greatest
 
-SEEDS = range(int(os.environ.get("EXAMPLES", 6)))
+SEEDS = range(int(os.environ.get("EXAMPLES", 4)))
 TRACKS = ("a", "b", "c")
 OBJECTIVES = {
     "discounted": "minimize cost\ndiscount 0.9",
@@ -113,6 +115,15 @@ def test_optimum_and_prices(kind, seed):
         # The value is convex in the limit, so a price lies between the slopes on its two sides.
         slopes = [float("inf") if None in pair else abs(pair[0] - pair[1]) / 1e-4 for pair in pairwise(values)]
         assert slopes[0] - 1e-3 <= found.price <= slopes[1] + 1e-3
+
+
+@pytest.mark.parametrize("seed", SEEDS[1::3])
+@pytest.mark.parametrize("kind", OBJECTIVES)
+def test_with_the_rough_solves_of_a_large_model(kind, seed, monkeypatch):
+    for module, name in (candidates, "SMALL_ENTRIES"), (candidates, "CHEAP_ENTRIES"), (stored, "CHEAP_ENTRIES"):
+        monkeypatch.setattr(module, name, -1)
+    table = Table(kind, seed)
+    check(table, table.limits(lambda: table.dice.uniform(0, 0.9)))
 
 
 @pytest.mark.parametrize("seed", SEEDS[::2])

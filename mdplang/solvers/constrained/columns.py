@@ -40,6 +40,10 @@ class Optimum(NamedTuple):
     allowed: float  # the gap between the two that the settings allow
     prices: np.ndarray  # for each amount, what the aim gains for each unit by which its floor is lowered
 
+    @property
+    def falls_short(self) -> bool:
+        return self.upper - self.lower > self.allowed
+
 
 class Infeasible(Exception):
     """An amount cannot reach its floor while those before it reach theirs. `nearest` is the most that it can be."""
@@ -85,8 +89,11 @@ class Columns:
             upper = self._generate(aim, np.zeros(len(aim)), ROUGHEST)
         self.reach_floors()
         found = self._maximise(aim, self.floors, upper, allowed)
-        while found.upper - found.lower > found.allowed and self._give_way():
+        strict = found, self.floors
+        while found.falls_short and self._give_way():
             found = self._maximise(aim, self.floors, math.inf, allowed)
+        if found.falls_short:  # so the floors were not the cause
+            found, self.floors = strict
         if found.prices.any() and np.count_nonzero(found.prices) >= np.count_nonzero(found.shares > 1e-7):
             # At a corner, raising a floor has one price and lowering it has another.
             found = found._replace(prices=self._maximise(aim, self._lowered(1.0), math.inf, allowed).prices)
@@ -139,23 +146,23 @@ class Columns:
         for _ in range(MOST_SOLVES):
             if (draw := best_draw(self._earned, aim, floors)) is None:
                 raise LimitError("rounding hides whether the limits can be met", hint="loosen them a little")
-            used, shares = list(draw.shares), np.array(list(draw.shares.values()), float)
+            prices, used, shares = draw.prices, list(draw.shares), np.array(list(draw.shares.values()), float)
             lower = mixed_bound(list(draw.shares.values()), self._earned[used], aim)
-            weights, mean = aim + draw.prices, shares @ self._earned[used]
+            weights, mean = aim + prices, shares @ self._earned[used]
             unit = float(aim @ np.maximum(shares @ np.abs(self._earned[used]), self.amounts.units))
             size, allowed = float(weights @ np.abs(mean)) or unit, gap or self._allowed(lower, unit)
             if lower >= enough or upper - lower <= margin * allowed or tolerance < FINEST:
                 break
             wanted = max(0.01 * (upper - lower), 0.1 * margin * allowed)
             tolerance = min(tolerance, max(wanted / size, FINEST))
-            bound = self._generate(aim, draw.prices, tolerance)
+            bound = self._generate(aim, prices, tolerance)
             upper = min(upper, bound)
             if weights @ (self._earned[-1] - mean) <= (bound - lower) / 2:  # it is the solves that are too rough
                 tolerance /= 10
         if gap is None and tolerance < FINEST:  # a value that is about 0 has no relative accuracy
             allowed = max(allowed, self._allowed(0.0, unit))
         policies = [self._policies[place] for place in used]
-        return Optimum(policies, shares, self._earned[used], aim, lower, upper, allowed, draw.prices)
+        return Optimum(policies, shares, self._earned[used], aim, lower, upper, allowed, prices)
 
     def _generate(self, aim: np.ndarray, prices: np.ndarray, tolerance: float) -> float:
         """Adds the best policy at these prices. Returns the upper bound on the aim that they give."""

@@ -28,9 +28,13 @@ class StoredAmounts(Amounts):
         self.process, self.settings = process, settings
         self.is_cheap = process.entries * (1 if process.timed else objective.horizon or 1) <= CHEAP_ENTRIES
         criterion = Criterion.SUM if objective.criterion is Criterion.PROBABILITY else objective.criterion
-        unit = "reward" if objective.missed_goal < 0 else "cost"
         self.objective = replace(
-            objective, criterion=criterion, maximize=True, unit=unit, threshold=None, over_starts=None
+            objective,
+            criterion=criterion,
+            maximize=True,
+            unit="reward" if objective.missed_goal < 0 else "cost",  # so a missed goal is worth what it was
+            threshold=None,
+            over_starts=None,
         )
         self._choices = [reward.sign * reward.choices for reward in rewards]
         self._finals = None
