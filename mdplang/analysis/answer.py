@@ -295,7 +295,7 @@ class Answer:
 
     def why_infinite(self) -> str | None:
         """Why the value is infinite at a start, or else at the first state where it is."""
-        if self.result.engine == "generated":  # only a graph tells
+        if not isinstance(self.result.values, np.ndarray):  # too many to look at, and there is no graph to tell
             return None
         values, describe = self.result.values, self.compiled.describe_node
         starts = self.compiled.start.states

@@ -139,7 +139,10 @@ def _unstored(answer: Answer, name: str, objective: Objective, settings: Setting
     if answer.result.engine != "generated":
         return None
     from mdplang.generated.solving import measure
+    from mdplang.solvers.unstored import Uncertified
 
     evaluate = partial(measure, answer.compiled, name, objective, partial(answer.stages, keep=False), settings)
-    result = evaluate()
-    return result and Answer(answer.compiled.asking(objective), result, settings, solve_again=evaluate)
+    try:
+        return Answer(answer.compiled.asking(objective), evaluate(), settings, solve_again=evaluate)
+    except Uncertified:
+        return None

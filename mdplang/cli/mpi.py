@@ -60,12 +60,11 @@ def together(options: argparse.Namespace) -> Iterator[Ranks]:
 
 def require_alike(ranks: Ranks, model: Model) -> None:
     """Code for another processor lays its tables out in another way."""
-    from llvmlite import binding
-
     from mdplang.pipeline.digests import digest
+    from mdplang.support.native.llvm import host
 
     files = [path.read_bytes() for path in model.inputs if path.is_file()]
-    own = digest([model.source, model.parameters, files]), binding.get_host_cpu_features().flatten()
+    own = digest([model.source, model.parameters, files]), host()
     models, processors = zip(*ranks.world.allgather(own), strict=True)
     if len(set(models)) > 1:
         raise UsageError("the ranks read different models", hint="give every machine the same files")

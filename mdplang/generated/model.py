@@ -5,6 +5,7 @@ Reading `process`, `label`, `sizes` or `explored` stores the whole model, with t
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -70,6 +71,7 @@ class GeneratedModel(CompiledModel):
     threads: int
     label_table: LabelTable
     lister: Lister
+    lock: threading.RLock  # simulations ask from several threads, and the operator serves one at a time
     entries_per_state: float | None  # an estimate for the stored model, if exploring began
     again: Callable[[], CompiledModel]  # makes it anew, in another process
 
@@ -98,6 +100,7 @@ class GeneratedModel(CompiledModel):
             label_table=table,
             labels=table.labels,
             lister=Lister(program),
+            lock=threading.RLock(),
             first_time=program.time.low if program.time else 0,
         )
 
@@ -151,7 +154,8 @@ class GeneratedModel(CompiledModel):
         return len(self.states) if self.objective.horizon is None else sum(map(self.operator.count_at, steps))
 
     def positions(self, states: np.ndarray, step: int) -> np.ndarray:
-        return states if self.objective.horizon is None else self.operator.positions(states, step)
+        with self.lock:
+            return states if self.objective.horizon is None else self.operator.positions(states, step)
 
     def exist(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
         if self.objective.horizon is None:
@@ -161,7 +165,7 @@ class GeneratedModel(CompiledModel):
     def nodes(self, states: np.ndarray, steps: Steps = 0) -> np.ndarray:
         if not self.timed:
             return states
-        return self._first_node[steps] + _by_step(self.operator.positions, states, steps, np.int64)
+        return self._first_node[steps] + _by_step(self.positions, states, steps, np.int64)
 
     def located(self, nodes: np.ndarray, steps: Steps = 0) -> tuple[np.ndarray, np.ndarray]:
         if not self.timed:
@@ -278,10 +282,10 @@ class GeneratedModel(CompiledModel):
         space = StateSpace(self.states.variables, self.states.keys)
         return replace(compiled, process=replace(compiled.process, copy_of=copy_of), states=space)
 
-    process = property(lambda self: self.stored.process)  # type: ignore[assignment]
-    label = property(lambda self: self.stored.label)  # type: ignore[assignment]
-    sizes = property(lambda self: self.stored.sizes)  # type: ignore[assignment]
-    explored = property(lambda self: self.stored.explored)  # type: ignore[assignment]
+    process = property(lambda self: self.stored.process)
+    label = property(lambda self: self.stored.label)
+    sizes = property(lambda self: self.stored.sizes)
+    explored = property(lambda self: self.stored.explored)
 
 
 def _made_again(again: Callable[[], CompiledModel], objective: Objective) -> CompiledModel:
@@ -292,7 +296,8 @@ def _by_step(ask: Callable[[np.ndarray, int], np.ndarray], items: np.ndarray, st
     """Asks about the items of one step at a time."""
     if np.ndim(steps) == 0:
         return ask(items, int(steps))
-    answers, order = np.empty(len(items), kind), np.argsort(steps, kind="stable")
+    answers: np.ndarray = np.empty(len(items), kind)
+    order = np.argsort(steps, kind="stable")
     for group in np.split(order, np.flatnonzero(np.diff(np.take(steps, order))) + 1) if len(order) else ():
         answers[group] = ask(items[group], int(np.take(steps, group[0])))
     return answers

@@ -64,13 +64,16 @@ def evaluate(model: CompiledModel, policy: Policy, settings: Settings) -> Result
         return stored()
     if policy.is_stationary and not model.timed and model.objective.horizon:
         given = _once_for_all(model, given(model.objective.horizon - 1))  # type: ignore[assignment]
-    return replace(_followed(model, None, model.objective, given, settings) or stored(), policy=policy)
+    try:
+        return replace(_followed(model, None, model.objective, given, settings), policy=policy)
+    except Uncertified:
+        return stored()
 
 
 def measure(
     model: CompiledModel, name: str, objective: Objective, stages: Callable[[range], Stages], settings: Settings
-) -> Result | None:
-    """A track's value under the policy that made the stages. None if only the stored model can tell."""
+) -> Result:
+    """A track's value under the policy that made the stages. It is `Uncertified` if that needs the stored model."""
     assert isinstance(model, GeneratedModel)
 
     def given(step: int | None) -> np.ndarray:
@@ -95,8 +98,8 @@ def _once_for_all(model: GeneratedModel, last: np.ndarray) -> Given:
 
 def _followed(
     model: GeneratedModel, track: str | None, objective: Objective, given: Given, settings: Settings
-) -> Result | None:
-    """By sweeps if they will do, and otherwise on the policy's chain. With a horizon there is no such chain."""
+) -> Result:
+    """By sweeps if they will do, and otherwise on the policy's chain. A horizon has none, and is `Uncertified`."""
     choices = None if objective.horizon is not None else given(None)
     is_swept = (objective.criterion is Criterion.AVERAGE) == (model.objective.criterion is Criterion.AVERAGE)
     if choices is None or (is_swept and choices.min() >= 0 and settings.method != "gauss-seidel"):
@@ -109,7 +112,7 @@ def _followed(
         except Uncertified:
             pass
     if choices is None:
-        return None
+        raise Uncertified("the policy has no value that sweeps can prove")
     result = solvers.evaluate(model.chain(choices, track), objective, _only_choices(choices), settings)
     return replace(result, choice=_marked(choices), policy=None, engine="generated")
 
@@ -129,7 +132,8 @@ def _swept(
 
     def stages(times: range, keep: bool = True) -> Stages:
         assert own_stages is not None
-        values, choice = own_stages(times, keep)
+        with model.lock:
+            values, choice = own_stages(times, keep)
         choice = _marked(choice)
         if times[-1] == objective.horizon:
             choice[len(choice) - model.count(times[-1:]) :] = NO_CHOICE

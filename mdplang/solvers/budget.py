@@ -75,7 +75,7 @@ class Budget:
             return TIME_RAN_OUT
         return f"the limit of {self.limit:,} iteration{'s' * (self.limit != 1)} was reached"
 
-    def interruptibly(self, entries: float, work: Callable[[], Answer]) -> Answer:
+    def interruptibly(self, entries: int, work: Callable[[], Answer]) -> Answer:
         """Does long work on another thread, so that this one hears Ctrl-C at once and can tell it to stop."""
         if entries < LONG_ENTRIES:
             return work()

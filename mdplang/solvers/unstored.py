@@ -25,7 +25,6 @@ from mdplang.solvers.result import NoValue, Result, Settings
 from mdplang.support.diagnostics import LimitError
 from mdplang.support.native import default_threads
 
-LONG_STATES = 10_000  # from here a sweep may outlast a user's patience
 REMEMBERED_ROWS = 1 << 22  # of all times; a report looks at that many, and would repeat the solve for them
 NOT_FINITE = "some values are infinite, or too large for floating-point numbers"
 ROUNDING = "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
@@ -43,6 +42,7 @@ def solve_unstored(
     """The result's choices are the operator's own. It falls short if it looks like needing over `patience` sweeps.
 
     For a total or a probability with no horizon, the operator must have `depth` and `acyclic_values`.
+    An operator with long sweeps must listen for Ctrl-C itself.
     """
     method = method_for(objective, settings.method)
     budget = Budget(settings.threads or default_threads(), settings.max_iterations, settings.trace, patience=patience)
@@ -54,7 +54,8 @@ def solve_unstored(
     else:
         work = partial(solve.discounted, method) if objective.discount < 1 else solve.acyclic
     try:
-        return budget.interruptibly(math.inf if operator.states > LONG_STATES else 0, np.errstate(all="ignore")(work))
+        with np.errstate(all="ignore"):
+            return work()
     except NoValue as problem:
         raise Uncertified(problem.message) from None
     except LimitError as limit:

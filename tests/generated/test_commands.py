@@ -14,6 +14,7 @@ from mdplang.generated.model import GeneratedModel
 from mdplang.output.text import solution as report
 from mdplang.pipeline import engines
 from mdplang.solvers import lazy
+from mdplang.solvers.proofs import horizon
 from tests.cli.conftest import run  # noqa: F401
 
 SHOP = """
@@ -118,13 +119,23 @@ def test_reports_leave_out_a_costly_bias(monkeypatch, unstored):
 
 def test_a_giant_solution_is_read_only_where_it_is_shown(monkeypatch, unstored):
     monkeypatch.setattr(lazy, "LAZY_FROM", 0)
-    monkeypatch.setattr(report, "MOST_STATES_SHOWN", 0)
+    for name, value in {"MANY_STATES": 0, "MOST_STATES_SHOWN": 0, "FIRST_STATES": 5}.items():
+        monkeypatch.setattr(report, name, value)
     solution, stored = (mdplang.loads(MODELS["until"]).solve(engine=name) for name in ("generated", "stored"))
-    assert "Only the first" in str(solution) and solution.to_dict()["action"] == stored.action()
+    assert "... and more rows." in str(solution) and solution.to_dict()["action"] == stored.action()
     assert solution.q(total=7) == pytest.approx(stored.q(total=7))
     result = solution.answer.result
     assert not any("_whole" in vars(side) for side in (result.values, result.lower, result.upper, result.choice))
     assert sorted(solution.values) == pytest.approx(sorted(stored.values))
+
+
+@pytest.mark.parametrize("engine", ["generated", "stored"])
+def test_a_horizon_too_long_to_keep_is_simulated_all_the_same(monkeypatch, engine):
+    model = mdplang.loads(MODELS["horizon"], horizon=37)
+    kept = model.simulate(20, engine=engine).totals
+    monkeypatch.setattr(horizon.Horizon, "_may_keep_all", False)
+    monkeypatch.setattr("mdplang.solvers.unstored.REMEMBERED_ROWS", 0)
+    assert np.array_equal(model.simulate(20, engine=engine).totals, kept)
 
 
 TWO_GAINS = """

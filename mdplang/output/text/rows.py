@@ -61,7 +61,7 @@ def q_blocks(selection: Selection, count: int | None) -> list[Block]:
         ]
     texts = iter(_marked(answer, [option for offered in options for option in offered]))
     by_action = [{option.action: next(texts) for option in offered} for offered in options]
-    header, cells = state_columns(selection, rows, selection.varying or None)
+    header, cells = state_columns(selection, rows, None if selection.is_partial else selection.varying or None)
     header += [f"{selection.spelling.action(action)} " for action in actions]
     cells += [[found.get(action, "") for found in by_action] for action in actions]
     if any(ties := ["tie" if sum(option.best for option in offered) > 1 else "" for offered in options]):
@@ -103,6 +103,8 @@ def _first(selection: Selection, rows: Rows, count: int | None) -> tuple[Rows, s
     order = sorted(range(len(selection.variables)), key=lambda position: not selection.is_time(position))
     if order:
         rows = rows.take(np.lexsort([selection.answer.codes(rows, position) for position in reversed(order)]))
+    if selection.is_partial:
+        return rows, "... and more rows."
     return rows, f"... and {counted(total - count, 'more row')}." if total > count else ""
 
 

@@ -21,8 +21,10 @@ HEADINGS = {"up": 1, "north": 1, "down": -1, "south": -1}
 class Selection:
     """Some rows of a solution, with helpers to describe them. A variable is given by its position in `variables`."""
 
-    def __init__(self, answer: Answer, parts: list[Rows] | None = None) -> None:
-        """`parts` are the rows to look at, in order of time, in place of the usual ones."""
+    def __init__(self, answer: Answer, parts: list[Rows] | None = None, is_partial: bool = False) -> None:
+        """`parts` are the rows to look at, in order of time, in place of the usual ones.
+        If `is_partial`, they are only the first of those."""
+        self.is_partial = is_partial
         self.answer, self.variables = answer, answer.variables
         self.spelling = Spelling(answer.compiled)
         self.has_all_times = answer.is_within(MOST_STEPS, MOST_ROWS)
@@ -64,7 +66,7 @@ class Selection:
     def where(self) -> str:
         """What the deciding rows have in common, as the end of a title."""
         fixed = [f"{self.variables[n].title}={self.word(n, code)}" for n, code in self.fixed.items()]
-        return f", where {', '.join(fixed)}" if 0 < len(fixed) <= 6 else ""
+        return f", where {', '.join(fixed)}" if 0 < len(fixed) <= 6 and not self.is_partial else ""
 
     def is_time(self, position: int) -> bool:
         return self.answer.compiled.objective.horizon is not None and position == len(self.variables) - 1

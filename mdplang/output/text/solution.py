@@ -19,6 +19,7 @@ from mdplang.output.text.rows import q_blocks, rows_block
 from mdplang.output.text.selection import Selection
 from mdplang.output.text.trace import trace_blocks
 
+MANY_STATES = 1 << 20
 MOST_STATES_SHOWN = 1 << 25  # looking at more for a pattern would take more memory than the solve
 FIRST_STATES = 10_000
 MORE = "`--rows N` lists N states, and `--output FILE.csv` writes them all."
@@ -31,14 +32,13 @@ def solution_blocks(
     wants_policy = not shortfall(answer) and not answer.compiled.objective.threshold and rows != 0
     if not (wants_policy or answer.settings.trace or rows or q):
         return blocks
-    if answer.compiled.objective.horizon is None and answer.row_count > MOST_STATES_SHOWN:
-        selection = Selection(answer, [answer.first_rows(min(max(rows or 0, FIRST_STATES), answer.row_count))])
-        listed = q_blocks(selection, rows) if q else [rows_block(selection, rows)]
-        return [*blocks, *listed, f"Only the first {len(selection.rows.states):,} states were looked at. {MORE}"]
-    selection = Selection(answer)
+    glance = _glance(answer, rows)
+    selection = glance or Selection(answer)
     if answer.settings.trace:
         blocks += trace_blocks(selection)
-    if wants_policy and (selection.has_all_times or len(selection.rows.states) > 1):
+    if wants_policy and glance:
+        blocks += [] if q or rows else [rows_block(selection, None)]
+    elif wants_policy and (selection.has_all_times or len(selection.rows.states) > 1):
         blocks += policy_blocks(selection, with_values=not (q or rows))
     if q and not answer.result.shortfall:
         blocks += q_blocks(selection, rows)
@@ -48,6 +48,17 @@ def solution_blocks(
         return [*blocks, "Later times are not shown. `--output FILE.csv` writes them all."]
     is_cut = any(isinstance(block, Table) and block.is_cut for block in blocks)
     return blocks + ([MORE] if is_cut else [])
+
+
+def _glance(answer: Answer, rows: int | None) -> Selection | None:
+    """The first states alone, where looking at all would cost much and is unlikely to show a pattern."""
+    if answer.compiled.objective.horizon is not None or answer.compiled.engine == "stored":
+        return None
+    if answer.row_count <= MANY_STATES:
+        return None
+    first = answer.first_rows(min(max(rows or 0, FIRST_STATES), answer.row_count))
+    selection = Selection(answer, [first], is_partial=len(first.states) < answer.row_count)
+    return selection if len(selection.varying) > 3 or answer.row_count > MOST_STATES_SHOWN else None
 
 
 def summary(answer: Answer, seconds: float) -> Facts:

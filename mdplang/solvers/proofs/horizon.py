@@ -10,6 +10,8 @@ Three arguments bound the error, each used where the one before is too weak:
 from __future__ import annotations
 
 import math
+import threading
+from functools import cached_property
 
 import numpy as np
 
@@ -22,9 +24,10 @@ from mdplang.solvers.proofs.infinities import gamble
 from mdplang.solvers.proofs.probability import between_exact
 from mdplang.solvers.proofs.rounding import EPSILON, UNDERFLOW, largest_finite, outward, overflow
 from mdplang.solvers.result import Infinite, Stages
-from mdplang.support.native import require_memory
+from mdplang.support.native import available_memory
 
 STEP_UNDERFLOW = EPSILON * UNDERFLOW * 1e-3  # more than one step can lose to underflow
+ALWAYS_KEPT = 1 << 28  # bytes, of the values and choices at all times
 NEARLY_CERTAIN = 1 - 1e-6  # a probability below this is not 1, whatever the rounding
 
 
@@ -39,6 +42,7 @@ class Horizon:
         self._first = operator.place(0)
         self._certainty: Induction | None = None  # 0 where the goal is certain, if the policy promises that somewhere
         self._blocks: dict[range, list[Stages]] = {}
+        self._reading = threading.Lock()
 
     def solve(self, target: Target, budget: Budget) -> Bounds:
         """For the states at the first time."""
@@ -143,11 +147,26 @@ class Horizon:
 
     @np.errstate(all="ignore")
     def stages(self, times: range, keep: bool = True) -> Stages:
-        """With `keep`, all the times between the same checkpoints are computed too, and kept.
+        """With `keep`, all the times between the same checkpoints are computed too, and kept, if all times fit.
         Without it, asking for earlier and earlier times takes one pass in all."""
         if self.operator.holds_every_time or not keep:
             return Stages.joined(self._computed(times))
-        return Stages.joined([self._kept(time) for time in times])
+        with self._reading:
+            return Stages.joined([(self._kept if self._may_keep_all else self._passing)(time) for time in times])
+
+    @cached_property
+    def _may_keep_all(self) -> bool:
+        size = 12 * self.operator.horizon * self.operator.states
+        return size < ALWAYS_KEPT or size < available_memory() / 2
+
+    def _passing(self, time: int) -> Stages:
+        """Keeps only this time. A simulation goes on to the next."""
+        block = range(time, time + 1)
+        if block not in self._blocks:
+            for induction in filter(None, [self.induction, self._certainty]):
+                induction.approach(time)
+            self._blocks = {block: self._computed(block)}
+        return self._blocks[block][0]
 
     def _kept(self, time: int) -> Stages:
         spacing, horizon = self.induction.spacing, self.operator.horizon
@@ -156,8 +175,6 @@ class Horizon:
         if time == horizon or (time == 1 and block not in self._blocks):  # these are often wanted alone
             block = range(time, time + 1)
         if block not in self._blocks:
-            size = 12 * len(block) * self.operator.states
-            require_memory(size, "keeping the policy for every time", "write it to a file instead")
             self._blocks[block] = self._computed(block)
         return self._blocks[block][time - block.start]
 

@@ -33,6 +33,7 @@ class Induction:
         self.spacing = _spacing(operator)
         self._checkpoints: dict[int, np.ndarray] = {}
         self._bookmark: dict[int, np.ndarray] = {}
+        self._waypoints: dict[int, np.ndarray] = {}
         self._finished: Step | None = None
         self.largest = 0.0  # the largest size of a finite value so far
 
@@ -43,7 +44,7 @@ class Induction:
         time = operator.horizon if origin is None else origin
         values, policy = operator.final_values(self.shift or 0.0), operator.first_policy()
         if time < operator.horizon:
-            values[operator.place(time)] = (self._checkpoints | self._bookmark)[time]
+            values[operator.place(time)] = self._saved_times[time]
         spare = values if operator.holds_every_time else values.copy()
         error, steady = 0.0, False
         largest = largest_finite(values[operator.place(time)])
@@ -74,7 +75,7 @@ class Induction:
 
     def between(self, times: range) -> Iterator[Step]:
         """The steps at these times, from the last. The next call can go on from the earliest."""
-        later = (time for time in self._checkpoints | self._bookmark if time >= times.stop)
+        later = (time for time in self._saved_times if time >= times.stop)
         for step in self.steps(times[-1], min(later, default=None)):
             if step.time == times.start:
                 self._bookmark = {step.time: self._saved(step)}
@@ -82,6 +83,22 @@ class Induction:
                 return
             if step.time in times:
                 yield step
+
+    def approach(self, time: int) -> None:
+        """Saves the values just after a time, and at waypoints that halve the way there. So going through all times
+        from the first takes a logarithm's worth of passes, and as many vectors."""
+        self._waypoints = {later: values for later, values in self._waypoints.items() if later > time}
+        origin = min((later for later in self._saved_times if later > time), default=self.operator.horizon)
+        wanted = {time + ((origin - time) >> halvings) for halvings in range(1, (origin - time).bit_length())}
+        for step in self.steps(None, origin) if wanted else ():
+            if step.time in wanted:
+                self._waypoints[step.time] = self._saved(step)
+            if step.time == time + 1:
+                return
+
+    @property
+    def _saved_times(self) -> dict[int, np.ndarray]:
+        return self._checkpoints | self._bookmark | self._waypoints
 
     def finished(self) -> Step:
         """The step at time 0."""
