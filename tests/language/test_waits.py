@@ -258,3 +258,18 @@ def test_an_export_is_right_or_refused(load, tmp_path, suffix):
     model.export(tmp_path / f"out{suffix}")
     again = mdplang.load(tmp_path / f"out{suffix}", objective="minimize cost")
     assert again.solve().value == pytest.approx(model.solve().value)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("interest", [0, 0.3])
+def test_with_a_constraint(load, seed, interest):
+    text, rates, earnings, lumps = random_rates(seed, 1)
+    balance = np.repeat(np.eye(4), 2, axis=1) * (interest + rates.sum(axis=2).ravel()) - rates.reshape(8, 4).T
+    text = text.replace("    race:", "    track second = a per time\n    race:")
+    text += f"maximize reward\ndiscount exp(-{interest})" if interest else "maximize average reward"
+    equations = (balance, [1, 0, 0, 0]) if interest else ([*balance, np.ones(8)], [0, 0, 0, 0, 1])
+    costs, second = -(earnings + interest * lumps).ravel(), [0, 1] * 4
+    limit = float(linprog(costs, None, None, *equations).x @ second) / 2
+    solution = load(f"{text}\nsubject to second <= {limit}").solve()
+    assert solution.value == pytest.approx(-linprog(costs, [second], [limit], *equations).fun, rel=2e-6)
+    assert solution.measures()["second"].value == pytest.approx(limit, rel=1e-5)
