@@ -88,9 +88,9 @@ class Search:
             found.append(Limit(*about, value, min(bounds), max(bounds), is_met, price))
         return tuple(found)
 
-    def answer(self, optimum: Optimum) -> Answer:
-        """That of one policy which earns the optimum's lower bound."""
-        if blend := blended(self.columns, optimum):
+    def answer(self, optimum: Optimum, held: Sequence[int] = ()) -> Answer:
+        """That of one policy which earns the optimum's lower bound, and is as good in each `held` amount."""
+        if blend := blended(self.columns, optimum, held):
             answer = solving.following(self.compiled, blend.policy, replace(self.settings, tolerance=blend.tolerance))
             earned = blend.earned
         else:

@@ -69,7 +69,7 @@ def frontier(
 
     def answer(corner: Optimum) -> Answer:
         with search.explained():
-            whole = search.answer(corner)
+            whole = search.answer(corner, held=(0, 1 + len(kept)))
         return replace(whole, constraints=whole.constraints[:-1])
 
     lost, gained = np.diff(found.points, axis=0).T

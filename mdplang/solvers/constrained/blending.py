@@ -6,7 +6,7 @@ These are all candidates. One counts only if its own evaluation shows that it is
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,19 +26,21 @@ class Blend(NamedTuple):
     tolerance: float  # of that evaluation
 
 
-def blended(columns: Columns, optimum: Optimum) -> Blend | None:
-    """None if the draw has to be made at the start: as between two loops, where a run stays in the one it enters."""
-    amounts, limited = columns.amounts, columns.asked > -math.inf
-    tolerance = columns.fine_tolerance(optimum)
-    least = optimum.upper - optimum.allowed
-    if least > optimum.lower:  # the bounds fell short already
-        least = optimum.lower - optimum.allowed
-    floors = [columns.least(int(amount)) for amount in np.flatnonzero(limited)]
+def blended(columns: Columns, optimum: Optimum, held: Sequence[int] = ()) -> Blend | None:
+    """None if the draw has to be made at the start: as between two loops, where a run stays in the one it enters.
+
+    The `held` amounts have no floors, but must each stay as good as they are under the draw.
+    """
+    amounts, tolerance = columns.amounts, columns.fine_tolerance(optimum)
+    floors = np.array([columns.least(amount) for amount in range(len(optimum.aim))])
+    for amount in held:
+        mean = optimum.shares @ optimum.earned[:, amount]
+        floors[amount] = mean - amounts.settings.tolerance * max(abs(mean), amounts.units[amount])
+    limited = floors > -math.inf
+    least = (optimum.lower if optimum.falls_short else optimum.upper) - optimum.allowed
     for policy in _candidates(amounts, optimum, limited, tolerance):
         earned = amounts.all_earned(policy, tolerance)
-        is_good = (
-            np.isfinite(earned).all() and optimum.aim @ earned[1] >= least and np.all(earned[1, limited] >= floors)
-        )
+        is_good = np.isfinite(earned).all() and optimum.aim @ earned[1] >= least and np.all(earned[1] >= floors)
         if is_good and _extra_choices(policy) <= np.count_nonzero(limited):
             return Blend(policy, earned, tolerance)
     return None
