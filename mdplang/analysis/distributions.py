@@ -12,7 +12,7 @@ import numpy as np
 
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.chains import Crowd, chain_of
-from mdplang.analysis.measures import Measure, certified_shares, long_run_process, measures_of
+from mdplang.analysis.measures import Measure, certified_shares, measures_of
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, UsageError
 
@@ -24,8 +24,6 @@ def distribution(answer: Answer, time: Any) -> np.ndarray:
     shares = np.zeros(len(answer.compiled.states))
     if time is None:
         _require_long_run(answer, "give a time, as in `distribution(time=1)`")
-        if answer.compiled.objective.discounting:
-            long_run_process(answer)  # which refuses it, as such a discount hides the long run
         return shares if (found := certified_shares(answer)) is None else found
     crowd, _ = _follow(answer, [], _step_of(answer, time))
     shares[crowd.states] = crowd.shares

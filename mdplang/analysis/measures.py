@@ -70,9 +70,7 @@ def shares_of(answer: Answer) -> Shares | None:
 def long_run_process(answer: Answer) -> Process:
     """The answer's process, with the durations of its steps if they take time."""
     compiled = answer.compiled
-    if compiled.objective.discounting:
-        hint = "evaluate the policy on the same model with an average objective"
-        raise UsageError("the long run is not supported where the discount differs from step to step", hint=hint)
+    _refuse_fading(answer)
     if compiled.objective.waits and compiled.explored:
         duration = compiled.explored.rewards[DURATION].choices
         if compiled.process.duration is None and np.isinf(duration).any():
@@ -81,7 +79,15 @@ def long_run_process(answer: Answer) -> Process:
     return compiled.process
 
 
+def _refuse_fading(answer: Answer) -> None:
+    if answer.compiled.objective.discounting:
+        hint = "evaluate the policy on the same model with an average objective"
+        raise UsageError("the long run is not supported where the discount differs from step to step", hint=hint)
+
+
 def certified_shares(answer: Answer) -> np.ndarray | None:
+    if answer.compiled.objective.horizon is None:
+        _refuse_fading(answer)
     shares = shares_of(answer)
     if shares and shares.error > answer.settings.tolerance:
         hint = "the chain mixes too slowly for a tighter proof; a larger tolerance accepts them"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from mdplang.formats.exporting import refuse_durations
 from mdplang.pipeline import reading
 from mdplang.pipeline.base import BaseModel
 from mdplang.plugins.registry import registry
@@ -32,6 +33,13 @@ def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | Non
     if model.compile(max_states=max_states, threads=threads).objective.logit and not is_drawing:
         message = "a model with `choice logit` cannot be exported, as the file would lose its shocks"
         raise UsageError(message, hint="remove that line, or set its scale to 0")
+    if model.program and model.program.objective.waits:
+        if model.program.unasked:
+            hint = "give a P, or an R with F or C, whose value the chain of its jumps keeps"
+            raise UsageError(
+                "a `ctmc` cannot be exported without a property, as the file would lose its rates", hint=hint
+            )
+        refuse_durations(model.compile())
     if offer.plugin.is_builtin:
         offer.thing.write(model, Path(path))
     else:

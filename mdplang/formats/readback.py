@@ -36,6 +36,8 @@ def readback(compiled: CompiledModel | HiddenModel, path: str) -> Readback:
     command, notes = shlex.join(["mdplang", "solve", path, "--objective", str(asked), *discount]), []
     if objective.horizon is not None:
         notes.append("The time is part of each state, so give no horizon.")
+    if objective.waits or objective.discounting:
+        notes.append("The waits and the discount are folded into its numbers, so ask only this question.")
     if objective.over_starts:
         notes.append(f"The model's value is the {objective.over_starts}imum of the values at the starts.")
     if threshold := objective.threshold:

@@ -273,3 +273,25 @@ def test_with_a_constraint(load, seed, interest):
     solution = load(f"{text}\nsubject to second <= {limit}").solve()
     assert solution.value == pytest.approx(-linprog(costs, [second], [limit], *equations).fun, rel=2e-6)
     assert solution.measures()["second"].value == pytest.approx(limit, rel=1e-5)
+
+
+def test_a_constraint_on_a_wait_that_lasts_for_ever(load):
+    """Retiring at once earns 1 per time, and working earns 3, so a limit of a half on work gives 2."""
+    text = """
+state place: 0..2 = 0
+action pick(to in 1..2) when place == 0:
+    place' = to
+action stay when place > 0:
+    reward 2 * place - 1 per time
+    track work = place - 1 per time
+    race:
+        place - 1: nothing
+maximize average reward
+subject to work <= 0.5
+"""
+    assert load(text).solve().value == pytest.approx(2)
+
+
+def test_a_discount_hides_the_long_run(load):
+    with pytest.raises(mdplang.UsageError, match="long run"):
+        load(MM1.replace("average cost", "cost\ndiscount 0.5")).solve().shares()

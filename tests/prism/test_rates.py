@@ -72,3 +72,11 @@ def test_a_large_chain_that_mixes_quickly(tmp_path):
     (tmp_path / "switches.sm").write_text("\n".join(["ctmc", *modules]))
     solution = mdplang.load(tmp_path / "switches.sm", property="S=? [x1 & x6]").solve()
     assert solution.lower <= 1 / 3 * 6 / 8 <= solution.upper
+
+
+def test_an_export_needs_a_property_that_it_keeps(tmp_path):
+    (tmp_path / "repair.sm").write_text(REPAIR)
+    with pytest.raises(mdplang.UsageError, match="lose its rates"):
+        mdplang.load(tmp_path / "repair.sm").export(tmp_path / "jumps.npz")
+    mdplang.load(tmp_path / "repair.sm", property="T=? [F x>0]").export(tmp_path / "jumps.npz")
+    assert mdplang.load(tmp_path / "jumps.npz").solve().value == pytest.approx(1 / 2.5)

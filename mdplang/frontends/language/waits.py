@@ -39,9 +39,9 @@ def waits_of(model: Declarations, horizon: int | None) -> Literal["races", "dura
         if stray := next((node for node in line.walk() if node.kind in (*WAITS, "per_time")), None):
             raise ModelError(f"a `{line.kind}` block takes no time", _word(stray), "move this to an action")
     if waits and horizon is not None:
-        line, hint = model.one("horizon"), "use a discount, an average, or `until`"
+        written, hint = model.one("horizon"), "use a discount, an average, or `until`"
         raise ModelError(
-            f"a model with `{waits[0].kind}` takes no horizon", line.span if line else _word(waits[0]), hint
+            f"a model with `{waits[0].kind}` takes no horizon", written.span if written else _word(waits[0]), hint
         )
     if not waits:
         return None

@@ -38,9 +38,9 @@ def race(system: System) -> list[Move]:
         leader, *others = sorted(_parties(system, group, unchanged, guards), key=len, reverse=True)
         if all(others):
             entries += [(group, update, others) for update in leader]
-    stuck = deadlock(unchanged, "deadlock").action
+    loop = deadlock(unchanged, "deadlock").action
     never = dict.fromkeys((group.label for group in found), FALSE)
-    stuck = Move(None, replace(stuck, step=_racing(stuck.step, constant(1.0))), never)
+    stuck = Move(None, replace(loop, step=_racing(loop.step, constant(1.0))), never)
     if not entries:
         return [stuck]
 

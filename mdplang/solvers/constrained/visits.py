@@ -32,7 +32,7 @@ def visits(process: Process, objective: Objective, policy: Policy, threads: int 
     on_the_way = classes.flows.visits(passing, start)
     arriving = classes.sums(start + classes.flows.onward(on_the_way))
     if chain.duration is not None:  # an average is then for each unit of time
-        arriving /= classes.sums(classes.share * chain.duration)
+        arriving /= classes.sums(classes.share * chain.lasting)
     at_last = np.nan_to_num(classes.share * np.append(arriving, 0.0)[classes.label])
     if objective.criterion is Criterion.AVERAGE:
         return at_last + TRACE * on_the_way[: chain.states]
