@@ -71,8 +71,8 @@ class InDoubles(Evaluation):
             return self._solved(replace(compiled, process=process, objective=objective), wanted)
 
         final = self.value(asked.final, self.everywhere)
-        if not np.isfinite(final.value).all():
-            raise ModelError("a state's reward is not finite", notes=[self._named(np.argmin(np.isfinite(final.value)))])
+        if (is_lost := np.isnan(final.value)).any():
+            raise ModelError("a state's reward is nan", notes=[f"state: {self.space.describe(int(is_lost.argmax()))}"])
         least = ending_with(final.lower)
         if final.is_known.all():
             return least
@@ -127,9 +127,6 @@ class InDoubles(Evaluation):
         process = replace(compiled.process, start=Start(wanted))
         result = solving.optimum(replace(compiled, process=process), self.settings).result
         return Enclosure(result.values, result.lower, result.upper)
-
-    def _named(self, state: np.intp) -> str:
-        return f"state: {self.space.describe(int(state))}"
 
 
 def _threshold(asked: plan.Reach | plan.Steps) -> Threshold | None:

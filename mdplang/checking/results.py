@@ -24,11 +24,13 @@ from mdplang.ir.operations import BOOL, REAL
 from mdplang.ir.properties import Filter, Multi, Plan, Properties, Property
 from mdplang.solvers.proofs.accuracy import NEGLIGIBLE
 from mdplang.solvers.result import Settings
-from mdplang.support.diagnostics import Error, LimitError
+from mdplang.support.diagnostics import Error, LimitError, UsageError
 
 
 class Checker:
     def __init__(self, properties: Properties, settings: Settings, max_states: int | None) -> None:
+        if settings.engine not in ("auto", "stored"):
+            raise UsageError("only the stored engine answers these properties", hint="leave out --engine")
         self.properties, self.settings, self.max_states = properties, settings, max_states
         self.program = properties.model()
 
@@ -126,7 +128,7 @@ def exact_verdict(properties: Properties, settings: Settings) -> bool | None:
     """Of the threshold that is asked, if the whole model is small and free of faults."""
     assert properties.asked
     with suppress(Error):
-        outcome = Checker(properties, settings, MOST_STATES).exactly(properties.asked.plan())
+        outcome = Checker(properties, Settings(threads=settings.threads), MOST_STATES).exactly(properties.asked.plan())
         return outcome.headline.value if outcome and outcome.headline else None
     return None
 

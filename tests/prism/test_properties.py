@@ -7,10 +7,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import mdplang
 from mdplang.cli import main
-from tests.prism.models import load
+from tests.prism.models import load, models
 
 KILN = """
 mdp
@@ -77,6 +79,8 @@ LONG = "dtmc module m x : [0..6000]; [] x<6000 -> 0.5 : (x'=x+1) + 0.5 : true; e
         ('Pmin=? [heat=0 U{"fuel"}>=2 heat=1]', "0.9"),
         ('Pmin=? [G{"fuel"}<=2 heat<2]', "0.99"),
         ("Rmax=? [I=2]", "1"),
+        ("Rmax=? [X X true]", "0.5"),
+        ('R{"fuel"}min=? [!(X heat=2)]', "1"),
         ("Rmax=? [C{discount=0.5}<=3]", "0.5"),
         ("Rmax=? [F{discount=0.5} heat=2]", "20/33"),
         ("1 - 2 * Pmin=? [X heat=1]", "0.8"),
@@ -216,6 +220,7 @@ def test_bounds_in_continuous_time_are_refused(tmp_path, question):
 
 
 def test_infinities(tmp_path):
+    assert load(tmp_path, FORK, "R=? [X X x>0]", p=0.5).solve().value == math.inf
     assert load(tmp_path, FORK, "1 + 2 * R=? [F x=3]", p=0.5).solve().value == math.inf
     assert load(tmp_path, FORK, "1 / R=? [F x=3]", p=0.5).solve().value == 0
 
@@ -246,6 +251,14 @@ def test_a_file(tmp_path, capsys):
     assert (table["hot"].value, table[4].value) == (0.25, 4) and "LTL" in table[1].error.message
     assert pickle.loads(pickle.dumps(table))["hot"].value == 0.25
     assert "no answer" in str(table)
+
+
+@settings(max_examples=15)
+@given(models(), st.sampled_from(["A [F{} x0=1]", "E [G{} !f0]", "A [x0<2 U{} f0]", "E [g=1 R{} x0>0]"]))
+def test_a_long_bound_changes_nothing_in_ctl(tmp_path, case, form):
+    """No path needs more steps than there are states, and a bounded one is found by other code."""
+    question = f"filter(forall, {form.format('')} = {form.format('<=500')})"
+    assert load(tmp_path, case[0], question).solve().value is True
 
 
 def test_a_sweep(tmp_path):

@@ -86,10 +86,13 @@ class Mistake(NamedTuple):
         for word, what in _FOREIGN_OPENINGS.items():
             if last.text == word or text.startswith(word, start) or text.startswith(word, last.start):
                 return unsupported(what, last if last.text == word else self.span, "ask it with P, R or S")
-        if self.found == "," and "^" in (span.text for span in self.before):
+        words = [span.text for span in self.before]
+        if self.found == "," and {"^", "{"} & set(words):
             return unsupported("several bounds on one path", self.span, "keep one of them")
-        if re.fullmatch(r"[PRS](min|max){2}", last.text) or re.fullmatch(r"(min|max){2}", self.found):
+        if any(re.fullmatch(r"[PRS]?(min|max){2}", word) for word in words[-2:]):
             return unsupported("two directions, as for games and interval models,", last, "write `min` or `max`")
+        if self.found in ("{", "/") and last.text == "}":
+            return unsupported("ratios of two reward structures", self.span, "divide two properties")
         if self.found in ("(", "{") and re.fullmatch(r"[PRS](min|max)?", last.text):
             return unsupported("modifiers of an operator", self.span, "write it as in Pmax=? [F x=1]")
         return None

@@ -66,15 +66,10 @@ def _entries(tokens: Iterable[Token]) -> Iterator[list[Token]]:
     entry: list[Token] = []
     depth = 0
     for token in tokens:
-        if entry and entry[0] not in _DEFINING and depth <= 0 and token.line != entry[-1].line:
-            complete = entry[-1][-1].isalnum() or entry[-1][-1] in '"])}'
-            if (
-                complete
-                and (token[0].isalnum() or token[0] in '"(!' or token.type == "STRATEGY")
-                and not _goes_on(entry)
-            ):
-                yield entry
-                entry, depth = [], 0
+        is_new_line = entry and entry[0] not in _DEFINING and depth <= 0 and token.line != entry[-1].line
+        if is_new_line and _may_end(entry[-1]) and _may_begin(token):
+            yield entry
+            entry, depth = [], 0
         entry.append(token)
         depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
         if token == ";":
@@ -84,8 +79,15 @@ def _entries(tokens: Iterable[Token]) -> Iterator[list[Token]]:
         yield entry
 
 
-def _goes_on(entry: list[Token]) -> bool:
-    return entry[-1] in ("filter", "multi") or entry[-1].type == "STRATEGY"
+def _may_end(token: Token) -> bool:
+    return (
+        (token[-1].isalnum() or token[-1] in '_"])}') and token not in ("filter", "multi") and token.type != "STRATEGY"
+    )
+
+
+def _may_begin(token: Token) -> bool:
+    span: Span = token.value
+    return token[0].isalnum() or span.source.text.startswith(('"', "(", "!", "<<", "[["), span.start)
 
 
 def _tokens(source: Source) -> Iterator[Token]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -170,11 +171,13 @@ class Planner:
         return apply("le" if "=" in relation else "lt", smaller, larger)
 
     def _expectation(self, query: Query, maximize: bool) -> Expr:
+        items, title = properties.earned(query, self.system)
+        earnings = title if query.operator == "R" else TRUE
+        if not properties.is_reward_path(query.path):
+            return self._until_next(query.path, earnings, maximize)
         path = properties.reward_path(query, self.system)
         if path.target and _has_path(path.target):
             raise unsupported(f"rewards over {LTL}", query.path.span)
-        items, title = properties.earned(query, self.system)
-        earnings = title if query.operator == "R" else TRUE
         discount = properties.discount(path, self.system)
         _, last = properties.window(path, self.system)
         if path.operator == "I":
@@ -189,6 +192,18 @@ class Planner:
         goal = self._holds(path.target) if path.target else FALSE
         criterion = Criterion.UNTIL if path.target and discount == 1 else Criterion.SUM
         return self._symbol(plan.Earn(criterion, earnings, maximize, goal, discount))
+
+    def _until_next(self, node: Node, earnings: plan.Earnings, maximize: bool, negated: bool = False) -> Expr:
+        """For `X X a` and its kin: the reward of those steps, which is infinite if `a` may then fail."""
+        if not _has_path(node):
+            return select(self._decided(node), *((math.inf, 0.0) if negated else (0.0, math.inf)))
+        if node.text == "!":
+            return self._until_next(node.args[0], earnings, maximize, not negated)
+        if node.kind != "path" or node.text != "X":
+            raise unsupported(f"rewards over {LTL}", node.span, "the forms of `R` are F, X, C, I and S")
+        properties.check_probability_path(node.detail)
+        later = self._until_next(node.args[0], earnings, maximize, negated)
+        return self._symbol(plan.Steps(1, later, maximize, earnings=earnings))
 
     def _quantified(self, node: Node) -> Expr:
         """All paths have a property if none has its opposite."""

@@ -212,9 +212,13 @@ def _spending(path: Path, system: System) -> tuple[Counter, Expr, Expr]:
     return Counter(spent, increase), ~is_past, is_past
 
 
+def is_reward_path(node: Node) -> bool:
+    return node.kind == "path" and node.text in ("F", "C", "Cdiscount", "I", "S", "LRA")
+
+
 def reward_path(query: Query, system: System) -> Path:
     """What stands in the brackets of `R` or `T`, with `Cdiscount=g` as a `C` that has a discount."""
-    if query.path.kind != "path" or query.path.detail.operator not in ("F", "C", "Cdiscount", "I", "S"):
+    if not is_reward_path(query.path):
         raise unsupported(f"rewards over {LTL}", query.path.span, "the forms of `R` are F, C, I and S")
     path: Path = query.path.detail
     _refuse_in_time(path, system)
