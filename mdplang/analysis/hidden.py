@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 
+from mdplang.analysis.deadlines import check_seconds
 from mdplang.analysis.solving import check_settings
 from mdplang.arrays import ENDED
 from mdplang.arrays.hidden import HiddenModel
+from mdplang.arrays.views import Views, views_of
+from mdplang.solvers.beliefs.following import evaluate
 from mdplang.solvers.beliefs.solving import Found, solve
+from mdplang.solvers.proofs.beliefs import Plan
 from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import LimitError, UsageError
 
@@ -27,6 +30,7 @@ class HiddenAnswer:
     found: Found
     settings: Settings
     seconds: float | None  # the time that was allowed, if the user named one
+    policy_name: str | None = None  # that of the plan which was evaluated; None for the optimum
 
     @property
     def headline(self) -> tuple[float, float, float]:
@@ -58,11 +62,23 @@ class HiddenAnswer:
 
 
 def optimum(model: HiddenModel, settings: Settings, seconds: float | None) -> HiddenAnswer:
+    deadline = _deadline(model, settings, seconds)
+    return HiddenAnswer(model, solve(model, settings, deadline), settings, seconds)
+
+
+def following(
+    model: HiddenModel, plan_on: Callable[[Views], Plan], settings: Settings, seconds: float | None
+) -> HiddenAnswer:
+    deadline, views = _deadline(model, settings, seconds), views_of(model)
+    return HiddenAnswer(model, evaluate(views, plan_on(views), model.objective, settings, deadline), settings, seconds)
+
+
+def _deadline(model: HiddenModel, settings: Settings, seconds: float | None) -> float:
+    """Also refuses what cannot be asked."""
     check_settings(settings)
-    if seconds is not None and not (isinstance(seconds, Real) and 0 < float(seconds) < math.inf):
-        raise UsageError(f"the seconds must be a positive number, not {seconds!r}")
+    check_seconds(seconds, model.objective)
     if settings.method != "auto" or settings.trace:
         raise UsageError(f"{'--trace' if settings.trace else '--method'} does not work with hidden state")
     if model.objective.discount == 1 and model.objective.horizon is None:
         raise UsageError("hidden state needs a discount below 1, or a horizon", hint="give --discount or --horizon")
-    return HiddenAnswer(model, solve(model, settings, time.monotonic() + (seconds or PATIENCE)), settings, seconds)
+    return time.monotonic() + (seconds or PATIENCE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -97,6 +98,12 @@ class Model(BaseModel):
         """
         if policy is None:
             raise UsageError("None is not a policy", hint="give a name, a path or a function")
+        if self.has_hidden_state:
+            from mdplang.api.hidden import evaluate
+
+            if measures:
+                raise UsageError("measures do not work with hidden state")
+            return cast("Solution", evaluate(self, policy, max_states=max_states, **options))
         return Solution.of(self, policy, max_states=max_states, measures=measures, **options)
 
     def simulate(
@@ -114,17 +121,16 @@ class Model(BaseModel):
         The policy is given as for `evaluate`, and is by default the optimal one, found with the options of `solve`.
         A policy of the model's own, or `"random"`, needs no exploration.
         """
-        from mdplang.api.simulation import simulate
-
-        return simulate(self, policy, runs, seed, steps, confidence, options)
+        return self._runs().simulate(self, policy, runs, seed, steps, confidence, options)
 
     def run_once(
         self, *, policy: PolicyLike | None = None, seed: int = 0, steps: int | None = None, **options: Any
     ) -> Run:
         """One run, step by step, with the options of `simulate`."""
-        from mdplang.api.simulation import run_once
+        return self._runs().run_once(self, policy, seed, steps, options)
 
-        return run_once(self, policy, seed, steps, options)
+    def _runs(self) -> Any:
+        return importlib.import_module("mdplang.api.hidden_runs" if self.has_hidden_state else "mdplang.api.simulation")
 
     def frontier(
         self,

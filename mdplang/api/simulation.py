@@ -40,7 +40,7 @@ class Simulation(simulation.Simulation, Reported):
     """Many runs: their `totals`, with the `mean` and its interval from `lower` to `upper`."""
 
     _model: BaseModel
-    _followed: Answer | str
+    _followed: Answer | Sampler | str
 
     def to_pandas(self) -> Any:
         """A `DataFrame` with a row for each run and step: its state, action, reward and tracks."""
@@ -105,7 +105,9 @@ def _followed(model: BaseModel, policy: PolicyLike | None, options: Mapping[str,
     return with_numbers(policy.answer)
 
 
-def _sampler(model: BaseModel, followed: Answer | str) -> Sampler:
+def _sampler(model: BaseModel, followed: Answer | Sampler | str) -> Sampler:
+    if isinstance(followed, Sampler):
+        return followed
     if model.program:
         return ProgramSampler(model.program, followed)
     assert isinstance(followed, Answer)

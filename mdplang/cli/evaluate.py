@@ -7,6 +7,7 @@ from functools import partial
 
 from mdplang.cli import solve
 from mdplang.cli.console import Reply
+from mdplang.cli.hidden import solve_hidden
 from mdplang.cli.options import model_from
 from mdplang.support.diagnostics import LimitError
 
@@ -22,6 +23,8 @@ def run(options: argparse.Namespace) -> Reply:
         solution, limit = solve.attempt_on_ranks(options, options.policy)
     else:
         model = model_from(options)
+        if model.has_hidden_state:
+            return solve_hidden(options, model, partial(model.evaluate, options.policy))
         solution, limit = solve.attempt(options, model, partial(model.evaluate, options.policy))
     try:
         gap = solution.gap() if options.gap and not limit else None

@@ -15,7 +15,14 @@ from mdplang.support.diagnostics import UsageError
 if TYPE_CHECKING:
     from mdplang.api.model import Model
 
-WITH_HIDDEN_STATE = ("solve", "check", "export")  # the commands that take such a model
+WITH_HIDDEN_STATE = (
+    "solve",
+    "evaluate",
+    "explain",
+    "simulate",
+    "check",
+    "export",
+)  # the commands that take such a model
 
 
 def count(text: str) -> int:
@@ -72,6 +79,10 @@ def add_solver(parser: argparse.ArgumentParser) -> None:
     accuracy.add_argument("--tolerance", type=float, default=1e-6, metavar="T", help="relative error (default 1e-6)")
     accuracy.add_argument("--epsilon", type=float, metavar="E", help="absolute error in every state, instead")
     group.add_argument("--max-iterations", type=count, metavar="N", help="give up after this many")
+
+
+def add_seconds(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=float, metavar="S", help="accept the best answer found in this time")
 
 
 def model_from(options: argparse.Namespace) -> Model:

@@ -9,6 +9,7 @@ from mdplang.cli.console import Reply
 from mdplang.cli.options import (
     add_json,
     add_model,
+    add_seconds,
     add_solver,
     check_destination,
     count,
@@ -21,6 +22,7 @@ from mdplang.cli.options import (
 def arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_solver(parser)
+    add_seconds(parser)
     add_json(parser)
     parser.add_argument("--policy", help="as `evaluate` takes it (default: the optimal one)")
     parser.add_argument("--runs", type=count, default=1, metavar="N", help="how many (default: one, shown in full)")
@@ -33,7 +35,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     model = model_from(options)
     settings: dict[str, Any] = {"policy": options.policy, "seed": options.seed, "steps": options.steps}
-    settings |= solver_options(options)
+    settings |= solver_options(options) | {"seconds": options.seconds}
     if options.output is not None:
         from mdplang.formats.sheets import check_suffix
 

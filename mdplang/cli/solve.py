@@ -15,6 +15,7 @@ from mdplang.cli.mpi import add_mpi, note_of, require_alike, together
 from mdplang.cli.options import (
     add_json,
     add_model,
+    add_seconds,
     add_solver,
     check_destination,
     count,
@@ -43,7 +44,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_means(parser)
     add_plot(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="write every state to .csv, .tsv, .json or .py")
-    parser.add_argument("--seconds", type=float, metavar="S", help="accept the best answer found in this time")
+    add_seconds(parser)
     parser.add_argument("--q", action="store_true", help="show each action's value, and mark ties")
     parser.add_argument("--rows", type=count, metavar="N", help="list the first N states")
     parser.add_argument("--trace", action="store_true", help="show each iteration's change and bound")
@@ -55,7 +56,7 @@ def run(options: argparse.Namespace) -> Reply:
         return reply(options, *attempt_on_ranks(options))
     model = model_from(options)
     if model.has_hidden_state:
-        return solve_hidden(options, model)
+        return solve_hidden(options, model, model.solve)
     return properties_reply(options, model) or reply(options, *attempt(options, model, model.solve))
 
 
@@ -93,6 +94,8 @@ def attempt_on_ranks(options: argparse.Namespace, policy: str | None = None) -> 
     with ExitStack() as stack:
         ranks = stack.enter_context(together(options))
         model = model_from(options)
+        if model.has_hidden_state:
+            raise UsageError("--mpi does not work with hidden state")
         require_alike(ranks, model)
         options.output = None if ranks.rank else options.output
 

@@ -26,7 +26,7 @@ def write_dot(compiled: CompiledModel, path: Path) -> None:
 
 def _lines(compiled: CompiledModel) -> Iterator[str]:
     process, objective, graph = compiled.process, compiled.objective, compiled.process.graph
-    yield f"graph [rankdir=LR, labelloc=t, label={_quoted(str(objective))}]"
+    yield f"graph [rankdir=LR, labelloc=t, label={quoted(str(objective))}]"
     yield "node [shape=box, style=rounded]"
     starts, shares = process.start
     if len(starts) < process.states or shares is not None:
@@ -39,9 +39,9 @@ def _lines(compiled: CompiledModel) -> Iterator[str]:
             amount = process.reward[choice] * objective.sign
             earned = [f"{objective.unit} {amount:.6g}"] if amount else []
             if compiled.label[choice] == ENDED:
-                yield f"s{state} [peripheries=2, label={_quoted(name, *earned)}]"
+                yield f"s{state} [peripheries=2, label={quoted(name, *earned)}]"
                 break
-            action = _quoted(str(compiled.labels[compiled.label[choice]]), *earned)
+            action = quoted(str(compiled.labels[compiled.label[choice]]), *earned)
             entries = range(graph.first_entry[choice], graph.first_entry[choice + 1])
             stops |= graph.target[entries[-1]] == process.end
             if len(entries) == 1:
@@ -52,12 +52,12 @@ def _lines(compiled: CompiledModel) -> Iterator[str]:
             for entry in entries:
                 yield f'c{choice} -> s{graph.target[entry]} [style=dashed, label="{graph.probability[entry]:.4g}"]'
         else:
-            yield f"s{state} [label={_quoted(name)}]"
+            yield f"s{state} [label={quoted(name)}]"
     if stops:
         yield f's{process.end} [shape=plaintext, label="stop"]'
 
 
-def _quoted(*lines: str) -> str:
+def quoted(*lines: str) -> str:
     """Graphviz reads backslash escapes and HTML entities in a label."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'

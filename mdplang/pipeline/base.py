@@ -17,6 +17,7 @@ from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.thresholds import is_close_call
 from mdplang.arrays import CompiledModel, ExploredModel, Policy
 from mdplang.arrays.hidden import HiddenModel
+from mdplang.arrays.unhiding import all_seen
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
 from mdplang.pipeline import engines, reading
@@ -214,6 +215,11 @@ class BaseModel:
         if max_states is not None and len(model.states) > max_states:
             raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
         return read_only(model)
+
+    def compile_seen(self, *, max_states: int | None = None, threads: int | None = None) -> CompiledModel:
+        """A model with hidden state, as if all of it were seen. A program's states include the last observation."""
+        hidden = self.compile_hidden(max_states=max_states, threads=threads)
+        return read_only(self._compiled["stored"]) if self.program else all_seen(hidden)
 
     def replace(self, /, **params: Any) -> Self:
         """This model with other parameters or options, given as for `load`.

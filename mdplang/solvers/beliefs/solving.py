@@ -82,10 +82,23 @@ def solve(model: HiddenModel, settings: Settings, deadline: float) -> Found:
         progress.report("checking the bounds")
         lower, upper, plan = search.proved()
     stop = None if upper - lower <= search.allowed(lower, upper) else stop or "rounding"
+    return Found(
+        lower, upper, controller_of(views, plan), stop, search.round, int(search.points.counts[0]), views, plan
+    )
+
+
+def controller_of(views: Views, plan: proofs.Plan) -> Controller:
     branches, _ = runs(views.first_branch, plan.choice)
     sights = views.seen[views.next_view[branches]], views.observation[branches]
-    controller = Controller(views.label[plan.choice], plan.first_successor, *sights, plan.successor)
-    return Found(lower, upper, controller, stop, search.round, int(search.points.counts[0]), views, plan)
+    return Controller(views.label[plan.choice], plan.first_successor, *sights, plan.successor)
+
+
+def allowed_gap(settings: Settings, lower: float, upper: float, largest_reward: float) -> float:
+    if settings.epsilon is not None:
+        return settings.epsilon
+    if lower <= 0 <= upper:
+        return NEGLIGIBLE * largest_reward
+    return settings.tolerance * min(abs(lower), abs(upper))
 
 
 class Search:
@@ -135,11 +148,7 @@ class Search:
 
     def allowed(self, lower: float, upper: float) -> float:
         """The gap that was asked for."""
-        if self.settings.epsilon is not None:
-            return self.settings.epsilon
-        if lower <= 0 <= upper:
-            return NEGLIGIBLE * self.largest_reward
-        return self.settings.tolerance * min(abs(lower), abs(upper))
+        return allowed_gap(self.settings, lower, upper, self.largest_reward)
 
     def is_closed(self, lower: float, upper: float) -> bool:
         margin = 3 * self.rounding

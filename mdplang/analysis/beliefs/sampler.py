@@ -1,0 +1,111 @@
+"""Runs of a plan, and the beliefs along a run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mdplang.analysis.beliefs.tracking import Sight, first_sights
+from mdplang.analysis.hidden import HiddenAnswer
+from mdplang.analysis.lookup import Action, State, own_name
+from mdplang.analysis.samplers import Sampler
+from mdplang.analysis.simulation import Run
+from mdplang.arrays import ENDED, Criterion, Label, StateSpace, show_value
+from mdplang.arrays.hidden import HiddenModel
+from mdplang.arrays.runs import owners
+from mdplang.arrays.states import lay_out, pack
+from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move
+from mdplang.ir.observing import PREFIX
+
+
+class PlanSampler(Sampler):
+    answer, has_many_starts, draws_rewards = None, False, False
+
+    def __init__(self, answer: HiddenAnswer) -> None:
+        model = self._model = answer.model
+        self._views, self._plan = answer.found.views, answer.found.plan
+        self.objective, self.policy, self.measures = model.objective, answer.policy_name, []
+        self.variables = model.states.variables[model.timed :]
+        self.first_time = model.states.variables[0].low if model.timed else 0
+        self._first_corner = self._views.first_corner[owners(self._views.first_choice)[self._plan.choice]]
+        self._before = np.append(0.0, self._views.probability.cumsum())  # for each entry
+        self._last_labels = np.array([ENDED])
+
+    def start(self, count: int, random: np.random.Generator) -> np.ndarray:
+        return self.move(np.zeros((count, 3), np.int64), 0, random).keys
+
+    def move(self, places: np.ndarray, step: int, random: np.random.Generator) -> Move:
+        """A place is a node, the true state's position in its view, and the last observation."""
+        views, plan, nodes = self._views, self._plan, places[:, 0]
+        choices = plan.choice[nodes]
+        rows, labels = views.row[choices] + places[:, 1], views.label[choices]
+        entries = (
+            self._before.searchsorted(self._before[views.first_entry[rows]] + random.random(len(rows)), "right") - 1
+        )
+        goes_on = entries < views.first_entry[rows + 1]
+        entries, following = entries[goes_on], places.copy()
+        following[goes_on, 0] = plan.successor[plan.first_successor[nodes[goes_on]] + views.branch[entries]]
+        following[goes_on, 1] = views.target[entries]
+        following[goes_on, 2] = views.observation[views.first_branch[choices[goes_on]] + views.branch[entries]]
+        is_goal = (views.reward[rows] != 0) & (self.objective.criterion is Criterion.PROBABILITY)
+        outcome = np.where(
+            labels == ENDED, np.where(is_goal, GOAL_HERE, ENDED_HERE), np.where(goes_on, GOES_ON, STOPPED)
+        )
+        self._last_labels = labels
+        return Move(following, views.reward[rows, None], outcome)
+
+    def state(self, place: np.ndarray, step: int) -> State:
+        values = StateSpace(self.variables, self.keys(place[None])).values(0)
+        if self.objective.horizon is not None:
+            values[own_name("time", self.variables)] = self.first_time + step
+        return State(values | {PREFIX: self._model.observations[place[2]]})  # all the observed names in one
+
+    def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
+        label = int(self._last_labels[-1])
+        return None if label == ENDED else Action.of(self._model.labels[label]), []
+
+    def last_actions(self) -> np.ndarray:
+        return self._last_labels[:, None]
+
+    def label(self, key: np.ndarray) -> Label:
+        return self._model.labels[int(key[0])]
+
+    def keys(self, places: np.ndarray) -> np.ndarray:
+        space, states = self._model.states, self.numbers(places)
+        codes = [space.codes(place, states) for place in range(self._model.timed, len(space.variables))]
+        return pack(codes, lay_out((each.low, each.high) for each in self.variables), len(states))
+
+    def numbers(self, places: np.ndarray) -> np.ndarray:
+        return self._views.state[self._first_corner[places[:, 0]] + places[:, 1]]
+
+
+def true_state(state: State) -> State:
+    """Without what was observed on the way to it."""
+    return State({name: value for name, value in state.items() if not name.startswith(PREFIX)})
+
+
+def sights_of(model: HiddenModel, run: Run) -> Iterator[Sight]:
+    """What the policy saw before each step of a run, with the belief that this gave."""
+    sights = first_sights(model)
+    for step in run.steps:
+        observed = [(name.removeprefix(PREFIX), value) for name, value in step.state.items() if name.startswith(PREFIX)]
+        text = ", ".join(
+            f"{name}={show_value(value)}" if name else value
+            for name, value in observed
+            if value != "nothing" or not name
+        )
+        sight = next(
+            sight
+            for sight in sights
+            if model.observations[sight.observation] == text
+            and bool(sight.belief.actions) == bool(step.action)
+            and all(
+                name in model.hidden or step.state[name] == value
+                for name, value in model.states.values(sight.belief.states[0]).items()
+            )
+        )
+        yield sight
+        if step.action:
+            sights = sight.belief.sights_after(sight.belief.actions.index(step.action))
