@@ -156,7 +156,8 @@ class Search:
             message = "under every policy, the objective or a limited track is infinite"
             if failure.value > 0:
                 message = "limits are not supported where a policy can make the objective, or a track, infinitely good"
-            raise ModelError(message, self.constraints[0].span, "add a discount or a horizon") from None
+            hint = "add a discount or a horizon; an `until` goal then becomes a `terminal when` line"
+            raise ModelError(message, self.constraints[0].span, hint) from None
         except NoValue as problem:
             notes = [f"state: {self.compiled.describe_node(problem.state)}"]
             raise ModelError(problem.message, self.constraints[0].span, problem.hint, notes) from None
