@@ -47,14 +47,21 @@ def long_run_means(answer: Answer, tracks: Sequence[str]) -> dict[str, Measure]:
 
 
 def _over_starts(measure: Measure) -> Measure:
-    """Takes several starts as equally likely. The bounds allow for the rounding of the mean."""
     if measure.value is not None:
         return measure
-    result, starts = measure.answer.result, measure.answer.compiled.start.states
+    value, lower, upper = at_start(measure.answer)
+    return replace(measure, value=value, lower=lower, upper=upper)
+
+
+def at_start(answer: Answer) -> tuple[float, float, float]:
+    """The value and its bounds. Several starts count as equally likely; the bounds allow for the rounding."""
+    if answer.headline:
+        return answer.headline
+    result, starts = answer.result, answer.compiled.start.states
     value, lower, upper = (_mean(side[starts]) for side in (result.values, result.lower, result.upper))
     lower = lower - 2 * math.ulp(lower) if math.isfinite(lower) else lower
     upper = upper + 2 * math.ulp(upper) if math.isfinite(upper) else upper
-    return replace(measure, value=value, lower=lower, upper=upper)
+    return value, lower, upper
 
 
 @np.errstate(invalid="ignore")

@@ -38,8 +38,12 @@ class Gap:
     def headline(self) -> tuple[float, float, float] | None:
         """The loss at the start, with its lower and upper bounds."""
         earned, best = self.policy.headline, self.optimum.headline
-        if earned is None or best is None:
-            return None
+        return None if earned is None or best is None else self.between(earned, best)
+
+    def between(
+        self, earned: tuple[float, float, float], best: tuple[float, float, float]
+    ) -> tuple[float, float, float]:
+        """The loss and its bounds, from two values with theirs."""
         lower, upper = sorted(self._loss(np.array(earned[1:]), np.array(best[:0:-1])).tolist())
         return float(self._loss(np.array(earned[0]), np.array(best[0]))), lower, upper
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 from mdplang.arrays import OWN_REWARD, Objective, Variable, show_value
 from mdplang.arrays.explored import DURATION, FADING
@@ -201,6 +201,21 @@ class Rule:
         return arms
 
 
+class Vocabulary(Protocol):
+    """What it takes to write a `policy` line for a model."""
+
+    def quantities(self) -> Iterator[tuple[str, Shown]]:
+        """Expressions of the state that never fail, each with its text."""
+
+    def spell(self, value: Any) -> str: ...
+
+    def unused(self, name: str) -> str:
+        """This name, or one like it that the model does not declare."""
+
+    def rule(self, line: str) -> Rule:
+        """Reads a `policy` line as if it stood in the model."""
+
+
 @dataclass(frozen=True)
 class Constraint:
     """A limit on a track's measure from the start."""
@@ -233,6 +248,7 @@ class Program:
     """With a horizon: its range runs from the start's time to the horizon, and `now(time)` reads it. The objective's
     horizon is the difference. It is not among the variables; the compiler adds it if it is read."""
     policies: Mapping[str, Rule] = field(default_factory=dict)
+    vocabulary: Vocabulary | None = field(default=None, compare=False)  # if its language has `policy` lines
     constraints: tuple[Constraint, ...] = ()
     evers: Mapping[str, Expr] = field(default_factory=dict)
     """Tracks that mark the states where a condition holds. A run counts 1 if it has any mark, with no discount."""

@@ -27,7 +27,9 @@ def explore_alike(first: Program | None, second: Program | None) -> bool:
     if first is None or second is None:
         return False
     objective = replace(second.objective, discount=first.objective.discount)
-    second = replace(second, objective=objective, policies=first.policies, parameters=first.parameters)
+    second = replace(
+        second, objective=objective, policies=first.policies, vocabulary=first.vocabulary, parameters=first.parameters
+    )
     return _are_same(first.actions, second.actions) and _are_same(first, second)  # most differ in their actions
 
 

@@ -35,7 +35,7 @@ class Declarations:
         nodes = [replace(node, kind="state") if node.kind == "hidden" else node for node in nodes]
         written = Names(nodes, functions).declared  # with each `param`'s own value
         self._constants = {name for name, node in written.items() if node.kind != "state"}
-        self.nodes = [self._prepared(node) for node in nodes]
+        self.nodes = [self.prepared(node) for node in nodes]
         self.names = Names(self.nodes, functions)
         self._refuse_unknown(overrides.parameters, "param", "parameter")
         check_names(self.names, self.nodes)
@@ -162,7 +162,7 @@ class Declarations:
         check_names(self.names, lines.values())
         return lines
 
-    def _prepared(self, node: Node) -> Node:
+    def prepared(self, node: Node) -> Node:
         if node.kind == "policy":
             return replace(node, args=(node.args[0], _as_decision(node.args[1])))
         if node.kind == "param" and (name := node.args[0].value) in self.overrides.parameters:

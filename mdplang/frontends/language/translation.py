@@ -24,6 +24,7 @@ from mdplang.frontends.language.names import TIME
 from mdplang.frontends.language.shocks import with_shocks
 from mdplang.frontends.language.starts import start_of
 from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.vocabulary import Words, rule_of
 from mdplang.frontends.language.waits import WaitingBlock, waits_of
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant, symbol
@@ -63,6 +64,7 @@ def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], f
         final=None if objectives.is_set_aside(model, asked, "horizon") else _final(model, has_horizon=time is not None),
         time=time,
         policies=_policies(model),
+        vocabulary=Words(model),
         random_start=model.one("start") is not None and at is None,
         parameters={node.args[0].value: model.reported(node) for node in model.all("param")},
         description=inspect.cleandoc(tree.args[0].value) if tree.args[0] else "",
@@ -188,10 +190,5 @@ def _policies(model: Declarations) -> dict[str, Rule]:
     for name, body in (node.args for node in model.all("policy")):
         if name.value in rules:
             raise ModelError(f"there are two policies called `{name.value}`", name.span, "rename one of them")
-        decision = model.evaluator.value(body, scope := model.scope())
-        scope.builder.raise_certain_fault()
-        if not isinstance(decision, v.Decision):
-            hint = "write, for example, `hold if pot >= 20 else roll`"
-            raise ModelError(f"a policy gives an action, but this is {v.kind_of(decision)}", body.span, hint)
-        rules[name.value] = Rule(decision.cases, scope.builder.step().checks, body.span)
+        rules[name.value] = rule_of(model, body)
     return rules
