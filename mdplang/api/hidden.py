@@ -88,15 +88,15 @@ class HiddenSolution(Reported):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the plan as `.json`, which `evaluate` reads, or as a `.dot` drawing."""
-        from mdplang.formats import plans
+        from mdplang.formats import controllers
         from mdplang.formats.sheets import check_suffix
 
         refuse_overwriting(path, self.model.inputs)
-        check_suffix(path, plans.SUFFIXES)
+        check_suffix(path, controllers.SUFFIXES)
         if Path(path).suffix.lower() == ".dot":
-            plans.write_drawing(self.plan, path)
+            controllers.write_drawing(self.plan, path)
         else:
-            plans.write_plan(
+            controllers.write_plan(
                 self._whole_plan, {"objective": str(self.answer.model.objective), "value": self.value}, path
             )
 
@@ -195,7 +195,7 @@ def _rule_answer(
 
 
 def _plan_of(model: BaseModel, policy: Any) -> tuple[str, list[Node]]:
-    from mdplang.formats.plans import read_plan
+    from mdplang.formats.controllers import read_plan
 
     if isinstance(policy, HiddenSolution):
         return "a solution's", policy._whole_plan

@@ -52,7 +52,7 @@ def _check(options: argparse.Namespace, model: Model) -> None:
                 raise UsageError(f"with hidden state, --{name} is for `solve`")
             check_destination(path, model.inputs)
     if options.output is not None:
-        from mdplang.formats.plans import SUFFIXES
+        from mdplang.formats.controllers import SUFFIXES
         from mdplang.formats.sheets import check_suffix
 
         check_suffix(options.output, SUFFIXES)
