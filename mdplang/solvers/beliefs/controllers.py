@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mdplang.solvers.proofs.beliefs import Plan
 from mdplang.support.native import kernel
 
 MOST_BLIND = 16
+BLOCK = 5  # sweeps between two looks at how the values move
 
 
 def blind(views: Views) -> Nodes:
@@ -31,6 +33,42 @@ def blind(views: Views) -> Nodes:
     return Nodes(
         np.array([len(view)]), view, choice, never, 0 * view, first_value, bounds_of(lengths), value, successor
     )
+
+
+def evaluate(
+    views: Views, nodes: Nodes, first: int, steps: float, enough: float, budget: float, must_stop: Callable[[], bool]
+) -> None:
+    """Gives the nodes from `first` on values that they earn, sweeping until none moves by more than `enough`.
+
+    With a discount near 1 the values soon move in one direction, ever more slowly. They then jump to where that ends.
+    """
+    values = nodes.value[nodes.first_value[first] : nodes.first_value[nodes.count[0]]]
+    rise, fall, each = sweep_nodes(views, nodes, first, enough, 0)
+    spent, earlier = each, None
+    while max(rise, fall) > enough and spent < budget and not must_stop():
+        move = -values
+        rise, fall, work = sweep_nodes(views, nodes, first, enough, (BLOCK - 1) * each)
+        move += values
+        spent += work
+        can_settle = max(rise, fall) > enough > 0 and spent + 3 * BLOCK * each < budget
+        if can_settle and earlier is not None and (ratio := _common_ratio(earlier, move)):
+            values += move * min(ratio / (1 - ratio), steps / BLOCK)
+            rise, fall, work = sweep_nodes(views, nodes, first, enough, (BLOCK - 1) * each)
+            spent, earlier = spent + work, None
+        else:
+            earlier = move
+    if fall > 0:  # then the values may be too high, by this much for each step
+        values -= fall * steps
+        sweep_nodes(views, nodes, first, 0.0, 0)
+
+
+def _common_ratio(earlier: np.ndarray, later: np.ndarray) -> float | None:
+    """The number in (0, 1) by which one move gives the next, if there is one."""
+    if not (size := np.abs(earlier).max()):
+        return None
+    earlier, later = earlier / size, later / size
+    ratio = float((earlier * later).sum() / (earlier * earlier).sum())
+    return ratio if 0 < ratio < 1 and np.abs(later - ratio * earlier).max() < 0.5 * (1 - ratio) else None
 
 
 @kernel

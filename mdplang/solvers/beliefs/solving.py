@@ -32,11 +32,11 @@ FIRST_ROUND = 20_000
 LONGEST_ROUND = 30_000_000
 DEEPEST_TRIAL = 300
 
-AIMED_AT = 0.3  # of the gap: a trial tries to bring it down to this
+AIMED_AT = 0.2  # of the gap: a trial tries to bring it down to this
 DROPPED = 0.3  # of the gap: the most that can be lost in all by leaving unlikely states out of points
 WORTH_A_NODE = 1e-3  # of the gap: the least that a new node must gain, if it did so at every step
-FROM_CORNERS = 0.3  # of the trials' work starts at corners, on which every point's bound leans
-REHEARSED = 0.5  # of the lower bound's points come from simulated runs
+FROM_CORNERS = 0.2  # of the trials' work starts at corners, on which every point's bound leans
+REHEARSED = 0.4  # of the lower bound's points come from simulated runs
 REMEMBERED = 0.1  # of the rounds so far: a node that was not the best in these leaves the table
 BETWEEN_SWEEPS = 1.15  # the factor by which the work grows from one time of sweeping to the next
 SWEPT = 0.3  # of the work since then may go to sweeps
@@ -263,12 +263,7 @@ class Search:
         return first
 
     def _evaluate(self, first: int, enough: float, budget: int) -> None:
-        """Gives the nodes from `first` on values that they earn."""
-        nodes, enough = self.nodes, enough if self.has_loops else 0.0
-        rise, fall, spent = math.inf, math.inf, 0
-        while max(rise, fall) > enough and not (self.has_loops and spent and (spent > budget or self.must_stop())):
-            rise, fall, work = controllers.sweep_nodes(self.views, nodes, first, enough, min(budget, LONGEST_ROUND))
-            spent += work
-        if fall > 0:  # then the values may be too high, by this much for each step
-            nodes.value[nodes.first_value[first] : nodes.first_value[nodes.count[0]]] -= fall * self.steps
-            controllers.sweep_nodes(self.views, nodes, first, 0.0, 0)
+        if self.has_loops:
+            controllers.evaluate(self.views, self.nodes, first, self.steps, enough, budget, self.must_stop)
+        else:
+            controllers.evaluate(self.views, self.nodes, first, self.steps, 0.0, math.inf, lambda: False)
