@@ -20,6 +20,7 @@ from mdplang.compiler.composition import Composed
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.factoring import Site
+from mdplang.generated.errors import Unsuitable
 from mdplang.generated.groups import Grouped
 from mdplang.generated.loops import nests
 from mdplang.generated.loops.backups import Backup, Kind, policy_type
@@ -36,7 +37,7 @@ from mdplang.ir.program import Program
 from mdplang.solvers.horizon import Amounts, HorizonOperator
 from mdplang.solvers.operator import Change
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, overflow
-from mdplang.support.native import require_memory
+from mdplang.support.native.machine import ALWAYS_AVAILABLE, available_memory
 
 LONG_HORIZON = 20_000  # from here it pays to test whether the values have become steady
 LARGE_TABLE = 1 << 22  # slots
@@ -50,12 +51,17 @@ def generate(program: Program, threads: int, max_states: int | None = None) -> G
     keys = exploration.search.states.keys[: len(start.states)]
     codes = [unpack(keys, field) for field in exploration.expander.model.fields[: len(program.variables)]]
     grouped = Grouped(program, codes)
-    plan = Plan(grouped.program, None, None)
+    plan = Plan(grouped.program)
     coding, outcomes = Coding(program, grouped, plan.layouts[None]), Outcomes(plan)
-    require_memory(8 * WORD * coding.layout.words, "a table of the states' values")
+    tables = 1 if plan.is_ordered else 2
+    if (size := 8 * tables * WORD * coding.layout.words) > ALWAYS_AVAILABLE and size > available_memory():
+        raise Unsuitable(f"a value for each combination of its variables needs {size / 2**30:,.1f} GiB of memory")
     slots = coding.slots(codes)
     reach = Search(plan, outcomes, threads, max_states, coding.codes).reach(Region.of_slots(slots))
     reached = Reached(coding, reach, start, slots, has_horizon=program.time is not None)
+    if not plan.suits(reached.count):
+        plan = Plan(grouped.program, None, coding.layout, reached.count)
+        outcomes = Outcomes(plan)
     return GeneratedOperator(plan, outcomes, reached, threads)
 
 
@@ -95,7 +101,7 @@ class GeneratedOperator(HorizonOperator):
 
     def earning(self, weights: Mapping[str, float]) -> GeneratedOperator:
         """This operator with a weighted sum of named rewards, more being better."""
-        plan = Plan(self.plan.model.program, weights, self.plan.layouts[None])
+        plan = Plan(self.plan.model.program, weights, self.plan.layouts[None], self.states)
         outcomes = Outcomes(plan)
         return type(self)(plan, outcomes, self.reached, self.threads)
 

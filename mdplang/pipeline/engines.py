@@ -20,6 +20,8 @@ HUGE = 1 << 27  # entries; past this, anything is better than storing more
 DENSE = 24  # entries for each state, from which computing them again beats reading them
 SPARSE = 4  # the same, for a model whose states are found within few steps
 FEW_LEVELS = 16
+STRONG_DISCOUNT = 0.98  # up to here a few hundred sweeps are enough, however slowly the chain mixes
+WIDE_LEVEL = 2_000  # entries for each level of the search
 FEW_STARTS = 1_000  # entries for each start
 LONG_STEP = 20_000  # entries for each time, from which a sweep outlasts the calls that start it
 LEAVE_IT = "use --engine stored, or leave the choice to mdplang"
@@ -110,8 +112,11 @@ def _is_better_generated(exploration: Exploration) -> bool:
     if objective.discount == 1 and objective.criterion is not Criterion.AVERAGE:
         return density >= DENSE and objective.threshold is None
     # Where the states are all a few steps from a few starts, the chain is likely to mix fast, so sweeps will do.
-    spreads_fast = exploration.levels <= FEW_LEVELS and entries > FEW_STARTS * len(exploration.start.states)
-    return density >= DENSE or (spreads_fast and density >= SPARSE)
+    # With a strong discount they will too, but a long, thin model is still solved sooner in the order of its graph.
+    is_wide = entries > WIDE_LEVEL * exploration.levels
+    settles_soon = exploration.levels <= FEW_LEVELS or (objective.discount <= STRONG_DISCOUNT and is_wide)
+    has_few_starts = entries > FEW_STARTS * len(exploration.start.states)
+    return density >= DENSE or (settles_soon and has_few_starts and density >= SPARSE)
 
 
 def _generated(program: Program, explore: Explore, building: Building) -> CompiledModel:

@@ -28,14 +28,21 @@ FEW_CHOICES = 8  # so few get code of their own, and then share what they load
 MOST_SLOTS = 2**31 - 256
 SITE_SLOTS = 1 << 22  # a site may have a whole table of this size, or of a few times the states'
 SITES_TO_STATES = 2
+SPARSE = 8  # slots for each state; past this, the states count and not their slots
 MOST_TURNS = 1 << 26  # of the loops that make a listing; likewise
 TURNS_TO_STATES = 16
 
 
 class Plan:
-    """The reward is a sum of named ones with `weights`, or else the program's own. The states may have a `layout`."""
-
-    def __init__(self, program: Program, weights: Mapping[str, float] | None, layout: Layout | None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        weights: Mapping[str, float] | None = None,
+        layout: Layout | None = None,
+        states: float = math.inf,
+    ) -> None:
+        """The reward is a sum of named ones with `weights`, or else the program's own.
+        After a search, the states have a `layout` and their number is known."""
         self.model = model = Composed(program, measures=True, timed=False)
         self.weights, self.state = weights, tuple(model.state)
         objective = program.objective
@@ -57,7 +64,7 @@ class Plan:
 
         # A site too large for a table is computed on demand, into a cache. So is every site of an ordered solve, each
         # of whose passes needs only a part of it.
-        room = 0 if self.is_ordered else max(SITE_SLOTS, SITES_TO_STATES * combinations(self.state))
+        room = 0 if self.is_ordered else site_room(min(combinations(self.state), SPARSE * states))
         self.cached = {site for site in self.sites if combinations(site.inputs) > room}
         self.listed = cache(partial(listing_of, most_turns=max(MOST_TURNS, TURNS_TO_STATES * combinations(self.state))))
         arranger = Arranger(self.sites, self.cached, self.listed)
@@ -102,6 +109,11 @@ class Plan:
         draws = tuple(replace(draw, weight=tabulated(draw.weight)) for draw in segment.draws)
         return replace(segment, terms=terms, draws=draws)
 
+    def suits(self, states: int) -> bool:
+        """Whether its whole tables are still worth filling, now that the number of states is known."""
+        tables = (combinations(site.inputs) for site in self.sites if site not in self.cached)
+        return max(tables, default=0) <= site_room(SPARSE * states)
+
     def tables_after(self, segments: Iterable[Segment]) -> list[Site]:
         """The sites with whole tables that these segments lead to, each after those that it reads."""
         needed = {site for segment in segments for site in sites_after(segment)}
@@ -121,6 +133,10 @@ class Plan:
         amounts = [[amount for segment in chain for _, amount in segment.terms] for chain in self.chains()]
         least = min(math.fsum(min(amount.low, 0) for amount in each) for each in amounts)
         return least, max(math.fsum(max(amount.high, 0) for amount in each) for each in amounts)
+
+
+def site_room(state_slots: float) -> float:
+    return max(SITE_SLOTS, SITES_TO_STATES * state_slots)
 
 
 def sites_after(segment: Segment) -> list[Site]:

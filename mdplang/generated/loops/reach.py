@@ -23,6 +23,7 @@ from mdplang.support.diagnostics import LimitError
 
 REPORTED_STEPS = 64  # between reports of progress, while steps are small
 MOST_KEPT_WORDS = 1 << 27  # in the regions of all steps together
+MOST_SCANNED_WORDS, SCANNED_FOR_A_STATE = 1 << 31, 1000  # each step scans the table; past both, storing is quicker
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,8 @@ class Search:
             raise LimitError(f"the model has more than {self.max_states:,} states", hint="raise --max-states")
         if kept > MOST_KEPT_WORDS:
             raise Unsuitable("the sets of states at its steps are too many to keep")
+        if steps * self.words > max(MOST_SCANNED_WORDS, SCANNED_FOR_A_STATE * states):
+            raise Unsuitable("its runs are long, and each step reaches few of the combinations of its variables")
         if steps % REPORTED_STEPS == 0:
             progress.report(f"exploring: {states:,} states so far")
 
