@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +21,7 @@ from mdplang.compiler import add_tracks, compile_program
 from mdplang.ir.memory import with_plan
 from mdplang.ir.program import Constraint, Program
 from mdplang.solvers import NoValue, Settings
+from mdplang.solvers.budget import TIME_RAN_OUT
 from mdplang.solvers.constrained import Columns, Infeasible, Optimum, StoredAmounts, Unbounded, blended
 from mdplang.support.diagnostics import ModelError, UsageError
 
@@ -30,6 +32,7 @@ def constrained_answer(
     make_policy: Callable[[CompiledModel], Policy] | None,
     plans: tuple[float, ...],
     settings: Settings,
+    seconds: float | None = None,
 ) -> Answer:
     """The optimum within the limits. Or else a given policy's values, and how it stands against them:
     `plans` has the chances of what that policy draws at the start."""
@@ -38,8 +41,11 @@ def constrained_answer(
         compiled = compile_program(program, threads=settings.threads)
     search = Search(program, compiled, program.constraints, settings)
     if make_policy is None:
+        search.columns.deadline = time.monotonic() + (seconds or math.inf)
         with search.explained():
             return search.answer(search.columns.optimum(np.eye(1 + len(program.constraints))[0]))
+    if seconds is not None:
+        raise UsageError("`evaluate --seconds` does not work with `subject to`", hint="raise --tolerance instead")
     answer = replace(solving.following(compiled, make_policy(compiled), settings), plans=plans)
     names = [constraint.track for constraint in program.constraints]
     finer = replace(settings, tolerance=settings.tolerance / 10, epsilon=settings.epsilon and settings.epsilon / 10)
@@ -96,7 +102,9 @@ class Search:
         else:
             answer, earned = self._drawn_at_the_start(optimum)
         signs = np.array([constraint.sign for constraint in self.constraints])
-        limits = self.limits(earned[:, 1:] * signs, None if optimum.aim[1:].any() else optimum.prices[1:])
+        is_cut_short = optimum.falls_short and self.columns.is_late
+        prices = None if optimum.aim[1:].any() or is_cut_short else optimum.prices[1:]
+        limits = self.limits(earned[:, 1:] * signs, prices)
         value, lower, upper = earned[:, 0].tolist()
         result = replace(answer.result, iterations=self.columns.amounts.iterations, shortfall=None, excess=0.0)
         if not optimum.aim[1:].any():
@@ -105,6 +113,8 @@ class Search:
                 result.shortfall, result.excess = "the bounds on the constrained optimum stopped shrinking", excess
         if not all(limit.met for limit in limits):
             result.shortfall, result.excess = "the bounds cannot show that the policy meets the limits", math.inf
+        elif is_cut_short and result.shortfall:
+            value, result.shortfall, result.is_accepted = lower, TIME_RAN_OUT, True
         sign = self.compiled.objective.sign
         least, most = sorted((sign * lower, sign * upper))
         result.headline = sign * min(value, upper), least, most

@@ -14,6 +14,7 @@ from mdplang.ir.program import Check, Observed, Program, Scalar, Shown, Step, af
 from mdplang.support.diagnostics import ModelError
 
 PREFIX = "observed "  # of the added variables' names, which no name in a model can have
+NOTHING = "(nothing)"  # the value of one that the last step did not observe
 MOST_VALUES = 100_000
 
 
@@ -28,7 +29,7 @@ def with_observations(program: Program) -> Program:
             if _kind(new[0]) != _kind(first := next(iter(values))):
                 message = f"`{observed.name}` is observed as {_kind(new[0])} here, and as {_kind(first)} elsewhere"
                 raise ModelError(message, observed.span, "give the two different names")
-    added = {name: Variable(PREFIX + name, 0, len(values), ("nothing", *values)) for name, values in domains.items()}
+    added = {name: Variable(PREFIX + name, 0, len(values), (NOTHING, *values)) for name, values in domains.items()}
 
     def observing(step: Step, follows_action: bool = False) -> Step:
         codes = {name: after_action(variable) if follows_action else constant(0) for name, variable in added.items()}

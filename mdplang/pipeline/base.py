@@ -106,12 +106,10 @@ class BaseModel:
         engines.check_engine(settings.engine, self.program)
         check_seconds(seconds, self._reading.content.objective)
         if self.program and self.program.constraints:
-            if seconds is not None:
-                raise UsageError("--seconds does not work with `subject to`", hint="raise --tolerance instead")
             from mdplang.analysis.constraints import constrained_answer
 
             compiled = self.compile(max_states=max_states, threads=settings.threads)
-            return constrained_answer(self.program, compiled, make_policy, self._plans_of(policy), settings)
+            return constrained_answer(self.program, compiled, make_policy, self._plans_of(policy), settings, seconds)
         needs_arrays = settings.method == "gauss-seidel" or (policy == RANDOM and RANDOM not in self.policies)
         engine = "stored" if settings.engine == "auto" and needs_arrays else settings.engine
         compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures, engine=engine)
@@ -171,7 +169,8 @@ class BaseModel:
     ) -> CompiledModel:
         """Explores and validates every reachable state, once. `measures` also computes each `track`."""
         if self.has_hidden_state:
-            raise UsageError("this does not work with hidden state")
+            hint = "such a model can be solved, evaluated, explained, simulated, checked and exported"
+            raise UsageError("this does not work with hidden state", hint=hint)
         solving.check_count("the limit on states", max_states)
         solving.check_count("the number of threads", threads)
         engines.check_engine(engine, self.program)

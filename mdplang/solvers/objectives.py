@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
-from mdplang.solvers.budget import Budget
+from mdplang.solvers.budget import Budget, is_out_of_time
 from mdplang.solvers.logit import solve_logit
 from mdplang.solvers.methods import AUTO, METHODS, Method
 from mdplang.solvers.proofs import average, total
@@ -87,7 +87,7 @@ def solve_following(process: Process, objective: Objective, settings: Settings, 
         if other := by_another_method():
             return other
         raise
-    is_final = result.shortfall is None or result.iterations == settings.max_iterations
+    is_final = result.shortfall is None or result.iterations == settings.max_iterations or is_out_of_time()
     return result if is_final else by_another_method() or result
 
 

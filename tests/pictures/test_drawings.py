@@ -53,8 +53,9 @@ def lightness(colours):
     return np.asarray(colours)[..., :3] @ [0.2126, 0.7152, 0.0722]
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in bundled("problems").glob("*.mdp")))
+@pytest.mark.parametrize("name", sorted({path.stem for path in bundled("problems").glob("*.mdp")} - {"rocksample"}))
 def test_every_problem_has_a_labelled_picture(name):
+    """RockSample has more than two hidden values, so it has none."""
     picture = mdplang.load(name).solve().plot()
     picture.savefig(file := io.BytesIO(), dpi=72)
     pixels = imread(io.BytesIO(file.getvalue()))

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdplang.analysis.beliefs.tracking import Sight, first_sights
 from mdplang.analysis.hidden import HiddenAnswer
-from mdplang.analysis.lookup import Action, State, own_name
+from mdplang.analysis.lookup import Action, Domain, State, own_name
 from mdplang.analysis.samplers import Sampler
 from mdplang.analysis.simulation import Run
 from mdplang.arrays import ENDED, Criterion, Label, StateSpace, show_value
@@ -17,7 +17,7 @@ from mdplang.arrays.hidden import HiddenModel
 from mdplang.arrays.runs import owners
 from mdplang.arrays.states import lay_out, pack
 from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, Move
-from mdplang.ir.observing import PREFIX
+from mdplang.ir.observing import NOTHING, PREFIX
 
 
 class PlanSampler(Sampler):
@@ -26,7 +26,8 @@ class PlanSampler(Sampler):
     def __init__(self, answer: HiddenAnswer) -> None:
         model = self._model = answer.model
         self._views, self._plan = answer.found.views, answer.found.plan
-        self.objective, self.policy, self.measures = model.objective, answer.policy_name, []
+        self.objective, self.measures = model.objective, []
+        self.policy = answer.policy_name or ("the best found" if answer.found.stop else None)
         self.variables = model.states.variables[model.timed :]
         self.first_time = model.states.variables[0].low if model.timed else 0
         self._first_corner = self._views.first_corner[owners(self._views.first_choice)[self._plan.choice]]
@@ -90,22 +91,24 @@ def sights_of(model: HiddenModel, run: Run) -> Iterator[Sight]:
     """What the policy saw before each step of a run, with the belief that this gave."""
     sights = first_sights(model)
     for step in run.steps:
-        observed = [(name.removeprefix(PREFIX), value) for name, value in step.state.items() if name.startswith(PREFIX)]
-        text = ", ".join(
-            f"{name}={show_value(value)}" if name else value
-            for name, value in observed
-            if value != "nothing" or not name
-        )
-        sight = next(
-            sight
-            for sight in sights
-            if model.observations[sight.observation] == text
-            and bool(sight.belief.actions) == bool(step.action)
-            and all(
-                name in model.hidden or step.state[name] == value
-                for name, value in model.states.values(sight.belief.states[0]).items()
-            )
-        )
+        seen, observed = model.seen[_number(model, step.state)], _observed(step.state)
+        sight = next(each for each in sights if (each.seen, model.observations[each.observation]) == (seen, observed))
         yield sight
         if step.action:
             sights = sight.belief.sights_after(sight.belief.actions.index(step.action))
+
+
+def _number(model: HiddenModel, state: State) -> int:
+    codes = []
+    for variable in model.states.variables:
+        value = state[variable.name] if variable.element is None else state[variable.name][variable.element]
+        codes.append(np.array([Domain(variable).code(value)]))
+    return int(model.states.find(codes)[0])
+
+
+def _observed(state: State) -> str:
+    """A program's own states have a variable for each observed name."""
+    if PREFIX in state:
+        return str(state[PREFIX])
+    observed = {name.removeprefix(PREFIX): value for name, value in state.items() if name.startswith(PREFIX)}
+    return ", ".join(f"{name}={show_value(value)}" for name, value in observed.items() if value != NOTHING)

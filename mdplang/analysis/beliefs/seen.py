@@ -13,7 +13,7 @@ from mdplang.analysis import solving
 from mdplang.analysis.hidden import HiddenAnswer
 from mdplang.analysis.lookup import State
 from mdplang.arrays import CompiledModel
-from mdplang.ir.observing import PREFIX
+from mdplang.ir.observing import NOTHING, PREFIX
 from mdplang.solvers.budget import time_limit
 from mdplang.solvers.result import Settings
 
@@ -50,7 +50,7 @@ def blindfolded(function: Callable[[State], Any], hidden: frozenset[str]) -> Cal
     def policy(state: State) -> Any:
         seen = {name: value for name, value in state.items() if name not in hidden}
         for name in [name for name in seen if name.startswith(PREFIX)]:
-            seen[name.removeprefix(PREFIX)] = None if (value := seen.pop(name)) == "nothing" else value
+            seen[name.removeprefix(PREFIX)] = None if (value := seen.pop(name)) == NOTHING else value
         return function(State(seen))
 
     return policy

@@ -39,7 +39,7 @@ def solution_blocks(
     if wants_policy and glance:
         blocks += [] if q or rows else [rows_block(selection, None)]
     elif wants_policy and (selection.has_all_times or len(selection.rows.states) > 1):
-        blocks += policy_blocks(selection, with_values=not (q or rows))
+        blocks += policy_blocks(selection, with_values=not (q or rows or answer.result.is_accepted))
     if q and not answer.result.shortfall:
         blocks += q_blocks(selection, rows)
     elif rows:

@@ -7,6 +7,7 @@ that matters is found again when the bounds are closer.
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -78,6 +79,7 @@ class Columns:
         self.floors = self.asked.copy()  # one that can only just be met is lowered, within its `slack`
         self.slack = np.array([self._allowed(floor, unit) for floor, unit in zip(floors, amounts.units, strict=True)])
         self.solves = 0
+        self.deadline = math.inf  # after it, a draw that meets the floors is not improved
         self._concessions = list(CONCESSIONS)
         self._policies: list[Policy] = []
         self._earned = np.zeros((0, len(floors)))
@@ -89,6 +91,8 @@ class Columns:
             upper = self._generate(aim, np.zeros(len(aim)), ROUGHEST)
         self.reach_floors()
         found = self._maximise(aim, self.floors, upper, allowed)
+        if found.falls_short and self.is_late:
+            return found
         strict = found, self.floors
         while found.falls_short and self._give_way():
             found = self._maximise(aim, self.floors, math.inf, allowed)
@@ -98,6 +102,10 @@ class Columns:
             # At a corner, raising a floor has one price and lowering it has another.
             found = found._replace(prices=self._maximise(aim, self._lowered(1.0), math.inf, allowed).prices)
         return found
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def reach_floors(self) -> None:
         """Finds policies enough to meet the floors, one floor after another."""
@@ -152,6 +160,8 @@ class Columns:
             unit = float(aim @ np.maximum(shares @ np.abs(self._earned[used]), self.amounts.units))
             size, allowed = float(weights @ np.abs(mean)) or unit, gap or self._allowed(lower, unit)
             if lower >= enough or upper - lower <= margin * allowed or tolerance < FINEST:
+                break
+            if enough == math.inf and upper < math.inf and self.is_late:
                 break
             wanted = max(0.01 * (upper - lower), 0.1 * margin * allowed)
             tolerance = min(tolerance, max(wanted / size, FINEST))
