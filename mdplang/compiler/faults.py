@@ -73,7 +73,7 @@ class Replay:
     @property
     def label(self) -> Label:
         try:
-            return Label(self.action.name, tuple(python_value(value, self.inputs) for value in self.action.arguments))
+            return self.action.label(tuple(python_value(value, self.inputs) for value in self.action.arguments))
         except KeyError:  # the fault came before the parameters had values
             return Label(self.action.name)
 

@@ -41,6 +41,7 @@ class LabelKeys:
             self.forms.append(Form(actions[numbers[0]], fields, [column[0] for column in columns]))
             for position, number in enumerate(numbers):
                 self.codes[number] = [constant(form), *(column[position].code for column in columns)], fields
+        self._spellings = list(self._words)
         self.words = max((key_words(form.fields) for form in self.forms), default=1)
         self.bits = max((key_bits(form.fields) for form in self.forms), default=1)
 
@@ -62,12 +63,12 @@ class LabelKeys:
             return Label("")
         action, fields, encodings = self.forms[number]
         values = (_decoded(unpack(key, field), stored) for field, stored in zip(fields[1:], encodings, strict=True))
-        return Label(action.name, tuple(self._filled(argument, values) for argument in action.arguments))
+        return action.label(tuple(self._filled(argument, values) for argument in action.arguments))
 
     def _filled(self, shown: Shown, values: Iterator[Any]) -> Any:
         if isinstance(shown, tuple):
             return [self._filled(item, values) for item in shown]
-        return next(values) if shown.names is None else list(self._words)[next(values)]
+        return next(values) if shown.names is None else self._spellings[next(values)]
 
 
 class Labels(Sequence[Label]):

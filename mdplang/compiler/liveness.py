@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -83,7 +84,7 @@ def encoding(expr: Expr) -> Encoding:
     if expr.op == "lookup":
         numbers = {value: number for number, value in enumerate(dict.fromkeys(expr.data.values))}
         code = lookup(table(map(numbers.__getitem__, expr.data.values)), expr.args[0])
-        return Encoding(code, lambda code: lookup(table(numbers), code))
+        return Encoding(code, partial(lookup, table(numbers)))
     if expr.type is REAL and (values := _few_values(expr)):
         return Encoding(apply("sub", rank(table(values), expr), 1), lambda code: lookup(table(values), code))
     return Encoding(expr, lambda code: code)

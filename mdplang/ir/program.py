@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from mdplang.arrays import OWN_REWARD, Objective, Variable, show_value
+from mdplang.arrays import OWN_REWARD, Label, Objective, Variable, show_value
 from mdplang.arrays.explored import DURATION, FADING
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant, substitute, symbol
 from mdplang.ir.interpreter import evaluate
@@ -162,6 +162,10 @@ class Action:
     fallback: bool = False  # available only where no earlier action is
     condition: Condition | None = None
     argument_names: tuple[str, ...] = ()  # if the model gives them names
+
+    def label(self, arguments: tuple[Any, ...]) -> Label:
+        """An action with no name stands for many, and its one argument names each."""
+        return Label(self.name, arguments) if self.name or not arguments else Label(*arguments)
 
 
 @dataclass(frozen=True)

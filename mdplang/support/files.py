@@ -16,6 +16,7 @@ from pathlib import Path
 from mdplang.support.diagnostics import Error, ModelError, Source
 
 LARGEST_SOURCE = 2_000_000
+LARGEST_PRISM = 20_000_000  # generated models list every command
 
 unfinished: set[Path] = set()
 """The drafts being written now, for a process that exits at once to remove."""
@@ -153,7 +154,7 @@ def read_source(path: str | os.PathLike[str], errors: str = "strict", largest: i
 
 def read_prism(path: str | os.PathLike[str]) -> Source:
     """PRISM allows any byte in a comment, so one that is not UTF-8 becomes U+FFFD, which is refused elsewhere."""
-    return read_source(path, errors="replace")
+    return read_source(path, errors="replace", largest=LARGEST_PRISM)
 
 
 @contextmanager

@@ -42,13 +42,13 @@ def copies(count, renaming="x=x{0}"):
 
 PAIRS = " || ".join(f"(m{n} ||| m{n + 1})" for n in range(0, 60, 2))
 LARGE = {
-    "20,000 commands": "module m x : bool;" + "[] true -> true;" * 300 + "endmodule " + copies(100),
+    "200,000 commands": "module m x : bool;" + "[] true -> true;" * 3000 + "endmodule " + copies(100),
     "2,000 variables": "module m endmodule " + "".join(f"global x{n} : bool;" for n in range(2001)),
     "1,000 modules": "module m x : bool; endmodule " + copies(1000),
     "composition has more": f"module m x : bool; [a] x -> true; endmodule {copies(60)} system m || {PAIRS} endsystem",
-    "2,000,000 characters": "//" + "x" * 2_000_000,
-    "5,000,000 operators": f"formula f = {'+'.join('x' * 6000)}; module m x : [0..1]; [] f>0 -> true; endmodule "
-    + copies(500),
+    "20,000,000 characters": "//" + "x" * 20_000_000,
+    "10,000,000 operators": f"formula f = {'+'.join('x' * 6000)}; module m x : [0..1]; [] f>0 -> true; endmodule "
+    + copies(900),
 }
 
 

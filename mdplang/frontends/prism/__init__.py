@@ -6,6 +6,7 @@
 
 `translation` joins these with the initial states of `start`, and the values from outside of `settings`.
 `scope` and `operators` translate expressions, `ranges` reasons about guards, and `mistakes` words parse errors.
+`repeats` finds the statements that a generated model repeats, and `tables` translates each shape of them once.
 `keywords` finds the operators of a property, and `written` gives numbers as they were written, for exact answers.
 """
 

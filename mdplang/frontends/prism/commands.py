@@ -3,21 +3,41 @@
 A command without a label is an action. A label is one action, however many commands carry it: each module that has the
 label picks one of its enabled commands, by a parameter if their guards may overlap, and by the guards alone if not. So
 the code grows with the sum of the modules' commands, and their product is formed only while exploring.
+
+Many commands of one shape share their code, through `tables`. If each is an action of its own, one nameless action
+stands for them all.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from mdplang.frontends.prism import syntax
 from mdplang.frontends.prism.composition import Group, Placed, groups
 from mdplang.frontends.prism.operators import expect
 from mdplang.frontends.prism.ranges import Ranges, exclusive, implied, never
+from mdplang.frontends.prism.repeats import Repeat
 from mdplang.frontends.prism.system import Instance, System
+from mdplang.frontends.prism.tables import Rows, tabulated
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import FALSE, ZERO, Expr, all_of, any_of, apply, constant, convert, pick, select, symbol
+from mdplang.ir.expressions import (
+    FALSE,
+    ZERO,
+    Expr,
+    all_of,
+    any_of,
+    apply,
+    constant,
+    convert,
+    lookup,
+    pick,
+    select,
+    symbol,
+    table,
+)
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Action, Guard, Parameter, Scalar, Step, now
 from mdplang.support.diagnostics import ModelError
@@ -39,11 +59,24 @@ def moves(system: System) -> list[Move]:
     unchanged = {name: now(declared.variable) for name, declared in system.declared.items()}
     found = groups(system)
     names = Counter(map(_name, found))
-    made = [
-        Move(group.label, Lowering(system, unchanged, names[_name(group)] > 1).action(_name(group), group.parties))
-        for group in found
-    ]
+    made = []
+    for group, *others in _bundles(system, found, names):
+        lowering = Lowering(system, unchanged, names[_name(group)] > 1)
+        action = lowering.bundle([group, *others]) if others else lowering.action(_name(group), group.parties)
+        made.append(Move(group.label, action))
     return [*made, deadlock(unchanged, "deadlock" if "deadlock" not in names else "deadlock:loop")]
+
+
+def _bundles(system: System, found: Sequence[Group], names: Mapping[str, int]) -> Iterable[list[Group]]:
+    """Puts together a module's repeated commands that are each a whole action, if no reward tells them apart."""
+    rewarded = {item.action.name for each in system.rewards for item in each.items if item.action}
+    bundles: dict[object, list[Group]] = defaultdict(list)
+    for position, group in enumerate(found):
+        first, is_alone = group.parties[0][0], len(group.parties) == len(group.parties[0]) == 1
+        joins = isinstance(first.command, Repeat) and is_alone and names[_name(group)] == 1
+        key = first.module.name.text, group.label if group.label in rewarded else None
+        bundles[key if joins else position].append(group)
+    return bundles.values()
 
 
 def deadlock(unchanged: Changes, name: str) -> Move:
@@ -56,6 +89,15 @@ def _name(group: Group) -> str:
     return group.label or first.module.scope.rename(first.command.action.name) or first.name
 
 
+def _exclusive(guards: Sequence[Expr], tables: Sequence[Rows]) -> bool:
+    known = [implied(guard) for guard in guards if guard is not FALSE]
+
+    def shown(thorough: bool) -> bool:
+        return exclusive([*known, *(ranges for rows in tables for ranges in rows.ranges(thorough))])
+
+    return shown(thorough=False) or (not all(rows.is_keyed for rows in tables) and shown(thorough=True))
+
+
 class Lowering:
     """Makes one action. If a `system` block gives others its name too, its arguments name all of its commands."""
 
@@ -66,9 +108,20 @@ class Lowering:
         self.arguments: list[Scalar] = []
         self.writers: dict[str, str] = {}  # for each variable that is updated, by which module
 
-    def action(self, name: str, parties: Sequence[Sequence[Placed]]) -> Action:
+    def bundle(self, found: Sequence[Group]) -> Action:
+        """One action for groups of one command each. Its argument is the group's name."""
+        party = [group.parties[0][0] for group in found]
+        return self.action("", [party], list(map(_name, found)))
+
+    def action(self, name: str, parties: Sequence[Sequence[Placed]], names: Sequence[str] = ()) -> Action:
         enabled, changes = [], self.unchanged.copy()
         for party in parties:
+            alone, tables = (
+                tabulated([placed.command for placed in party], party[0].module.scope) if party else ([], [])
+            )
+            if tables or names:
+                enabled.append(self._tabulated_party(party, alone, tables, names, changes))
+                continue
             guards = [module.scope.value(command.guard, self.guards, BOOL) for _, command, module in party]
             enabled.append(any_of(guards))
             changes |= self._party(party, guards)
@@ -82,9 +135,54 @@ class Lowering:
         chosen = self._chosen(party, guards, known)
         changes: Changes = {}
         for position in self.step.alternatives(chosen):
-            for name, code in self._command(party[position], known[position]).items():
-                changes[name] = select(chosen[position], code, changes.get(name, self.unchanged[name]))
+            self._merge(changes, chosen[position], self._command(party[position], known[position]))
         return changes
+
+    def _merge(self, changes: Changes, chosen: Expr, own: Changes) -> None:
+        for name, code in own.items():
+            changes[name] = select(chosen, code, changes.get(name, self.unchanged[name]))
+
+    def _tabulated_party(
+        self,
+        party: Sequence[Placed],
+        alone: Sequence[int],
+        tables: Sequence[Rows],
+        names: Sequence[str],
+        changes: Changes,
+    ) -> Expr:
+        """Adds what one module does to the changes, and returns whether it is enabled.
+
+        A parameter runs over the enabled commands that stand alone, and then over each table's candidates.
+        """
+        module = party[0].module
+        guards = [module.scope.value(party[position].command.guard, self.guards, BOOL) for position in alone]
+        counts = [*(convert(guard, INT) for guard in guards), *(rows.count for rows in tables)]
+        starts = list(accumulate(counts, initial=ZERO))
+        index = symbol(f"command#{len(self.parameters)}", 0, max(starts[-1].high - 1, 0))
+        chosen = [apply("le", start, index) & apply("lt", index, end) for start, end in pairwise(starts)]
+        at = {number: (rows, rows.row(index - starts[number])) for number, rows in enumerate(tables, len(alone))}
+        for number, (rows, row) in at.items():
+            chosen[number] &= rows.guard(row)
+        self.parameters.append(Parameter(index, starts[-1], Guard(any_of(chosen))))
+
+        position = ZERO
+        for number in self.step.alternatives(chosen):
+            if number in at:
+                rows, row = at[number]
+                own, place = self._row(rows, row, module), lookup(rows.positions, row)
+            else:
+                own, place = self._command(party[alone[number]], implied(guards[number])), constant(alone[number])
+            self._merge(changes, chosen[number], own)
+            position = select(chosen[number], place, position)
+        if names or self.has_namesakes or not _exclusive(guards, tables):
+            self.arguments.append(Scalar(position, names or [placed.name for placed in party]))
+        return any_of([*guards, *(rows.enabled() for rows in tables)])
+
+    def _row(self, rows: Rows, row: Expr, module: Instance) -> Changes:
+        placed = Placed(module.name.text, rows.first, module._replace(scope=rows.scope(row)))
+        line = lookup(table(each.action.line for each in rows.statements), row)
+        with rows.placing_faults(self.step, row):
+            return self._command(placed, implied(rows.guard(row)), line)
 
     def _chosen(self, party: Sequence[Placed], guards: Sequence[Expr], known: Sequence[Ranges]) -> list[Expr]:
         """For each command, whether it is the one that its module runs."""
@@ -102,7 +200,7 @@ class Lowering:
             self.arguments.append(Scalar(index, names))
         return list(guards) if len(live) > 1 else [constant(guard is not FALSE) for guard in guards]
 
-    def _command(self, placed: Placed, known: Ranges) -> Changes:
+    def _command(self, placed: Placed, known: Ranges, line: Expr | None = None) -> Changes:
         step, updates, scope = self.step, placed.command.updates, placed.module.scope
         written = [(scope.value(p, step, REAL), p.span) for p, _ in updates if p]
         chances = step.probabilities(written, placed.command.span, IF_RATES) if written else [constant(1.0)]
@@ -113,7 +211,8 @@ class Lowering:
         if len(outcomes) == 1:
             return outcomes[0]
         index = step.draw(constant(len(updates)), lambda index: pick(index, chances), placed.command.span)
-        step.name_draw(placed.name, Scalar(apply("add", index, 1)))
+        taken = Scalar(apply("add", index, 1))
+        step.name_draw(placed.name, (Scalar(line), taken) if line else taken)
         names = dict.fromkeys(name for outcome in outcomes for name in outcome)
         return {name: pick(index, [each.get(name, self.unchanged[name]) for each in outcomes]) for name in names}
 

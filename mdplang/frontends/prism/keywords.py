@@ -7,6 +7,9 @@ from collections.abc import Container, Sequence
 
 from lark import Token
 
+RESERVED = {"const", "formula", "label", "global", "module", "endmodule", "rewards", "endrewards", "init", "endinit"}
+RESERVED |= {"true", "false"}
+
 _QUERY = re.compile(r"(P|R|T|S|LRA)(min|max)?")
 _QUERY_TYPES = {"P": "PROBABILITY", "R": "REWARD", "T": "REWARD", "S": "LONG_RUN", "LRA": "LONG_RUN"}
 _CALLED = {"filter": "FILTER", "multi": "MULTI"}

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
+from mdplang.frontends.prism.repeats import Repeat
 from mdplang.frontends.prism.syntax import Command, Definition, Formula, Module, Node
 from mdplang.support.diagnostics import LimitError, Span
 
-MOST_MODULES, MOST_VARIABLES, MOST_COMMANDS = 1_000, 2_000, 20_000
-MOST_TERMS = 5_000_000  # operators and operands in commands, each command with the formulas that it uses
+MOST_MODULES, MOST_VARIABLES, MOST_COMMANDS = 1_000, 2_000, 200_000
+MOST_TERMS = 10_000_000  # operators and operands in commands, each command with the formulas that it uses
 MOST_STEPS = 100_000_000  # in a horizon or a step bound
 
 
@@ -22,6 +24,7 @@ def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions:
     """`modules` has each one's name and text, and `shared` is the number of global variables."""
     formulas = {name: _size([each.value]) for name, each in definitions.items() if isinstance(each, Formula)}
     sizes: dict[str, int] = {}
+    of_shape = cache(lambda shape: _expanded_size(shape.first, formulas))
     commands, variables, terms = 0, shared, 0
     for name, body in modules:
         commands, variables = commands + len(body.commands), variables + len(body.variables)
@@ -30,14 +33,15 @@ def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions:
         if body.name.text not in sizes:
             sizes[body.name.text] = 0
             for command in body.commands:
-                sizes[body.name.text] += _expanded_size(command, formulas)
+                is_repeat = isinstance(command, Repeat)
+                sizes[body.name.text] += of_shape(command.shape) if is_repeat else _expanded_size(command, formulas)
                 check_count(terms + sizes[body.name.text], MOST_TERMS, "operators and operands", command.action.span)
         terms += sizes[body.name.text]
         check_count(terms, MOST_TERMS, "operators and operands", name.span)
 
 
 def _expanded_size(command: Command, formulas: Mapping[str, tuple[int, set[str]]]) -> int:
-    size, seen = _size(_expressions(command))
+    size, seen = _size(command.expressions())
     pending = list(seen)
     while pending:
         if formula := formulas.get(pending.pop()):
@@ -45,13 +49,6 @@ def _expanded_size(command: Command, formulas: Mapping[str, tuple[int, set[str]]
             pending += formula[1] - seen
             seen |= formula[1]
     return size
-
-
-def _expressions(command: Command) -> Iterator[Node]:
-    yield command.guard
-    for probability, assignments in command.updates:
-        yield from [probability] if probability else []
-        yield from (assignment.value for assignment in assignments)
 
 
 def _size(roots: Iterable[Node]) -> tuple[int, set[str]]:

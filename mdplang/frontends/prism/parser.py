@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 
-from mdplang.frontends.parsing import expected_after, span_of
+from mdplang.frontends.parsing import expected_after
 from mdplang.frontends.prism import syntax
-from mdplang.frontends.prism.keywords import mark_operators
+from mdplang.frontends.prism.keywords import RESERVED, mark_operators
 from mdplang.frontends.prism.mistakes import Mistake, unsupported
+from mdplang.frontends.prism.repeats import Repeats, Statement
 from mdplang.frontends.prism.syntax import Node, only
 from mdplang.support import files
 from mdplang.support.diagnostics import ModelError, Source, Span
 
-_RESERVED = {"const", "formula", "label", "global", "module", "endmodule", "rewards", "endrewards", "init", "endinit"}
-_RESERVED |= {"true", "false"}
 _DEFINING = {"const", "rate", "prob", "formula", "label"}
 
 
@@ -41,7 +40,16 @@ class Property(NamedTuple):
 
 
 def parse_model(source: Source) -> list[syntax.Declaration]:
-    return _parse(_tokens(source), "model", source)
+    repeats = Repeats(source, partial(_parse_statement, source))
+    return repeats.restored(_parse(_tokens(source, repeats.rest()), "model", source))
+
+
+def _parse_statement(source: Source, block: str, start: int, end: int) -> Statement:
+    """A command or a reward, in a block of its own."""
+    opening = "module m " if block == "module" else "rewards "
+    text = f"{opening}{source.text[start:end]} end{block}"
+    [parsed] = _parse(_tokens(source, text, start - len(opening)), "model", source)
+    return parsed.commands[0] if block == "module" else parsed.items[0]
 
 
 def parse_expression(source: Source) -> Node:
@@ -90,10 +98,11 @@ def _may_begin(token: Token) -> bool:
     return token[0].isalnum() or span.source.text.startswith(('"', "(", "!", "<<", "[["), span.start)
 
 
-def _tokens(source: Source) -> Iterator[Token]:
-    """Each token's `value` is its span."""
-    for token in _lark().lex(source.text):
-        token.value = span_of(token, source)
+def _tokens(source: Source, text: str | None = None, offset: int = 0) -> Iterator[Token]:
+    """Each token's `value` is its span. `text` is read in place of the source's own, as if it began at `offset`."""
+    for token in _lark().lex(source.text if text is None else text):
+        start = (token.start_pos or 0) + offset
+        token.value = Span(source, start, start + len(token))
         yield token
 
 
@@ -116,7 +125,7 @@ def _parse(tokens: Iterable[Token], start: str, source: Source) -> Any:
 
 
 def _is_keyword(token: Token) -> bool:
-    return token in _RESERVED or token.type in ("UNTIL", "TEMPORAL")
+    return token in RESERVED or token.type in ("UNTIL", "TEMPORAL")
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -30,6 +31,11 @@ def implied(condition: Expr, truth: bool = True, depth: int = 2) -> Ranges:
             known = ranges.get(subject, (subject.low, subject.high))
             ranges[subject] = max(low, known[0]), min(high, known[1])
     return ranges
+
+
+def conjuncts(condition: Expr) -> Iterator[tuple[Expr, bool]]:
+    """The condition holds just where each of these terms has its truth."""
+    return _terms(condition, True, every=True)
 
 
 def _terms(condition: Expr, truth: bool, every: bool) -> Iterator[tuple[Expr, bool]]:
@@ -64,6 +70,27 @@ def _compared(term: Expr, holds: bool) -> Ranges:
 
 def exclusive(conditions: Sequence[Ranges]) -> bool:
     """Whether the ranges show that no two of the conditions hold together."""
+    clusters = [conditions]
+    for subject in conditions[0] if conditions else ():
+        if all(subject in ranges for ranges in conditions):
+            clusters = [part for cluster in clusters for part in _overlapping(cluster, subject) if len(part) > 1]
+    return all(map(_pairs_are_exclusive, clusters))
+
+
+def _overlapping(conditions: Sequence[Ranges], subject: Expr) -> list[list[Ranges]]:
+    """Cuts the conditions into parts, such that no value of the subject suits two parts."""
+    parts: list[list[Ranges]] = []
+    reach = -math.inf
+    for ranges in sorted(conditions, key=lambda ranges: ranges[subject]):
+        low, high = ranges[subject]
+        if low > reach:
+            parts.append([])
+        parts[-1].append(ranges)
+        reach = max(reach, high)
+    return parts
+
+
+def _pairs_are_exclusive(conditions: Sequence[Ranges]) -> bool:
     listed = defaultdict(list)
     for position, ranges in enumerate(conditions):
         for subject, (low, high) in ranges.items():

@@ -8,11 +8,13 @@ from dataclasses import replace
 
 from mdplang.arrays import OWN_REWARD
 from mdplang.frontends.prism.commands import Move
+from mdplang.frontends.prism.repeats import Repeat
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.syntax import Node, Reward, Rewards
 from mdplang.frontends.prism.system import System
+from mdplang.frontends.prism.tables import tabulated
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import Expr, apply, select
+from mdplang.ir.expressions import Expr, apply, constant, select
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Action
 from mdplang.ir.waiting import PER_TIME
@@ -58,13 +60,19 @@ def rewarded(moves: Sequence[Move], items: Sequence[Reward], scope: Scope, sign:
     In a `ctmc` it is earned for each unit of time.
     """
     in_state, by_label = Builder(), defaultdict[str | None, Builder](Builder)
-    for transition, guard, value in items:
-        builder = by_label[transition.name] if transition else in_state
-        with builder.assuming(scope.value(guard, builder, BOOL)):
-            amount = scope.value(value, builder, REAL)
-            finite = apply("lt", apply("abs", amount), float("inf"))
-            builder.check(apply("not", finite), value.span, "this reward is {0}", amount, hint="it must be finite")
-            builder.reward(apply("mul", amount, sign), value.span)
+
+    def builder_of(item: Reward | Repeat) -> Builder:
+        return by_label[item.action.name] if item.action else in_state
+
+    alone, tables = tabulated(items, scope, lambda item: item.action and item.action.name)
+    for position in alone:
+        _earn(items[position], scope, builder_of(items[position]), sign)
+    for rows in tables:
+        builder = builder_of(rows.statements[0])
+        for candidate in range(rows.count.high):
+            row = rows.row(constant(candidate))
+            with builder.assuming(apply("lt", candidate, rows.count)), rows.placing_faults(builder, row):
+                _earn(rows.first, rows.scope(row), builder, sign)
     actions = []
     for label, action, racing in moves:
         if racing is not None:
@@ -74,6 +82,15 @@ def rewarded(moves: Sequence[Move], items: Sequence[Reward], scope: Scope, sign:
         checks, rewards = (*action.step.checks, *in_state.checks, *own.checks), (*in_state.rewards, *own.rewards)
         actions.append(replace(action, step=replace(action.step, checks=checks, rewards=rewards)))
     return actions
+
+
+def _earn(item: Reward, scope: Scope, builder: Builder, sign: float) -> None:
+    _, guard, value = item
+    with builder.assuming(scope.value(guard, builder, BOOL)):
+        amount = scope.value(value, builder, REAL)
+        finite = apply("lt", apply("abs", amount), float("inf"))
+        builder.check(apply("not", finite), value.span, "this reward is {0}", amount, hint="it must be finite")
+        builder.reward(apply("mul", amount, sign), value.span)
 
 
 def _rewarded_race(action: Action, in_state: Builder, labelled: Sequence[tuple[Expr, Builder]]) -> Action:
@@ -90,10 +107,15 @@ def _rewarded_race(action: Action, in_state: Builder, labelled: Sequence[tuple[E
 def check_rewards(system: System, moves: Sequence[Move]) -> None:
     """Finds the mistakes in every structure, whether the property uses it or not."""
     labels = {label for move in moves for label in move.racing or [move.label] if label}
+    checked = set()
     for each in system.rewards:
-        for action, guard, value in each.items:
-            if action and action.name and action.name not in labels:
+        for item in each.items:
+            if (action := item.action) and action.name and action.name not in labels:
                 hint = did_you_mean(action.name, labels) or "a transition reward names the label of some command"
                 raise ModelError(f"no transition has the label `{action.name}`", action.span, hint)
-            system.scope.check(guard, BOOL)
-            system.scope.check(value, REAL)
+            if isinstance(item, Repeat):
+                if item.shape in checked:
+                    continue
+                checked.add(item.shape)
+            system.scope.check(item.guard, BOOL)
+            system.scope.check(item.value, REAL)

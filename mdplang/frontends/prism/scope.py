@@ -36,6 +36,7 @@ class Scope:
         self.variables: dict[str, Variable] = {}
         self._declared: dict[str, Node] = {}
         self._renaming: Mapping[str, str] = {}
+        self._literals: Mapping[int, Expr] = {}  # by the `id` of a node
         self._top = self
         self._known: dict[str, tuple[Expr, list[Check]] | None] = {}  # None while it is being translated
         for definition in definitions:
@@ -60,6 +61,12 @@ class Scope:
         scope = copy.copy(self)
         scope._renaming = {**renaming, **{old: renaming.get(new, new) for old, new in self._renaming.items()}}
         scope._known = {}
+        return scope
+
+    def with_literals(self, values: Iterable[tuple[Node, Expr]]) -> Scope:
+        """A scope in which these literals have other values."""
+        scope = copy.copy(self)
+        scope._literals = {id(node): value for node, value in values}
         return scope
 
     def rename(self, name: str) -> str:
@@ -102,7 +109,7 @@ class Scope:
 
     def _walk(self, node: Node, builder: Builder) -> Walk:
         if node.kind == "literal":
-            return literal(node)
+            return self._literals.get(id(node)) or literal(node)
         if node.kind == "name":
             return (yield from self._name(node, builder))
         if node.kind in OPERATORS:

@@ -92,11 +92,17 @@ class Command(NamedTuple):
         first, last = self.updates[0].probability, self.updates[-1].probability
         return Span(first.span.source, first.span.start, last.span.end) if first and last else self.action.span
 
+    def expressions(self) -> Iterator[Node]:
+        yield self.guard
+        for probability, assignments in self.updates:
+            yield from [probability] if probability else []
+            yield from (assignment.value for assignment in assignments)
+
 
 class Module(NamedTuple):
     name: Node
     variables: tuple[StateVariable, ...]
-    commands: tuple[Command, ...]
+    commands: tuple[Command, ...]  # here and in `Rewards`, a `Repeat` may stand for one
 
 
 class RenamedModule(NamedTuple):
@@ -109,6 +115,9 @@ class Reward(NamedTuple):
     action: ActionLabel | None  # None for a state reward
     guard: Node
     value: Node
+
+    def expressions(self) -> Iterator[Node]:
+        yield from (self.guard, self.value)
 
 
 class Rewards(NamedTuple):

@@ -1,0 +1,108 @@
+"""Commands and rewards of one shape are read and translated once. That must not change what a model means."""
+
+import random
+
+import pytest
+
+from mdplang.frontends.prism import repeats
+from mdplang.support.diagnostics import ModelError
+from tests.prism.models import load, storm
+
+GUARDS = [
+    "s={s}",
+    "s={s} & t={t}",
+    "{t}=t & (s={s})",
+    "s={s} & t<{t}+1",
+    "s>={s} & s<{s}+2",
+    "s+t={s} & !b",
+    "s={s} | b",
+]
+UPDATES = [
+    "(s'={u})",
+    "{p}:(s'={u}) + 1-{p}:(s'={v})&(t'={t})",
+    "1/4:(s'=min(s+{t}, 19))&(b'=!b) + 0.25:true + {t}/4:(t'=mod(t+{u}, 3)) + (2-{t})/4:(s'={v})",
+]
+
+
+def generated(seed, kind):
+    """A module that lists its commands, and a small one that shares a label with it."""
+    chance = random.Random(seed)
+
+    def filled(form):
+        s, u, v = (chance.randrange(20) for _ in range(3))
+        return form.format(s=s, u=u, v=v, t=chance.randrange(3), p=chance.choice([0.125, 0.5, 0.75]))
+
+    forms = [f"{chance.choice(GUARDS)} -> {chance.choice(UPDATES)};" for _ in range(2)]
+    labels = chance.sample(["", "a", "go", "own{}"], 2)
+    commands = [f"[{chance.choice(labels).format(n)}] {filled(chance.choice(forms))}" for n in range(130)]
+    commands.insert(80, "[go] s=0 & t=0 -> 0.5:(s'=1) + 0.5:(s'=2); // [] s=0 -> true;")
+    reward = chance.choice(["", "[go] "]) + chance.choice(GUARDS[:4]) + " : {p};"
+    lines = [kind, "module m s : [0..19]; t : [0..2]; b : bool;", *commands, "endmodule"]
+    lines += ["module n c : bool; [go] true -> 0.5:(c'=!c) + 0.5:true; endmodule"]
+    return "\n".join([*lines, "rewards c : 1;", *(filled(reward) for _ in range(70)), "endrewards"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tables_agree_with_storm_and_with_single_commands(tmp_path, monkeypatch, seed):
+    kind = "mdp" if seed % 4 else "dtmc"
+    text, question = generated(seed, kind), "Pmax=? [F<=6 s>15 & c]" if seed % 2 else "Rmax=? [C<=6]"
+    tabulated = load(tmp_path, text, question).solve()
+    monkeypatch.setattr(repeats, "MANY", 10**9)
+    single = load(tmp_path, text, question).solve()
+    assert tabulated.value == pytest.approx(single.value)
+    assert tabulated.q() == pytest.approx(single.q())
+    assert len(tabulated.values) == len(single.values)
+    if seed % 2:  # Storm gives a deadlock no reward
+        pytest.importorskip("stormpy")
+        assert [tabulated.value] == pytest.approx(storm(tmp_path, question))
+
+
+def ladder(count, label="[a]", changes=None):
+    """Each rung is climbed with probability 1/2, so it takes two steps. The command of rung n is on line n + 2."""
+    commands = [f"{label.format(n)} s={n} -> 0.5:(s'={n + 1}) + 0.5:true;" for n in range(count)]
+    for rung, command in (changes or {}).items():
+        commands[rung] = command
+    return "\n".join([f"mdp module m s : [0..{count}];", *commands, "endmodule rewards true : 1; endrewards"])
+
+
+@pytest.mark.parametrize(("label", "name"), [("[a]", "a"), ("[]", "m:9"), ("[up{}]", "up7")])
+def test_the_code_does_not_grow_with_the_commands(tmp_path, label, name):
+    model = load(tmp_path, ladder(3000, label), "Rmin=? [F s=3000]")
+    assert len(model.program.actions) == 2
+    solution = model.solve()
+    assert solution.value == pytest.approx(6000)
+    assert solution.action(s=7) == name
+
+
+@pytest.mark.parametrize(
+    ("command", "words", "text"),
+    [
+        ("[a] s=90 -> 0.5:(s'=12345) + 0.5:true;", "would become 12345", "(s'=12345)"),
+        ("[other] s=90 -> 0.125:(s'=7) + 0.25:true;", "sum to 0.375", "0.125:(s'=7) + 0.25"),
+        ("[a] s=90 -> 0.5:(s'=1.5) + 0.5:true;", "an integer is needed", "1.5"),
+        ("[a] s=90 -> 0.5:(s'=99999999999999999999) + 0.5:true;", "does not fit", "9" * 20),
+        ("[init] s=90 -> 0.5:(s'=1) + 0.5:true;", "unexpected `init`", "init"),
+        ("[a] s=90 -> 0.5:(z'=1) + 0.5:true;", "unknown name", "z"),
+    ],
+)
+@pytest.mark.parametrize("label", ["[a]", "[up{}]"])
+def test_errors_keep_their_places(tmp_path, label, command, words, text):
+    with pytest.raises(ModelError, match=words) as raised:
+        load(tmp_path, ladder(100, label, {90: command}), "Pmax=? [F false]").solve()
+    assert (raised.value.span.line, raised.value.span.text) == (92, text)
+
+
+def test_a_fault_in_a_guard_counts_in_every_state(tmp_path):
+    commands = "".join(f"[] mod(1, s-{n}+5)>=0 & s={n} -> true;" for n in range(100))
+    with pytest.raises(ModelError, match=r"mod\(1, 0\)"):
+        load(tmp_path, f"mdp module m s : [0..99]; {commands} endmodule", "Pmax=? [F false]").solve()
+
+
+def test_comments_hide_commands(tmp_path):
+    text = ladder(100, changes={90: "/* [a] s=0 -> 0.5:(s'=1) + 0.5:true;\n[a] s=90 -> 0.5:(s'=91) + 0.5:true; */"})
+    assert load(tmp_path, text, 'Rmin=? [F "deadlock"]').solve().value == pytest.approx(180)
+
+
+def test_a_ctmc_may_repeat_its_commands(tmp_path):
+    text = ladder(70).replace("mdp", "ctmc")
+    assert load(tmp_path, text, "T=? [F s=70]").solve().value == pytest.approx(140)
