@@ -5,7 +5,7 @@
 - `thresholds`: decides a yes-or-no objective from the bounds.
 - `lookup`: from the names that people use to state numbers, and back.
 - `policies`: a policy from a rule, a function or rows of actions. `lotteries`: names for its random choices.
-- `gaps`: what a policy loses against the optimum.
+- `gaps`: what a policy loses against the optimum. `trees/`: small decision trees that lose little.
 - `explaining`: the Bellman equation at one state. `measures`: each `track`, and the time in each state.
 - `simulation`: runs made by `samplers`, added up in `returns`, and summarised in `estimates`.
 - `panels`: a simulation's every step. `distributions`: the states' shares at each time, moved on by `chains`.

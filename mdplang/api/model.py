@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from mdplang.api.estimation import Estimation
     from mdplang.api.frontier import Frontier
     from mdplang.api.properties import PropertyTable
+    from mdplang.api.simplifying import Simplified
     from mdplang.api.simulation import Run, Simulation
     from mdplang.api.tuning import Tuning
     from mdplang.sweeps.breakpoints import Breakpoints
@@ -215,6 +216,16 @@ class Model(BaseModel):
         from mdplang.api.tuning import tune
 
         return tune(self, policy, over, max_evaluations, options)
+
+    def simplify(self, leaves: int | None = None, *, loss: float | str | None = None, **options: Any) -> Simplified:
+        """A decision tree with at most so many `leaves`, as rules and as a `policy` line, with its proven loss.
+
+        With `loss`, an amount or a share such as `"1%"`, it is the smallest tree found that loses no more. If there
+        is none, a `LimitError` has the best in `partial`. The options are those of `solve`.
+        """
+        from mdplang.api.simplifying import simplify
+
+        return simplify(self, leaves, loss, options)
 
     def estimate(
         self, data: Any, *, over: str | Sequence[str], max_states: int | None = None, threads: int | None = None

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from mdplang.analysis.answer import Answer
+from mdplang.api.outlines import outline
 from mdplang.api.solution import Solution
 from mdplang.api.view import check_view
 from mdplang.output.page.sections import Contents, Page
@@ -45,6 +47,7 @@ def write_page(
         seconds=solution.seconds,
         measures=_measures(solution),
         policies={name: _evaluated(model, name, options) for name in model.policies},
+        outline=partial(outline, model, solution.answer),
         version=version("mdplang"),
     )
     progress.report(f"writing {path}")

@@ -265,7 +265,14 @@ class Solution(Generic[AnyModel]):
         """The report that the command prints, for `output/text/` to lay out."""
         from mdplang.output.text.solution import solution_blocks
 
-        return solution_blocks(self.answer, self.model.name, self.model.description, self.seconds, q=q, rows=rows)
+        name, description = self.model.name, self.model.description
+        return solution_blocks(self.answer, name, description, self.seconds, q=q, rows=rows, outline=self._outline)
+
+    def _outline(self) -> list[Block]:
+        """For a report: a few rules that come close to the policy, if they can be had cheaply."""
+        from mdplang.api.outlines import outline
+
+        return outline(self.model, self.answer)
 
     def __str__(self) -> str:
         from mdplang.output.text.text import as_text

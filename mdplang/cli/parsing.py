@@ -20,6 +20,7 @@ COMMANDS = (
     "simulate",
     "sweep",
     "tune",
+    "simplify",
     "estimate",
     "frontier",
     "report",

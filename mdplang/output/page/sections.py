@@ -20,6 +20,7 @@ from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.gaps import gap_blocks
 from mdplang.output.text.notebook import as_html, escaped
 from mdplang.output.text.numbers import bounded, column
+from mdplang.output.text.policy import Outline
 from mdplang.output.text.selection import Selection
 from mdplang.support.diagnostics import Error
 from mdplang.support.extras import MissingExtra
@@ -42,6 +43,7 @@ class Contents:
     seconds: float
     measures: Sequence[Block]
     policies: Mapping[str, Answer | Error]  # each named policy's values, or why it has none
+    outline: Outline
     version: str
 
 
@@ -89,14 +91,16 @@ class Page:
 
     def _policy(self) -> str:
         """Beside a picture, the policy is also spelt out if a few rules say it all."""
-        blocks = solution.policy_blocks(self.selection, with_values=self.missing is not None)
+        blocks = solution.policy_blocks(self.selection, self.missing is not None, self.contents.outline)
         if self.missing:
             hint = f"This page has no pictures, as Matplotlib was missing. To get them, {self.missing.hint}."
             return element("p", hint, "note") + as_html(blocks)
-        rules = [block for block in blocks if isinstance(block, Table) and not block.header and not block.note]
+        tables = [block for block in blocks if isinstance(block, Table) and not block.header]
+        outlines = [table for table in tables if table.is_approximate]
+        rules = [table for table in tables if not table.note]
         rules = [replace(table, title=table.title.replace("Policy", "In words", 1)) for table in rules]
         key = element("p", _key(self.contents.answer.compiled.objective))
-        return key + _figure(self.view) + as_html(rules if self.selection.has_all_times else [])
+        return key + _figure(self.view) + as_html(outlines + (rules if self.selection.has_all_times else []))
 
     def _named_policies(self) -> str:
         optimum, policies = self.contents.answer, self.contents.policies

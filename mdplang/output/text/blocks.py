@@ -28,6 +28,7 @@ class Table:
     align: str = ""
     gap: int = 2  # spaces between columns
     is_cut: bool = False  # it shows only some of the states
+    is_approximate: bool = False  # its rules only come close to the policy
 
 
 Block = str | Facts | Table

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mdplang.analysis.lotteries import RANDOM
@@ -15,11 +17,17 @@ from mdplang.output.text.selection import Selection
 MOST_SLICES = 4
 MOST_ROWS_SLICED = 200_000
 
+Outline = Callable[[], list[Block]]
+"""Gives a few rules that come close to the policy, or nothing."""
 
-def policy_blocks(selection: Selection, with_values: bool = True) -> list[Block]:
-    """Rules if one variable settles the action, grids if two vary, and otherwise the first rows."""
+
+def policy_blocks(selection: Selection, with_values: bool = True, outline: Outline = list) -> list[Block]:
+    """Rules if one variable settles the action, grids if two vary, and otherwise an outline or the first rows."""
     grid = Grid(selection) if len(selection.varying) in (1, 2) else None
     blocks = _actions(selection, grid)
+    is_intricate = not blocks and len(selection.varying) > 2 and len(selection.deciding.states) > WHOLE_ROWS
+    if is_intricate and (rules := outline()):
+        return rules
     if with_values and grid:
         blocks += _value_grids(grid)
     elif with_values and len(selection.rows.states) > 1:

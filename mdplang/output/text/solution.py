@@ -14,7 +14,7 @@ from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.limits import limit_facts
 from mdplang.output.text.listings import heading
 from mdplang.output.text.numbers import between, bounded, column, counted, earned, rounded_up
-from mdplang.output.text.policy import policy_blocks
+from mdplang.output.text.policy import Outline, policy_blocks
 from mdplang.output.text.rows import q_blocks, rows_block
 from mdplang.output.text.selection import Selection
 from mdplang.output.text.trace import trace_blocks
@@ -26,7 +26,14 @@ MORE = "`--rows N` lists N states, and `--output FILE.csv` writes them all."
 
 
 def solution_blocks(
-    answer: Answer, name: str, description: str, seconds: float, *, q: bool = False, rows: int | None = None
+    answer: Answer,
+    name: str,
+    description: str,
+    seconds: float,
+    *,
+    q: bool = False,
+    rows: int | None = None,
+    outline: Outline = list,
 ) -> list[Block]:
     blocks: list[Block] = [heading(name, description), summary(answer, seconds)]
     wants_policy = not shortfall(answer) and not answer.compiled.objective.threshold and rows != 0
@@ -37,16 +44,17 @@ def solution_blocks(
     if answer.settings.trace:
         blocks += trace_blocks(selection)
     if wants_policy and glance:
-        blocks += [] if q or rows else [rows_block(selection, None)]
+        blocks += [] if q or rows else outline() or [rows_block(selection, None)]
     elif wants_policy and (selection.has_all_times or len(selection.rows.states) > 1):
-        blocks += policy_blocks(selection, with_values=not (q or rows or answer.result.is_accepted))
+        with_values = not (q or rows or answer.result.is_accepted)
+        blocks += policy_blocks(selection, with_values, outline if with_values else list)
     if q and not answer.result.shortfall:
         blocks += q_blocks(selection, rows)
     elif rows:
         blocks.append(rows_block(selection, rows))
     if not selection.has_all_times:
         return [*blocks, "Later times are not shown. `--output FILE.csv` writes them all."]
-    is_cut = any(isinstance(block, Table) and block.is_cut for block in blocks)
+    is_cut = any(isinstance(block, Table) and (block.is_cut or block.is_approximate) for block in blocks)
     return blocks + ([MORE] if is_cut else [])
 
 
