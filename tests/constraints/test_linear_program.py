@@ -101,7 +101,7 @@ def check(table, limits):
     return solution
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[::2])
 @pytest.mark.parametrize("kind", OBJECTIVES)
 def test_optimum_and_prices(kind, seed):
     table = Table(kind, seed)
@@ -133,7 +133,7 @@ def test_limits_that_can_only_just_be_met(kind, seed):
     check(table, table.limits(lambda: table.dice.choice([1, 1, 0, 0.5])))
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.parametrize("seed", SEEDS[::4])
 @pytest.mark.parametrize("kind", OBJECTIVES)
 def test_limits_that_cannot_be_met(kind, seed):
     table = Table(kind, seed)

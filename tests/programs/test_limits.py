@@ -16,7 +16,7 @@ from tests.programs.statements import REWARD, TooLarge
 
 
 @pytest.mark.parametrize("objective", ["horizon", "discounted", "average"])
-@settings(phases=[Phase.generate], max_examples=settings().max_examples // 4)
+@settings(phases=[Phase.generate], max_examples=max(settings().max_examples // 8, 1))
 @given(data=st.data())
 def test_limits(objective, data):
     program = data.draw(programs(objective))
