@@ -60,8 +60,10 @@ def with_hidden(model: Declarations, program: Program) -> Program:
     objective, line = program.objective, model.one(*OBJECTIVES)
     if objective.discounting:
         discount = model.one("discount")
-        raise ModelError("a discount that reads the state does not work with hidden state", discount and discount.span)
+        raise ModelError(
+            "a discount that reads the state does not work with hidden state", discount.span if discount else None
+        )
     if objective.horizon is None and (objective.criterion is not Criterion.SUM or objective.discount == 1):
         hint = "ask for a sum with a discount below 1, or for a sum or a probability with a horizon"
-        raise ModelError(f"`{objective}` does not work with hidden state", line and line.span, hint)
+        raise ModelError(f"`{objective}` does not work with hidden state", line.span if line else None, hint)
     return with_observations(replace(program, hidden=model.hidden))

@@ -42,7 +42,7 @@ def evaluate(
 
     With a discount near 1 the values soon move in one direction, ever more slowly. They then jump to where that ends.
     """
-    values = nodes.value[nodes.first_value[first] : nodes.first_value[nodes.count[0]]]
+    values = nodes.value[nodes.first_value[first] : nodes.first_value[nodes.length[0]]]
     rise, fall, each = sweep_nodes(views, nodes, first, enough, 0)
     spent, earlier = each, None
     while max(rise, fall) > enough and spent < budget and not must_stop():
@@ -77,7 +77,7 @@ def sweep_nodes(views: Views, nodes: Nodes, first: int, enough: float, budget: i
     rise, fall, work = math.inf, math.inf, 0
     while max(rise, fall) > enough and work <= budget:
         rise = fall = 0.0
-        for node in reversed(range(first, nodes.count[0])):
+        for node in reversed(range(first, nodes.length[0])):
             begin, row = nodes.first_value[node], views.row[nodes.choice[node]]
             size = nodes.first_value[node + 1] - begin
             for state in range(size):
@@ -109,9 +109,9 @@ def close(
     A backup only points to older nodes, so this is what makes loops. The root's copy is the first new node. What does
     not fit in the room or the budget stays as it is. Returns the work done.
     """
-    node, work = nodes.count[0], 0
+    node, work = nodes.length[0], 0
     _copy(views, nodes, copy_of, root, round)
-    while node < nodes.count[0] and work < budget:
+    while node < nodes.length[0] and work < budget:
         first, origin = nodes.first_successor[node], nodes.origin[node]
         if origin >= 0:
             work += look_ahead(views, points, table, space, scores, origin, nodes.choice[node], 0, 0.0)[1]
@@ -137,7 +137,7 @@ def _copy(views: Views, nodes: Nodes, copy_of: np.ndarray, old: int, round: int)
 
 def plan_from(nodes: Nodes, root: int) -> Plan:
     """The nodes that the root leads to, numbered from it."""
-    order, number = np.full(nodes.count[0], root), np.full(nodes.count[0], -1, np.int32)
+    order, number = np.full(nodes.length[0], root), np.full(nodes.length[0], -1, np.int32)
     order = order[: _visit(nodes, order, number)]
     successors, lengths = runs(nodes.first_successor, order)
     return Plan(

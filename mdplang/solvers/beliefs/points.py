@@ -142,13 +142,13 @@ def _find_witness(
 ) -> tuple[int, int]:
     """The best point by the sawtooth rule, and the work done."""
     corners = views.first_corner[view]
-    if after.count[branch] == 1:
+    if after.size[branch] == 1:
         return corners + after.support[branch, 0], 1
     best, gain, tried = NONE, 0.0, 0
     for point in points.witness[link], points.child[link]:
         if point != NONE:
             best, gain = _better(points, point, after, branch, best, gain)
-    for place in range(after.count[branch] if search else 0):
+    for place in range(after.size[branch] if search else 0):
         state = after.support[branch, place]
         weight, point = after.weight[branch, state], index.newest[corners + state]
         for listed in range(index.first[corners + state], index.first[corners + state + 1]):
@@ -185,11 +185,11 @@ def back_up(views: Views, points: Points, index: Index, scratch: Scratch, point:
         view, link = views.next_view[views.first_branch[choice] + branch], points.first_link[at] + branch
         choices = views.first_choice[view + 1] - views.first_choice[view]
         scratch.bound[branch] = 0.0
-        if after.count[branch] == 0:
+        if after.size[branch] == 0:
             continue
         sums_of_belief(views, points, view, after, branch, sums)
         bound = greatest(sums, choices)
-        unexplained, effort = bound, after.count[branch] * (2 + choices)
+        unexplained, effort = bound, after.size[branch] * (2 + choices)
         if points.first_link[at] != NONE:
             old = points.witness[link]
             new, tried = _find_witness(views, points, index, view, after, branch, link, search)
@@ -205,7 +205,7 @@ def back_up(views: Views, points: Points, index: Index, scratch: Scratch, point:
                         add_informed(views, points, view, points.state[place], taken, choices, rest)
                     left = greatest(rest, choices)
                     total = left + held * points.value[witness]
-                    if total < bound or (attempt == 0 and after.count[branch] == 1):
+                    if total < bound or (attempt == 0 and after.size[branch] == 1):
                         bound, unexplained = total, left
                         points.witness[link], points.share[link] = witness, discount * held
         scratch.bound[branch] = bound
@@ -222,7 +222,7 @@ def sums_of_belief(views: Views, points: Points, view: int, after: Successors, b
     choices = views.first_choice[view + 1] - views.first_choice[view]
     for choice in range(choices):
         sums[choice] = 0.0
-    for place in range(after.count[branch]):
+    for place in range(after.size[branch]):
         state = after.support[branch, place]
         add_informed(views, points, view, state, after.weight[branch, state], choices, sums)
 

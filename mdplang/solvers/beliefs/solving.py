@@ -122,7 +122,7 @@ class Search:
         self.points = points.Points.corners(views, np.full(len(views.seen), top))
         self.index = points.Index.of(views, self.points, 0)
         self.nodes = controllers.blind(views)
-        self.blind = int(self.nodes.count[0])
+        self.blind = int(self.nodes.length[0])
         rough = 1e-3 * self.largest_reward / self.steps
         self._both(lambda: self._inform(rough), lambda: self._evaluate(0, rough, 10 * LONGEST_ROUND))
         self.root = 0
@@ -166,7 +166,7 @@ class Search:
     def _run_round(self) -> None:
         views, gap = self.views, self.upper - self.lower
         self.round += 1
-        size = int(self.points.counts[0] + self.nodes.count[0])
+        size = int(self.points.counts[0] + self.nodes.length[0])
         budget = max(min(FIRST_ROUND + self.work // 8, LONGEST_ROUND), 300 * size)
         self.points = self.points.with_room(views, self.room)
         self.nodes = self.nodes.with_room(views, len(self.visited))
@@ -180,7 +180,7 @@ class Search:
         upper = self.points, self.index, self.scratch, self.nodes, table, table.scores(), aim, self.seed, path
         rehearsed = int(REHEARSED * self.backups) + len(path)
         lower = self.points, q, self.nodes, table, self.space, table.scores(), self.visited
-        first_new = int(self.nodes.count[0])
+        first_new = int(self.nodes.length[0])
 
         def walk() -> tuple[int, int]:
             first, work = trials.run_rehearsals(views, *upper, visited[:rehearsed])
@@ -227,7 +227,7 @@ class Search:
         return vectors.Table.of(self.views, self.nodes, self.round - 3 - int(self.round * REMEMBERED), spare)
 
     def _find_root(self, first: int) -> None:
-        roots = np.append(self.root, first + np.flatnonzero(self.nodes.view[first : self.nodes.count[0]] == 0))
+        roots = np.append(self.root, first + np.flatnonzero(self.nodes.view[first : self.nodes.length[0]] == 0))
         self.root = int(roots[self.nodes.value[self.nodes.first_value[roots]].argmax()])
 
     def _inform(self, enough: float) -> None:
@@ -253,7 +253,7 @@ class Search:
         """Adds a closed copy of the best controller, and returns its root."""
         table = self._table(0)
         self.nodes = self.nodes.with_room(self.views, 2 * int(table.frozen.sum()))
-        first = int(self.nodes.count[0])
+        first = int(self.nodes.length[0])
         room = table, self.space, table.scores(), np.zeros(first, np.int64)
         controllers.close(
             self.views, self.points, self.nodes, *room, self.root, self.round, min(budget, 10 * LONGEST_ROUND)

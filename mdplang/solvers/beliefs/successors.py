@@ -15,7 +15,7 @@ class Successors(NamedTuple):
 
     weight: np.ndarray  # by branch and state
     support: np.ndarray  # by branch: the states whose weight is not 0
-    count: np.ndarray  # for each branch: how many those are
+    size: np.ndarray  # for each branch: how many those are
     mass: np.ndarray  # for each branch
     branches: np.ndarray  # one number
 
@@ -30,9 +30,9 @@ class Successors(NamedTuple):
 def propagate(views: Views, choice: int, states: np.ndarray, weights: np.ndarray, out: Successors) -> tuple[float, int]:
     """Returns the belief's expected reward, and the work done."""
     for branch in range(out.branches[0]):
-        for place in range(out.count[branch]):
+        for place in range(out.size[branch]):
             out.weight[branch, out.support[branch, place]] = 0.0
-        out.count[branch] = 0
+        out.size[branch] = 0
     out.branches[0] = views.first_branch[choice + 1] - views.first_branch[choice]
     reward, work = 0.0, 10 + out.branches[0]
     for place in range(len(states)):
@@ -42,12 +42,12 @@ def propagate(views: Views, choice: int, states: np.ndarray, weights: np.ndarray
         for entry in range(views.first_entry[row], views.first_entry[row + 1]):
             branch, target, share = views.branch[entry], views.target[entry], weight * views.probability[entry]
             if out.weight[branch, target] == 0.0 and share > 0.0:
-                out.support[branch, out.count[branch]] = target
-                out.count[branch] += 1
+                out.support[branch, out.size[branch]] = target
+                out.size[branch] += 1
             out.weight[branch, target] += share
     for branch in range(out.branches[0]):
         mass = 0.0
-        for place in range(out.count[branch]):
+        for place in range(out.size[branch]):
             mass += out.weight[branch, out.support[branch, place]]
         out.mass[branch] = mass
     return reward, 2 * work

@@ -99,7 +99,7 @@ def run_rehearsals(
                 choice = nodes.choice[node]
             entry = _draw_entry(views, views.row[choice] + state, seed)
             work += propagate(views, choice, points.state[first:last], points.weight[first:last], after)[1]
-            if entry == NONE or after.count[views.branch[entry]] == 0:
+            if entry == NONE or after.size[views.branch[entry]] == 0:
                 break
             branch, state = views.branch[entry], views.target[entry]
             view, gap = views.next_view[views.first_branch[choice] + branch], gap / max(views.discount[choice], 1e-9)
@@ -219,8 +219,8 @@ def _point_of(
     """The point for a branch's belief, which is made if it is new."""
     after, point = scratch.after, points.counts[0]
     first = last = points.first_state[point]
-    mass, least, fingerprint = 0.0, negligible * after.mass[branch] / after.count[branch], 0.0
-    for place in range(after.count[branch]):
+    mass, least, fingerprint = 0.0, negligible * after.mass[branch] / after.size[branch], 0.0
+    for place in range(after.size[branch]):
         state = after.support[branch, place]
         weight = after.weight[branch, state]
         if weight >= least:

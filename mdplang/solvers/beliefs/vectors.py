@@ -21,7 +21,7 @@ FOR_EVER = 2**62  # as the round in which a node was last used
 
 
 class Nodes(NamedTuple):
-    count: np.ndarray  # one number
+    length: np.ndarray  # one number: how many there are
     view: np.ndarray  # for each node
     choice: np.ndarray  # for each node
     origin: np.ndarray  # for each node: the point that it was made for, or -1
@@ -32,7 +32,7 @@ class Nodes(NamedTuple):
     successor: np.ndarray  # a node for each branch
 
     def with_room(self, views: Views, more: int) -> Nodes:
-        count, branches = self.count[0], np.diff(views.first_branch)
+        count, branches = self.length[0], np.diff(views.first_branch)
         nodes = grown(self, self._fields[1:7], count, more + 1)
         size = self.first_value[count] // count + 1
         nodes = grown(nodes, ["value"], self.first_value[count], more * size + views.sizes.max())
@@ -52,7 +52,7 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, views: Views, nodes: Nodes, since: int, spare: int) -> Table:
         """With the nodes used since some round, and `spare` more columns shared among the views."""
-        active = np.flatnonzero(nodes.used[: nodes.count[0]] >= since)
+        active = np.flatnonzero(nodes.used[: nodes.length[0]] >= since)
         counts = np.bincount(nodes.view[active], minlength=len(views.seen))
         widths = (counts + 2 + np.minimum(spare, 2 * counts) + 7) // 8 * 8
         columns, cells = bounds_of(widths), bounds_of(widths * views.sizes)
@@ -87,7 +87,7 @@ def best_node(
 ) -> tuple[int, float, int]:
     """The best of a view's first nodes at a branch's belief, its value there, and the work done."""
     base, width = table.first_cell[view], table.first_column[view + 1] - table.first_column[view]
-    count, cell = after.count[branch], table.cell
+    count, cell = after.size[branch], table.cell
     for column in range(columns):
         scores[column] = 0.0
     least, passes, waiting = negligible * after.mass[branch] / count, 1, 0
@@ -128,13 +128,13 @@ def earned(views: Views, nodes: Nodes, node: int, state: int) -> float:
 
 def append_node(views: Views, nodes: Nodes, view: int, choice: int, origin: int, round: int) -> int:
     """A new node, whose values and successors are still to be set; -1 if there is no room."""
-    node = nodes.count[0]
+    node = nodes.length[0]
     values = nodes.first_value[node] + views.first_corner[view + 1] - views.first_corner[view]
     successors = nodes.first_successor[node] + views.first_branch[choice + 1] - views.first_branch[choice]
     if node + 1 >= len(nodes.view) or values > len(nodes.value) or successors > len(nodes.successor):
         return -1
     nodes.view[node], nodes.choice[node], nodes.origin[node], nodes.used[node] = view, choice, origin, round
-    nodes.first_value[node + 1], nodes.first_successor[node + 1], nodes.count[0] = values, successors, node + 1
+    nodes.first_value[node + 1], nodes.first_successor[node + 1], nodes.length[0] = values, successors, node + 1
     return node
 
 
@@ -165,7 +165,7 @@ def look_ahead(
     value, work = propagate(views, choice, points.state[first:last], points.weight[first:last], after)
     for branch in range(after.branches[0]):
         own = views.first_branch[choice] + branch
-        if after.count[branch] > 0:
+        if after.size[branch] > 0:
             view = views.next_view[own]
             node, later, effort = best_node(table, table.filled[view], view, after, branch, negligible, scores)
             space.usual[own], value, work = node, value + views.discount[choice] * later, work + effort
@@ -230,11 +230,11 @@ def back_up_points(
 
 def _load(points: Points, point: int, after: Successors) -> None:
     """Makes a point's own belief the first of the successors."""
-    for place in range(after.count[0]):
+    for place in range(after.size[0]):
         after.weight[0, after.support[0, place]] = 0.0
     first = points.first_state[point]
-    after.count[0], after.mass[0] = points.first_state[point + 1] - first, 1.0
+    after.size[0], after.mass[0] = points.first_state[point + 1] - first, 1.0
     after.branches[0] = max(after.branches[0], 1)
-    for place in range(after.count[0]):
+    for place in range(after.size[0]):
         after.support[0, place] = points.state[first + place]
         after.weight[0, points.state[first + place]] = points.weight[first + place]
