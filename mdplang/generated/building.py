@@ -10,9 +10,12 @@ from mdplang.generated.faults import refuse_repeated_actions, worded
 from mdplang.generated.model import GeneratedModel
 from mdplang.generated.operator import generate
 from mdplang.ir.program import Program
+from mdplang.support.diagnostics import LimitError
 from mdplang.support.native import default_threads
 
 __all__ = ["Unsuitable", "build"]
+
+SLOTS_PER_ENTRY = 2  # of the tables, past which they take more room than the graph
 
 
 def build(
@@ -23,7 +26,10 @@ def build(
     entries_per_state: float | None = None,
     at_fault: Callable[[], None] = lambda: None,
 ) -> GeneratedModel:
-    """Raises `Unsuitable`, or the error of a fault. `at_fault` is called before that is worded."""
+    """Raises `Unsuitable`, or the error of a fault. `at_fault` is called before that is worded.
+
+    With an estimate of the `entries_per_state`, the model is also unsuitable if its graph would be the smaller.
+    """
     threads = threads or default_threads()
     try:
         model = GeneratedModel.of(program, generate(program, threads, max_states), threads, again, entries_per_state)
@@ -31,4 +37,10 @@ def build(
     except FaultAt as fault:
         at_fault()
         raise worded(program, fault) from None
+    except LimitError as limit:
+        if entries_per_state is None or "--max-states" in (limit.hint or ""):
+            raise
+        raise Unsuitable(limit.message) from None  # tables over the ranges may be far larger than the graph
+    if entries_per_state and model.operator.slots > SLOTS_PER_ENTRY * entries_per_state * model.node_count:
+        raise Unsuitable("few of the combinations of its variables can be reached")
     return model

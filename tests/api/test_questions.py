@@ -48,8 +48,8 @@ rewards "broken" true : 1 / (x - 2); endrewards
 @pytest.fixture
 def explorations(monkeypatch):
     """Has an item for each search from the start."""
-    made, find_start = [], Exploration._find_start
-    monkeypatch.setattr(Exploration, "_find_start", lambda self: made.append(self) or find_start(self))
+    made, find_start = [], Exploration.find_start
+    monkeypatch.setattr(Exploration, "find_start", lambda self: made.append(self) or find_start(self))
     return made
 
 

@@ -183,6 +183,14 @@ def test_the_sizes_pick_the_engine(most, choices, engine):
     assert mdplang.loads(WIDE.format(most=most, choices=choices, more="")).compile(engine="auto").engine == engine
 
 
+def test_a_model_that_reaches_little_of_its_ranges_stays_stored(monkeypatch):
+    monkeypatch.setattr(engines, "_is_better_generated", lambda exploration: True)
+    monkeypatch.setattr(engines, "FIRST_LOOK", -1)
+    text = "state x: 0..{} = 0\naction go:\n    x' = (x + 1) % 900\nmaximize reward\nhorizon 900"
+    picked = [mdplang.loads(text.format(most)).compile(engine="auto").engine for most in (899, 10**6)]
+    assert picked == ["generated", "stored"]
+
+
 @pytest.mark.parametrize(
     "fault",
     ["action go when x == 11:\n    x' = 0", "action far when x == 11:\n    x' = x + 99"],
