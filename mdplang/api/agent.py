@@ -77,7 +77,7 @@ class Agent:
         if not self._sights:
             raise UsageError("the run has ended", hint="`reset()` begins another")
         if isinstance(seen, Mapping):
-            seen, values = None, {**seen, **values}
+            return self.observe(**seen, **values)
         parts = parts_of(str(seen)) if seen is not None else set()
         parts |= {f"{name}={show_value(value)}" for name, value in values.items() if value is not None}
         fitting = [sight for sight in self._sights if parts <= parts_of(sight.name)]

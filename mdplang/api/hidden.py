@@ -225,7 +225,7 @@ def explain(
 def _values(model: HiddenModel, state: Any) -> dict[str, Any]:
     if not (isinstance(state, str) and "=" in state):
         return {min(model.hidden): state}
-    values = {}
+    values: dict[str, Any] = {}
     for name, _, value in (map(str.strip, part.partition("=")) for part in parts_of(state)):
         items = map(str.strip, value.strip("[]").split(","))
         values |= {f"{name}[{place}]": item for place, item in enumerate(items)} if value[:1] == "[" else {name: value}

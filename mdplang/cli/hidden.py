@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mdplang.cli.console import Reply
 from mdplang.cli.options import check_destination, solver_options
@@ -20,10 +20,11 @@ def solve_hidden(options: argparse.Namespace, model: Model, solve: Callable[...,
     """`solve` is the model's own, or its `evaluate` with a policy."""
     _check(options, model)
     try:
-        solution = solve(**solver_options(options), trace=options.trace, seconds=options.seconds)
+        solution: Any = solve(**solver_options(options), trace=options.trace, seconds=options.seconds)
     except LimitError as limit:
-        if (solution := limit.partial) is None:
+        if limit.partial is None:
             raise
+        solution = cast(Any, limit.partial)
         limit.notes += tuple(f"{path} was not written" for path in (options.output, options.plot) if path)
         return Reply(solution.__repr__, solution.to_dict, limit)
     lines, data, failure = [], {}, None
@@ -106,11 +107,11 @@ def _belief(texts: list[str]) -> dict[str, float]:
 
 
 def check_hidden(options: argparse.Namespace, model: Model) -> Reply:
-    from mdplang.output.text.blocks import Facts
+    from mdplang.output.text.blocks import Block, Facts
     from mdplang.output.text.hidden import hidden_model_data, hidden_model_facts
     from mdplang.output.text.text import as_text
 
     hidden = model.compile_hidden(max_states=options.max_states, threads=options.threads)
     facts = [*hidden_model_facts(hidden), ("entries", f"{len(hidden.outcomes.target):,}")]
-    blocks = [model.name, Facts(facts + [("note", note) for note in hidden.notes])]
+    blocks: list[Block] = [model.name, Facts(facts + [("note", note) for note in hidden.notes])]
     return Reply(lambda: as_text(blocks), lambda: hidden_model_data(hidden))

@@ -217,8 +217,11 @@ class BaseModel:
 
     def compile_seen(self, *, max_states: int | None = None, threads: int | None = None) -> CompiledModel:
         """A model with hidden state, as if all of it were seen. A program's states include the last observation."""
-        hidden = self.compile_hidden(max_states=max_states, threads=threads)
-        return read_only(self._compiled["stored"]) if self.program else all_seen(hidden)
+        if self.program is None:
+            return all_seen(self.compile_hidden(max_states=max_states))
+        if "stored" not in self._compiled or max_states is not None:
+            self.compile_hidden(max_states=max_states, threads=threads)
+        return read_only(self._compiled["stored"])
 
     def replace(self, /, **params: Any) -> Self:
         """This model with other parameters or options, given as for `load`.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -104,7 +104,7 @@ def first_belief(model: HiddenModel) -> Belief:
     return sights[0].belief
 
 
-def given_belief(model: HiddenModel, given: list[tuple[Mapping[str, Any], Any]]) -> Belief:
+def given_belief(model: HiddenModel, given: Sequence[tuple[Mapping[str, Any], Any]]) -> Belief:
     """From states with their chances. What is left of 1 goes to the other state that looks alike, if there is one.
 
     A variable that is not named has its value at the start. With a horizon, `time` says when the belief is held.

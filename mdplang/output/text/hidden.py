@@ -74,7 +74,7 @@ def hidden_data(
     answer: HiddenAnswer, parameters: Mapping[str, Any], seconds: float, nodes: int, information: Information | None
 ) -> dict[str, Any]:
     (value, lower, upper), found, shortfall = answer.headline, answer.found, answer.shortfall()
-    data = {"value": value, "lower": lower, "upper": upper, "action": answer.first_action}
+    data: dict[str, Any] = {"value": value, "lower": lower, "upper": upper, "action": answer.first_action}
     data |= hidden_model_data(answer.model) | {
         "largest_error": upper - lower,
         "iterations": found.rounds,
