@@ -56,6 +56,8 @@ def sweep(
     if output is not None and isinstance(points, str | os.PathLike):
         refuse_overwriting(output, [points])
     model = any_model(Job(origin, overrides), laid_out(table, axes))
+    if model.has_hidden_state:
+        raise UsageError("a sweep does not work with hidden state", hint="solve the model once for each value")
     job = _with_policies(Job(model.origin, overrides, options, sketches=bool(axes)), model, policy)
     # Nothing tells whether a function is still the same.
     job = replace(job, is_saved=output is not None and not any(map(callable, job.policies.values())))
