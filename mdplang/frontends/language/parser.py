@@ -13,10 +13,9 @@ from mdplang.frontends.language import mistakes
 from mdplang.frontends.language.limits import check_depth
 from mdplang.frontends.language.syntax import Node
 from mdplang.frontends.language.tokens import CLOSERS, tokens_of
-from mdplang.frontends.parsing import expected_after
+from mdplang.frontends.parsing import expected_after, parser_for
 from mdplang.ir.operations import LARGEST
 from mdplang.support.diagnostics import ModelError, Source, Span
-from mdplang.support.files import bundled
 
 RESERVED = frozenset(["and", "or", "not", "in", "if", "else", "for", "true", "false", "inf"])
 ASSIGNING = frozenset(["=", "~", "+=", "-=", "*=", "/="])
@@ -25,8 +24,7 @@ ESCAPES = {"n": "\n", "t": "\t", '"': '"', "'": "'", "\\": "\\"}
 
 @cache
 def grammar() -> Lark:
-    text = (bundled("grammar") / "mdp.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", lexer="basic", start="model", propagate_positions=True)
+    return parser_for("mdp", start="model", propagate_positions=True)
 
 
 @lru_cache(maxsize=1)  # a sweep translates one text again and again

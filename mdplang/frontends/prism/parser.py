@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 
-from mdplang.frontends.parsing import expected_after
+from mdplang.frontends.parsing import expected_after, parser_for
 from mdplang.frontends.prism import syntax
 from mdplang.frontends.prism.keywords import RESERVED, mark_operators
 from mdplang.frontends.prism.mistakes import Mistake, unsupported
 from mdplang.frontends.prism.repeats import Repeats, Statement
 from mdplang.frontends.prism.syntax import Node, only
-from mdplang.support import files
 from mdplang.support.diagnostics import ModelError, Source, Span
 
 _DEFINING = {"const", "rate", "prob", "formula", "label"}
@@ -130,9 +129,7 @@ def _is_keyword(token: Token) -> bool:
 
 @cache
 def _lark() -> Lark:
-    grammar = (files.bundled("grammar") / "prism.lark").read_text(encoding="utf-8")
-    starts = ["model", "entry", "expression", "stray"]
-    return Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=_Syntax())
+    return parser_for("prism", start=["model", "entry", "expression", "stray"], transformer=_Syntax())
 
 
 def _spanning(first: Span, last: Span) -> Span:

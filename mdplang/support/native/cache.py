@@ -1,4 +1,4 @@
-"""Keeps compiled kernels in the user's cache folder. A file that is missing or damaged is simply made again."""
+"""Keeps compiled kernels and parsers in the user's cache folder. A file that is missing or damaged is made again."""
 
 from __future__ import annotations
 
