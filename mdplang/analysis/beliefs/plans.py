@@ -16,7 +16,7 @@ from mdplang.solvers.proofs.beliefs import Plan
 from mdplang.support.diagnostics import ModelError
 
 LOST = -1  # in place of a node: the graph does not say what to do
-MOST_MERGED = 2000  # nodes
+MOST_MERGED, MOST_FOLLOWED = 2000, 1_000_000  # nodes, and their entries, in a plan that is worth tidying
 
 
 class Node(NamedTuple):
@@ -65,7 +65,11 @@ class Naming:
 
     def smallest(self, plan: Plan) -> list[Node] | None:
         """Without the edges that no run takes, and with equal nodes as one. None if the plan is large."""
-        return _merged(self.nodes(plan, self.taken(plan))) if len(plan.choice) <= MOST_MERGED else None
+        views, rows = self.views, self.views.row[plan.choice]
+        entries = views.first_entry[rows + views.sizes[self.view_of_choice[plan.choice]]] - views.first_entry[rows]
+        if len(rows) > MOST_MERGED or entries.sum() > MOST_FOLLOWED:
+            return None
+        return _merged(self.nodes(plan, self.taken(plan)))
 
     def taken(self, plan: Plan) -> np.ndarray:
         """For each edge, whether a run can take it. It follows each node together with the true state."""

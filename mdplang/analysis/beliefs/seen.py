@@ -39,7 +39,7 @@ def information(answer: HiddenAnswer, seen: CompiledModel) -> Information | None
         return None
     least, most = sorted(seen.objective.sign * bound for bound in headline[1:])
     lower = max(math.nextafter(least - answer.found.upper, -math.inf), 0.0)
-    upper = math.nextafter(most - answer.found.lower, math.inf)
+    upper = 0.0 if most == answer.found.lower else math.nextafter(most - answer.found.lower, math.inf)
     return Information(Bounded(*headline), Bounded((lower + upper) / 2, lower, upper))
 
 
