@@ -12,6 +12,7 @@ import mdplang
 from mdplang.generated import solving
 from mdplang.generated.model import GeneratedModel
 from mdplang.output.text import solution as report
+from mdplang.output.text.text import as_text
 from mdplang.pipeline import engines
 from mdplang.solvers import lazy
 from mdplang.solvers.proofs import horizon
@@ -122,7 +123,8 @@ def test_a_giant_solution_is_read_only_where_it_is_shown(monkeypatch, unstored):
     for name, value in {"MANY_STATES": 0, "MOST_STATES_SHOWN": 0, "FIRST_STATES": 5}.items():
         monkeypatch.setattr(report, name, value)
     solution, stored = (mdplang.loads(MODELS["until"]).solve(engine=name) for name in ("generated", "stored"))
-    assert "... and more rows." in str(solution) and solution.to_dict()["action"] == stored.action()
+    assert "... and more rows." in as_text(solution.blocks(rows=3))
+    assert "--rows N" in str(solution) and solution.to_dict()["action"] == stored.action()
     assert solution.q(total=7) == pytest.approx(stored.q(total=7))
     result = solution.answer.result
     assert not any("_whole" in vars(side) for side in (result.values, result.lower, result.upper, result.choice))
