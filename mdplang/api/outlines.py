@@ -9,39 +9,41 @@ from dataclasses import replace
 import numpy as np
 
 from mdplang.analysis.answer import Answer
+from mdplang.analysis.distributions import at_start
 from mdplang.analysis.trees.search import QUICK, Search, suitable
 from mdplang.output.text.blocks import Block
 from mdplang.output.text.trees import outline_blocks
 from mdplang.pipeline.base import BaseModel
+from mdplang.solvers.budget import time_limit
 from mdplang.support.diagnostics import Error
 
 LEAVES = 8
-SMALL = 100_000  # rows of a solution whose outline costs little, whatever the solve did
-MANY_CHOICES = 16  # in a state; evaluating one policy is then a small share of a solve
+SMALL = 100_000  # rows of a solution. Its outline never looks at the clock, and so is the same each time
 LONGEST_HORIZON = 200
 MOST_ITERATIONS = 1000
+SHARE = 0.2  # of a large solve's time
+SETUP, FOR_A_ROW = 0.5, 5e-7  # about the seconds that an outline takes, besides the solver's iterations
+MOST_LOST = 0.25  # of a typical value. Rules that lose more are no picture of the policy
 
 
-def outline(model: BaseModel, optimum: Answer) -> list[Block]:
-    """Rules for a report, from one quick fit and one evaluation. Nothing, if they cannot be had cheaply."""
-    with suppress(Error):
-        program = suitable(model.program)
-        if optimum.policy_name is None and not optimum.result.shortfall and _is_cheap(optimum):
-            settings = replace(optimum.settings, method="auto", trace=False, max_iterations=MOST_ITERATIONS)
-            search = Search(program, optimum, QUICK, settings)
-            search.fit(LEAVES)
-            if (rules := search.certified(LEAVES)) and math.isfinite(rules.loss[2]):
-                return outline_blocks(rules, optimum)
+def outline(model: BaseModel, optimum: Answer, seconds: float) -> list[Block]:
+    """Nothing, if good rules cannot be had cheaply. The solve took `seconds`."""
+    is_small = optimum.row_count <= SMALL
+    allowed = math.inf if is_small else SHARE * seconds
+    if optimum.policy_name or optimum.result.shortfall or optimum.result.bias_is_costly:
+        return []
+    if len(optimum.steps) > (LONGEST_HORIZON if is_small else 1) or SETUP + FOR_A_ROW * optimum.row_count > allowed:
+        return []
+    settings = replace(optimum.settings, method="auto", trace=False, max_iterations=MOST_ITERATIONS)
+    with suppress(Error), time_limit(allowed):
+        search = Search(suitable(model.program), optimum, QUICK, settings)
+        search.fit(LEAVES)
+        if (rules := search.certified(LEAVES)) and rules.loss[2] <= MOST_LOST * _typical_value(optimum):
+            return outline_blocks(rules, optimum)
     return []
 
 
-def _is_cheap(optimum: Answer) -> bool:
-    """Judged by counts and not by the clock, so that a report is the same each time."""
-    if optimum.result.bias_is_costly or len(optimum.steps) > LONGEST_HORIZON:
-        return False
-    if optimum.row_count <= SMALL:
-        return True
-    compiled = optimum.compiled
-    if compiled.objective.horizon is not None:
-        return False
-    return compiled.choice_counts(np.arange(0, optimum.row_count, optimum.row_count // 100)).mean() >= MANY_CHOICES
+def _typical_value(optimum: Answer) -> float:
+    """The value at the start may be near 0 by chance, as a fair game's is."""
+    sizes = np.abs(optimum.result.values[:SMALL])
+    return max(abs(at_start(optimum)[0]), float(sizes[np.isfinite(sizes)].mean()))

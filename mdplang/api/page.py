@@ -47,7 +47,7 @@ def write_page(
         seconds=solution.seconds,
         measures=_measures(solution),
         policies={name: _evaluated(model, name, options) for name in model.policies},
-        outline=partial(outline, model, solution.answer),
+        outline=partial(outline, model, solution.answer, solution.seconds),
         version=version("mdplang"),
     )
     progress.report(f"writing {path}")

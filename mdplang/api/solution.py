@@ -272,7 +272,7 @@ class Solution(Generic[AnyModel]):
         """For a report: a few rules that come close to the policy, if they can be had cheaply."""
         from mdplang.api.outlines import outline
 
-        return outline(self.model, self.answer)
+        return outline(self.model, self.answer, self.seconds)
 
     def __str__(self) -> str:
         from mdplang.output.text.text import as_text

@@ -19,8 +19,8 @@ from mdplang.analysis.trees.leaves import Leaves
 from mdplang.analysis.trees.sample import Sample
 from mdplang.analysis.trees.terms import terms_of
 from mdplang.analysis.trees.tree import Writer
-from mdplang.analysis.trees.visits import Visits, visits_of
-from mdplang.arrays import NO_CHOICE, Policy
+from mdplang.analysis.trees.visits import Visits, long_run_visits, visits_of
+from mdplang.arrays import NO_CHOICE, Criterion, Policy
 from mdplang.ir.program import Program
 from mdplang.solvers.result import Settings
 from mdplang.support import progress
@@ -37,7 +37,7 @@ class Effort(NamedTuple):
 
 
 THOROUGH = Effort(6000, 300, 48, (softly_least, least))
-QUICK = Effort(600, 30, 16, (softly_least,))
+QUICK = Effort(1500, 50, 16, (softly_least,))
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,10 @@ class Search:
     def learn_from(self, rules: Rules) -> None:
         """A policy loses its actions' shortfalls in the states that it visits itself, so the next fit weighs those."""
         with suppress(Error):  # runs with an infinite value cannot always be followed
-            self._visits.append(visits_of(self.answer(rules.line), self.effort.rows, self.effort.steps).scaled(1.0))
+            answer = self.answer(rules.line)
+            self._visits.append(visits_of(answer, self.effort.rows, self.effort.steps).scaled(1.0))
+            if answer.compiled.objective.criterion is Criterion.AVERAGE and answer.compiled.engine == "stored":
+                self._visits.append(long_run_visits(answer))  # a trap that is slow to catch runs still sets the gain
 
     def answer(self, line: str) -> Answer:
         if self._latest is None or self._latest[0] != line:

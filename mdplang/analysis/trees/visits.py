@@ -9,6 +9,7 @@ import numpy as np
 
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.chains import Crowd, chain_of
+from mdplang.analysis.distributions import distribution
 from mdplang.arrays import Criterion
 
 NEGLIGIBLE = 1e-3  # of the runs
@@ -51,6 +52,12 @@ def visits_of(answer: Answer, most_states: int, most_steps: int) -> Visits:
             break
         crowd, _ = chain.step(crowd, step)
     return Visits.added(parts)
+
+
+def long_run_visits(answer: Answer) -> Visits:
+    shares = distribution(answer, None)
+    states = np.flatnonzero(shares > 0)
+    return Visits(states, np.zeros_like(states), shares[states])
 
 
 def thinned(weights: np.ndarray, most: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
