@@ -36,6 +36,13 @@ CASES = {
     "categorical([1 / (300 * x) for i in 1..300 * x])": lambda x: even(range(300 * x)),
     "[uniform(0..1), {5: 1}, binomial(1, 0.25)][x - 1]": lambda x: [even([0, 1]), {5: 1}, {0: 0.75, 1: 0.25}][x - 1],
     "uniform(1..2) if x == 1 else poisson(x)": lambda x: even([1, 2]) if x == 1 else counts(stats.poisson(x)),
+    "weighted([x, 0, 2.5])": lambda x: {0: x / (x + 2.5), 2: 2.5 / (x + 2.5)},
+    "weighted([[0, 0], [3, 1], [0, 2], [1, 1]][x])": lambda x: [even([0, 0, 0, 1]), {1: 1}, even([0, 1])][x - 1],
+    "weighted({i: i + 1 for i in 0..200 * x if i % 2 == 0})": lambda x: {
+        i: (i + 1) / (100 * x + 1) ** 2 for i in range(0, 200 * x + 1, 2)
+    },
+    "discretize(weibull(x / 2, 3), -1..9)": lambda x: on_grid(stats.weibull_min(x / 2, scale=3), range(-1, 10)),
+    "discretize(weibull(2.5, x), 0..4)": lambda x: on_grid(stats.weibull_min(2.5, scale=x), range(5)),
     "binomial(10 * (x - 1), 0.3)": lambda x: counts(stats.binom(10 * (x - 1), 0.3)),
     "binomial(5, (x - 1) / 2)": lambda x: counts(stats.binom(5, (x - 1) / 2)),
     "beta_binomial(4 * x, x / 2, 3)": lambda x: counts(stats.betabinom(4 * x, x / 2, 3)),

@@ -177,6 +177,9 @@ form("amount", "sqrt(abs(<int>))", lambda a: math.sqrt(abs(a)))
 form("amount", "(exp(<signed>) + log(1 + <small>))", lambda a, b: math.exp(a) + math.log(1 + b))
 form("amount", "(sin(<int>) + cos(pi / (4 + <small>)))", lambda a, b: math.sin(a) + math.cos(math.pi / (4 + b)))
 form("amount", "tauchen_grid(3, 0.6, 0.8)[<small>]", lambda i: (-3.0, 0.0, 3.0)[i])
+form("amount", "rouwenhorst_grid(3, 0.6, 0.8)[<small>]", lambda i: (i - 1) * math.sqrt(2))
+form("amount", "mean(<row>)", lambda row: sum(row) / 3)
+form("amount", "mean(<list>)", lambda items: sum(items) / len(items), risky=True)
 form("amount", "sqrt(<int>)", math.sqrt, risky=True)
 
 constants("chance", (0.5, 0.3))
@@ -238,6 +241,12 @@ def evenly(items):
     return [(item, 1 / len(items)) for item in items]
 
 
+def in_proportion(*pairs):
+    if any(weight < 0 for _, weight in pairs):
+        raise ValueError("a negative weight")
+    return [(value, weight / sum(weight for _, weight in pairs)) for value, weight in pairs]
+
+
 def binomial(n, p):
     return [(k, math.comb(n, k) * p**k * (1 - p) ** (n - k)) for k in range(n + 1)]
 
@@ -287,6 +296,19 @@ form(
     "categorical(tauchen_matrix(3, 0.6, 0.8)[<small>])",
     lambda i: [(y // 3 + 1, p) for y, p in discretized((-3, 0, 3), normal(0.6 * 3 * (i - 1), 0.8))],
 )
+form(
+    "~small",
+    "categorical(rouwenhorst_matrix(3, 0.5, 1)[<small>])",
+    lambda i: in_proportion(*enumerate(((9, 6, 1), (3, 10, 3), (1, 6, 9))[i])),
+)
+form(
+    "~small",
+    "weighted(transition_counts([0, 0, 1, 2, 0, 1, 1], 0..2)[<small>])",
+    lambda i: in_proportion(*enumerate(((1, 2, 0), (0, 1, 1), (1, 0, 0))[i])),
+)
+form("~small", "weighted([<small>, 3, <chance>])", lambda *weights: in_proportion(*enumerate(weights)))
+form("~small", "weighted({<small>: 2, 1: <small>})", lambda a, weight: in_proportion((a, 2), (1, weight)))
+form("~small", "weighted([<signed>, <small>])", lambda *weights: in_proportion(*enumerate(weights)), risky=True)
 form("~small", "categorical([0.5, <chance>])", lambda p: [(0, 0.5), (1, p)], risky=True)
 
 form("~int", "uniform(0..5)", lambda: evenly(span(0, 5)))
@@ -325,6 +347,11 @@ form(
     "~point",
     "discretize(lognormal(<signed>, 1), [0, 0.5, 1])",
     lambda mu: discretized(POINTS, lambda x: normal(mu, 1)(math.log(x))),
+)
+form(
+    "~point",
+    "discretize(weibull(1 + <small>, 0.5), [0, 0.5, 1])",
+    lambda shape: discretized(POINTS, lambda x: 1 - math.exp(-((x / 0.5) ** (1 + shape)))),
 )
 
 form("~pair", "uniform([[a, b] for a in 0..1 for b in 0..1])", lambda: evenly(list(product((0, 1), repeat=2))))

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from mdplang.frontends.language import options
-from mdplang.frontends.language.constants import CONSTANT_FUNCTIONS, DataFiles
+from mdplang.frontends.language.constants import CONSTANT_FUNCTIONS
+from mdplang.frontends.language.data import DataFiles
 from mdplang.frontends.language.evaluation import Evaluator
 from mdplang.frontends.language.limits import DEEPEST_INLINED
 from mdplang.frontends.language.names import Names

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mdplang.frontends.language.data import transition_counts
 from mdplang.frontends.language.limits import check_length
-from mdplang.support.diagnostics import ModelError, did_you_mean
-from mdplang.support.files import as_first_read, is_file
 
 TAUCHEN_WIDTH = 3  # standard deviations to each side
 
@@ -30,10 +28,7 @@ def linspace(a: float, b: float, n: int) -> Any:
 
 def tauchen_grid(n: int, rho: float, sigma: float) -> Any:
     """The `n` points of Tauchen's chain for y' = rho y + sigma e, where e is standard normal."""
-    if not (abs(rho) < 1 and sigma > 0):
-        raise ValueError("rho must lie between -1 and 1, and sigma must be positive")
-    reach = TAUCHEN_WIDTH * sigma / math.sqrt(1 - rho**2) if n != 1 else 0.0
-    return linspace(-reach, reach, n)
+    return _centred(n, TAUCHEN_WIDTH, rho, sigma)
 
 
 def tauchen_matrix(n: int, rho: float, sigma: float) -> Any:
@@ -47,34 +42,34 @@ def tauchen_matrix(n: int, rho: float, sigma: float) -> Any:
     return np.where(scores[:, :-1] < 0, np.diff(below), -np.diff(above))  # the smaller tail keeps its digits
 
 
+def rouwenhorst_grid(n: int, rho: float, sigma: float) -> Any:
+    """The `n` points of Rouwenhorst's chain for the same process, whose variance and autocorrelation it has exactly."""
+    _check_count(n)
+    return _centred(n, math.sqrt(n - 1), rho, sigma)
+
+
+def rouwenhorst_matrix(n: int, rho: float, sigma: float) -> Any:
+    """Its transition probabilities. Point `i` has `i` of `n - 1` switches on, and each flips independently."""
+    rouwenhorst_grid(n, rho, sigma)
+    check_length(n * n)
+    stay_on = [np.ones(1)]  # of so many switches that are on, how many stay on
+    for _ in range(n - 1):
+        stay_on.append(np.convolve(stay_on[-1], [(1 - rho) / 2, (1 + rho) / 2]))
+    return np.array([np.convolve(stay_on[on], stay_on[n - 1 - on][::-1]) for on in range(n)])
+
+
+def _centred(n: int, width: float, rho: float, sigma: float) -> Any:
+    """`n` points that reach `width` stationary standard deviations to each side."""
+    if not (abs(rho) < 1 and sigma > 0):
+        raise ValueError("rho must lie between -1 and 1, and sigma must be positive")
+    reach = width * sigma / math.sqrt(1 - rho**2) if n != 1 else 0.0
+    return linspace(-reach, reach, n)
+
+
 def _check_count(n: Any) -> None:
     if type(n) is not int or n < 1:
         raise ValueError(f"the number of points must be an integer of 1 or more, not {n}")
     check_length(n)
 
 
-CONSTANT_FUNCTIONS = (linspace, tauchen_grid, tauchen_matrix)
-
-
-class DataFiles:
-    """The function `csv`, which remembers the files that it read."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.read: dict[str, None] = {}
-
-    def csv(self, file: str, column: str | None = None) -> list[Any]:
-        from mdplang.support.tables import read_table
-
-        if not isinstance(file, str) or not isinstance(column, str | None):
-            raise ValueError("the file and the column are named by strings")
-        if not is_file(path := self.folder / file):
-            hint = did_you_mean(file, [other.name for other in self.folder.glob("*.*")])
-            raise ModelError(f"there is no file {path}", hint=hint or "data files are found beside the model")
-        self.read[file] = None
-        with as_first_read(path) as kept:
-            table = read_table(kept, expect=[column]) if column else read_table(kept, header=None)
-            check_length(table.rows * (1 if column else len(table.names)))
-            if column:
-                return table.values(column)
-            return list(map(list, zip(*map(table.values, range(len(table.names))), strict=True)))
+CONSTANT_FUNCTIONS = (linspace, tauchen_grid, tauchen_matrix, rouwenhorst_grid, rouwenhorst_matrix, transition_counts)

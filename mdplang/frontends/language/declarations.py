@@ -11,8 +11,8 @@ from typing import Any
 from mdplang.arrays import Variable, show_value
 from mdplang.frontends.language import enums, options
 from mdplang.frontends.language import values as v
-from mdplang.frontends.language.constants import DataFiles
 from mdplang.frontends.language.conversion import to_python
+from mdplang.frontends.language.data import DataFiles
 from mdplang.frontends.language.evaluation import Evaluator, Scope
 from mdplang.frontends.language.limits import MOST_VARIABLES
 from mdplang.frontends.language.names import TIME, Names

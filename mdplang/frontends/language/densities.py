@@ -167,6 +167,16 @@ def gamma(here: Here, shape: Value, scale: Value) -> Continuous:
     return Continuous(lambda x: _incomplete_gamma(shape, apply("min", apply("max", x / scale, 0.0), 1e300)))
 
 
+def weibull(here: Here, shape: Value, scale: Value) -> Continuous:
+    shape, scale = _positive(here, shape, "the shape"), _positive(here, scale, "the scale")
+
+    def tails(x: Expr) -> tuple[Expr, Expr]:
+        hazard = exp(shape * log(apply("max", x / scale, 0.0)))  # cumulative
+        return 0 - apply("expm1", 0 - hazard), exp(0 - hazard)
+
+    return Continuous(tails)
+
+
 def _incomplete_gamma(a: Expr, x: Expr) -> tuple[Expr, Expr]:
     """Substituting x exp(st) in Euler's integral, the tail above x (s = 1) or below it (s = -1) is
 
@@ -190,4 +200,6 @@ def _incomplete_gamma(a: Expr, x: Expr) -> tuple[Expr, Expr]:
 
 
 COUNTS = (binomial, beta_binomial, hypergeometric, poisson, negative_binomial, geometric)
-CONTINUOUS: dict[str, Callable[..., Value]] = {function.__name__: function for function in (normal, lognormal, gamma)}
+CONTINUOUS: dict[str, Callable[..., Value]] = {
+    function.__name__: function for function in (normal, lognormal, gamma, weibull)
+}

@@ -41,7 +41,7 @@ def draw(here: Here, source: Value) -> Value:
     if isinstance(source, Distribution):
         return source.draw(here.builder)
     if isinstance(source, Pairs):
-        return source.keys.at(_weighted(here._replace(span=source.span), _chances(source)))
+        return source.keys.at(_position(here._replace(span=source.span), _chances(source)))
     if isinstance(source, Mixture):
         here.budget.spend(len(source.options))
         conditions = [apply("eq", source.index, position) for position in range(len(source.options))]
@@ -84,7 +84,7 @@ def _chances(table: Pairs) -> Series:
     return table.values
 
 
-def _weighted(here: Here, chances: Series) -> Expr:
+def _position(here: Here, chances: Series) -> Expr:
     """Draws the position of an entry."""
     weights = _probabilities(here, chances)
     return here.builder.draw(weights.count, lambda index: convert(number(weights.at(index)), REAL), here.span)
@@ -98,11 +98,7 @@ def _probabilities(here: Here, chances: Series) -> Series:
             here.budget.spend(chances.size / 100)
             return chances if abs(total - 1) < 1e-15 else Items(chance / total for chance in chances.items)
     if isinstance(chances, Chosen) and all(isinstance(row, Items) and row.numbers for row in chances.rows.items):
-        rows = []
-        for position, row in enumerate(chances.rows.items):  # checked now, and not in every state
-            with here.builder.assuming(apply("eq", chances.index, position)):
-                rows.append(_probabilities(here, row))
-        return Chosen(chances.index, Items(rows))
+        return _by_row(here, chances, _probabilities)
 
     def chance(at: Here, index: Expr) -> tuple[Value, Expr]:
         value, kept = chances.entry(index)
@@ -115,6 +111,15 @@ def _probabilities(here: Here, chances: Series) -> Series:
     weights = loops.build(here, given.count, checked)
     scale = here.builder.total_probability(loops.fold(here, "add", given, lambda p, _: number(p)), here.span)
     return Computed(weights.count, lambda index: (number(weights.at(index)) / scale, TRUE), False)
+
+
+def _by_row(here: Here, chosen: Chosen, checked: Callable[[Here, Series], Series]) -> Chosen:
+    """Checks constant rows now, and not in every state. A row's fault counts only where it is chosen."""
+    rows = []
+    for position, row in enumerate(chosen.rows.items):
+        with here.builder.assuming(apply("eq", chosen.index, position)):
+            rows.append(checked(here, row))
+    return Chosen(chosen.index, Items(rows))
 
 
 def uniform(here: Here, items: Value) -> Value:
@@ -137,7 +142,37 @@ def bernoulli(here: Here, p: Value) -> Expr:
 
 
 def categorical(here: Here, ps: Value) -> Expr:
-    return _weighted(here, _list_of_probabilities(ps))
+    return _position(here, _list_of_probabilities(ps))
+
+
+def weighted(here: Here, weights: Value) -> Value:
+    """As `categorical` or a table, but in proportion to weights of any sum."""
+    if isinstance(weights, Pairs):
+        return weights.keys.at(_position(here, _shares(here, weights.values)))
+    return _position(here, _shares(here, indexable(weights)))
+
+
+def _shares(here: Here, weights: Series) -> Series:
+    if isinstance(weights, Items) and weights.numbers and all(0 <= weight < 1e300 for weight in weights.items):
+        here.budget.spend(weights.size / 100)
+        if whole := math.fsum(weights.items):
+            return Items(weight / whole for weight in weights.items)
+    if isinstance(weights, Chosen) and all(isinstance(row, Items) and row.numbers for row in weights.rows.items):
+        return _by_row(here, weights, _shares)
+
+    def checked(at: Here, index: Expr) -> tuple[Value, Expr]:
+        value, kept = weights.entry(index)
+        weight = select(kept, convert(number(value), REAL), 0.0)
+        fits = apply("le", 0, weight) & apply("lt", weight, math.inf)
+        at.check(~fits, "a weight is {0}", weight, hint="it must be 0 or more, and finite")
+        return weight, TRUE
+
+    given = loops.build(here, weights.count, checked)
+    total = loops.fold(here, "add", given, lambda weight, _: number(weight))
+    has_mass = apply("lt", 0, total)
+    hint = "one must be above 0; if they are counts, this case never occurs in the data"
+    here.check(~has_mass, "there is nothing to draw: the weights sum to 0", hint=hint)
+    return Computed(given.count, lambda index: (number(given.at(index)) / select(has_mass, total, 1.0), TRUE), False)
 
 
 def multinomial(here: Here, n: Value, ps: Value) -> Items:
@@ -164,7 +199,7 @@ def _list_of_probabilities(ps: Value) -> Series:
 def discretize(here: Here, continuous: Value, grid: Value) -> Value:
     if not isinstance(continuous, Continuous):
         found = kind_of(continuous).replace("a distribution", "one that is discrete already")
-        hint = "these are `normal`, `gamma` and `lognormal`"
+        hint = "these are `normal`, `gamma`, `lognormal` and `weibull`"
         raise ModelError(f"`discretize` takes a continuous distribution, not {found}", hint=hint)
     grid = grids.grid_of(here, grid)
 
@@ -192,5 +227,5 @@ def interpolate(here: Here, grid: Value, x: Value) -> Value:
 
 DISTRIBUTIONS: dict[str, Callable[..., Value]] = {
     function.__name__: function
-    for function in (uniform, bernoulli, categorical, multinomial, discretize, interpolate, *densities.COUNTS)
+    for function in (uniform, bernoulli, categorical, weighted, multinomial, discretize, interpolate, *densities.COUNTS)
 }

@@ -15,8 +15,8 @@ from typing import Any
 
 from mdplang.frontends.language import enums, loops, operators
 from mdplang.frontends.language import values as v
-from mdplang.frontends.language.constants import DataFiles
 from mdplang.frontends.language.conversion import from_python, to_python
+from mdplang.frontends.language.data import DataFiles
 from mdplang.frontends.language.densities import CONTINUOUS
 from mdplang.frontends.language.distributions import DISTRIBUTIONS, lottery
 from mdplang.frontends.language.functions import FUNCTIONS

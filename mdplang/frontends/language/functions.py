@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 
 from mdplang.frontends.language import grids, loops
 from mdplang.frontends.language.operators import find, less, refuse_misleading_order
 from mdplang.frontends.language.values import PLAIN, Here, Items, Series, Value, Word, either, number, series, truth
-from mdplang.ir.expressions import ONE, Expr, apply, convert, select
-from mdplang.ir.operations import BOOL, INT
+from mdplang.ir.expressions import ONE, Expr, apply, constant, convert, select
+from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.support.diagnostics import ModelError
 
 MATHEMATICAL = ("abs", "floor", "ceil", "round", "sqrt", "exp", "log", "sin", "cos")
@@ -17,6 +18,16 @@ MATHEMATICAL = ("abs", "floor", "ceil", "round", "sqrt", "exp", "log", "sin", "c
 
 def _combined(op: str, kind: Callable[[Value], Expr], here: Here, items: Value) -> Expr:
     return loops.fold(here, op, series(items), lambda item, _: kind(item))
+
+
+def _mean(here: Here, items: Value) -> Expr:
+    items = series(items)
+    if isinstance(items, Items) and items.numbers and all(abs(item) < 1e300 for item in items.items):
+        here.budget.spend(items.size / 100)  # a column of data is too long to fold, yet its mean must be a constant
+        return constant(math.fsum(items.items) / len(items.items))
+    count = loops.length(here, items)
+    here.check(apply("eq", count, 0), "`mean` of an empty list", hint="test its `len` first")
+    return _combined("add", lambda item: convert(number(item), REAL), here, items) / apply("max", count, 1)
 
 
 def _extreme(op: str, here: Here, first: Value, *others: Value) -> Value:
@@ -99,6 +110,7 @@ def _nearest(here: Here, grid: Value, x: Value) -> Value:
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "sum": partial(_combined, "add", number),
     "product": partial(_combined, "mul", number),
+    "mean": _mean,
     "all": partial(_combined, "and", truth),
     "any": partial(_combined, "or", truth),
     "min": partial(_extreme, "min"),

@@ -58,7 +58,7 @@ FOREIGN_FUNCTIONS = {
     **dict.fromkeys(["random", "randint", "choice", "rand"], "draw with `~`, as in `die ~ uniform(1..6)`"),
     **dict.fromkeys(["enumerate", "zip"], "go over the positions, as in `for i in 0..len(xs) - 1`"),
     **dict.fromkeys(["comb", "choose"], "write `product(n - k + 1..n) // product(1..k)`"),
-    **dict.fromkeys(["mean", "expectation", "E"], "for an expected reward, draw with `~` and reward the outcome"),
+    **dict.fromkeys(["expectation", "E"], "for an expected reward, draw with `~` and reward the outcome"),
     "range": "a range is written `0..n`, and includes both ends",
     "int": "write `floor`, `ceil` or `round`",
     "float": "write `1.0 * x`",

@@ -9,6 +9,7 @@ FUNCTIONS = """
     abs all any ceil clamp cos csv exp floor index len linspace log max min nearest product reversed round sign sin
     sorted sqrt sum tauchen_grid tauchen_matrix bernoulli beta_binomial binomial categorical discretize gamma
     geometric hypergeometric interpolate lognormal multinomial negative_binomial normal poisson uniform
+    mean rouwenhorst_grid rouwenhorst_matrix transition_counts weibull weighted
 """
 WORD = r"[^\W\d][\w\u0300-\u036f]*"
 # Most keywords are names where a keyword would not fit: they count at the start of a statement, unless it assigns.

@@ -8,6 +8,7 @@
     table.text("action")            `Text(codes, words)`; the cell in row r is `words[codes[r]]`
     table.flags("done")             bool values, from `true`, `yes` or `1` and their opposites
     table.values("stock")           `column` as a list of Python values
+    table.only(kept)                the rows where an array of bools is true
     table.error(message, row, "action", hint)      a `ModelError` that points at the cell
 
     write_table(path, ["stock", "action"], batches)      a batch is a list of columns: arrays or `Text`

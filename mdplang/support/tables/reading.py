@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from collections.abc import Collection
@@ -119,9 +120,21 @@ class Table:
 
         self.path, self.rows = layout.path, len(cells[0])
         self._layout = layout
+        self._rows_in_file = self.rows
+        self._kept: np.ndarray | None = None  # which of those these are, if not all
         self._places = [place for place, name in enumerate(names) if name or pc.any(_filled(cells[place])).as_py()]
         self._cells = [cells[place] for place in self._places]
         self.names = [names[place] for place in self._places]  # each is "" in a file with no header
+
+    def only(self, kept: np.ndarray) -> Table:
+        """Some rows of the whole table. Errors still point at their places in the file."""
+        import pyarrow as pa
+
+        bits = pa.py_buffer(np.packbits(kept, bitorder="little"))
+        mask, part = pa.Array.from_buffers(pa.bool_(), len(kept), [None, bits]), copy.copy(self)
+        part._cells = [cells.filter(mask) for cells in self._cells]
+        part._kept, part.rows = np.flatnonzero(kept), int(np.count_nonzero(kept))
+        return part
 
     def position(self, *names: str) -> int | None:
         """The column with one of these names. An exact match wins over one that differs in case or spacing."""
@@ -146,7 +159,8 @@ class Table:
     ) -> ModelError:
         """An error at a cell; with no column, at a row; with no row, at the header."""
         layout = self._layout
-        record = (layout.header or layout.first) if row is None else layout.record(int(row), self.rows)
+        row = row if row is None or self._kept is None else self._kept[row]
+        record = (layout.header or layout.first) if row is None else layout.record(int(row), self._rows_in_file)
         if record is None:
             return ModelError(f"{self.path}: {message}", hint=hint)
         place = None if column is None else self._places[self._position(column)]
