@@ -23,6 +23,7 @@ IDLE_ROUNDS = 1_000  # the same for rounds of adaptive policy iteration, whose c
 SLOW_ROUNDS = 2  # in a row, after which it gives up
 SETTLED = 1e-3  # a policy has settled when only this share of its choices still change
 FOLLOWING_SHARE = 0.2  # of a greedy sweep's cost, that is always worth spending on the policy that it chose
+NEARLY_SETTLED = 0.05  # once only this share of choices change, the whole of that cost is worth spending
 RATE_SWEEPS = 5  # over which the rate of convergence is measured
 
 
@@ -101,14 +102,15 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
         if iterate.span <= wanted:
             return True
         stall.record(iterate.span)
-        spans = _follow_policy(iterate, wanted, patience)
+        spans = _follow_policy(iterate, wanted, patience, is_first=sweeps == 0)
         sweeps += len(spans)
         slow_rounds = slow_rounds + 1 if _sweeps_left(spans, wanted) > patience else 0
     return False
 
 
-def _follow_policy(iterate: Iterate, wanted: float, patience: float) -> list[float]:
+def _follow_policy(iterate: Iterate, wanted: float, patience: float, is_first: bool) -> list[float]:
     """The fewer choices still change, and the cheaper a policy's sweep, the further it pays to follow the policy.
+    The first policy has no earlier one to differ from, so it tells nothing by changing little.
     Returns the span of the greedy sweep before, and of each that it made."""
     saving = iterate.operator.cost_ratio
     unsettled = iterate.change.switched / iterate.operator.states
@@ -116,7 +118,7 @@ def _follow_policy(iterate: Iterate, wanted: float, patience: float) -> list[flo
     enough = max(0.7 * wanted, shrinking * iterate.span)
     most = (40 if unsettled <= SETTLED else 4) + 2 * saving
     spans = [iterate.span]
-    least = FOLLOWING_SHARE * saving
+    least = saving * (1 if unsettled <= NEARLY_SETTLED and not is_first else FOLLOWING_SHARE)
     while spans[-1] > (0.7 * wanted if len(spans) < least else enough) and len(spans) < most:
         iterate.policy_sweep()
         spans.append(iterate.span)
