@@ -6,14 +6,17 @@ The snapshot keeps each file as it was first read, so a loaded model does not ch
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 from mdplang.support.diagnostics import Error, ModelError, Source
+
+Parsed = TypeVar("Parsed")
 
 LARGEST_SOURCE = 2_000_000
 LARGEST_PRISM = 20_000_000  # generated models list every command
@@ -31,6 +34,10 @@ def bundled(folder: str) -> Path:
 @dataclass(frozen=True)
 class Content:
     data: bytes = field(repr=False)
+    parsed: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)  # see `parsed_once`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Content, (self.data,)
 
     @cached_property
     def digest(self) -> str:
@@ -102,6 +109,22 @@ def as_first_read(where: str | os.PathLike[str]) -> Iterator[Path]:
     snapshot.contents.setdefault(path, Content(data))
 
 
+def parsed_once(path: Path, how: Hashable, parse: Callable[[Path], Parsed]) -> Parsed:
+    """What `parse` makes of the file as it was first read. The snapshot keeps the result, so nobody may change it.
+
+    `how` tells apart the ways in which one file is parsed.
+    """
+    snapshot = _snapshot.get()
+    contents = snapshot.contents if snapshot else {}
+    if path in contents and how in contents[path].parsed:
+        return contents[path].parsed[how]
+    with as_first_read(path) as kept:
+        result = parse(kept)
+    if path in contents:
+        contents[path].parsed[how] = result
+    return result
+
+
 @contextmanager
 def _copy_of(path: Path, content: Content) -> Iterator[Path]:
     """Yields a temporary file with this content. Errors about it are reworded to name `path`."""
@@ -143,9 +166,12 @@ def source_of(text: str, name: str, largest: int = LARGEST_SOURCE) -> Source:
 
 
 def read_source(path: str | os.PathLike[str], errors: str = "strict", largest: int = LARGEST_SOURCE) -> Source:
-    try:
-        with as_first_read(path) as kept, open(kept, encoding="utf-8-sig", errors=errors) as file:
+    def parse(kept: Path) -> Source:
+        with open(kept, encoding="utf-8-sig", errors=errors) as file:
             return source_of(file.read(largest + 1), str(path), largest)
+
+    try:
+        return parsed_once(Path(path), ("source", str(path), errors, largest), parse)
     except UnicodeDecodeError:
         raise ModelError(f"{path} is not UTF-8 text", hint="save it again with the encoding UTF-8") from None
     except OSError as problem:

@@ -93,3 +93,18 @@ def test_a_relative_begins_at_the_last_optimum_but_a_sweep_does_not():
     assert model.replace(interest=0.0101).solve().iterations < cold.iterations
     assert np.array_equal(model.solve().values, cold.values)
     assert model.sweep({"interest": [0.011, 0.012]}).to_dict() == before
+
+
+def test_a_data_file_is_parsed_once_for_a_model_and_its_relatives(tmp_path):
+    data, path = tmp_path / "data.csv", tmp_path / "model.mdp"
+    data.write_text("a,b\n1,10\n2,20\n")
+    text = 'param p = 1.0\nparam column = "a"\nstate x: 0..1 = 1\n'
+    path.write_text(text + 'action go: reward p * csv("data.csv", column)[x]\nmaximize reward\ndiscount 0.5')
+    model = mdplang.load(path)
+    data.write_text("a,b\n3,30\n4,40\n")
+    with patch("mdplang.support.tables.reading.find_layout", side_effect=AssertionError):
+        assert model.replace(p=2.0).solve().value == pytest.approx(8)
+        points = model.sweep({"p": [3.0, 4.0]}, workers=1).points
+        assert [point.value for point in points] == pytest.approx([12, 16])
+    assert model.replace(column="b").solve().value == pytest.approx(40)
+    assert mdplang.load(path).solve().value == pytest.approx(8)

@@ -11,7 +11,7 @@ import numpy as np
 from mdplang.arrays import show_value
 from mdplang.frontends.language.limits import check_length
 from mdplang.support.diagnostics import ModelError, did_you_mean
-from mdplang.support.files import as_first_read, is_file
+from mdplang.support.files import is_file, parsed_once
 
 if TYPE_CHECKING:
     from mdplang.support.tables import Table
@@ -28,26 +28,30 @@ class DataFiles:
 
     def csv(self, file: str, column: Any = None, missing: Any = None) -> list[Any]:
         """`missing` is a list of the cells to leave out, or a table of what to put in their place."""
-        from mdplang.support.tables import read_table
-
         if missing is None and isinstance(column, list | dict):
             column, missing = None, column
         if not isinstance(file, str) or not isinstance(column, str | None):
             raise ValueError("the file and the column are named by strings")
-        stand_ins = _stand_ins(missing)
         if not is_file(path := self.folder / file):
             hint = did_you_mean(file, [other.name for other in self.folder.glob("*.*")])
             raise ModelError(f"there is no file {path}", hint=hint or "data files are found beside the model")
         self.read[file] = None
-        with as_first_read(path) as kept:
-            table = read_table(kept, expect=[column]) if column else read_table(kept, header=None)
-            check_length(table.rows * (1 if column else len(table.names)))
-            if column:
-                return [value for value in _values(table, column, stand_ins) if value is not None]
-            if isinstance(missing, list) and any(name and name in table.names for name in missing):
-                raise ValueError("a list here names the cells that mean missing; read each column with its own `csv`")
-            columns = (_values(table, position, stand_ins) for position in range(len(table.names)))
-            return [list(row) for row in zip(*columns, strict=True) if None not in row]
+        return parsed_once(path, ("csv", column, repr(missing)), lambda kept: _cells(kept, column, missing))
+
+
+def _cells(path: Path, column: str | None, missing: Any) -> list[Any]:
+    """Those of a column, or else each row's."""
+    from mdplang.support.tables import read_table
+
+    stand_ins = _stand_ins(missing)
+    table = read_table(path, expect=[column]) if column else read_table(path, header=None)
+    check_length(table.rows * (1 if column else len(table.names)))
+    if column:
+        return [value for value in _values(table, column, stand_ins) if value is not None]
+    if isinstance(missing, list) and any(name and name in table.names for name in missing):
+        raise ValueError("a list here names the cells that mean missing; read each column with its own `csv`")
+    columns = (_values(table, position, stand_ins) for position in range(len(table.names)))
+    return [list(row) for row in zip(*columns, strict=True) if None not in row]
 
 
 def _stand_ins(missing: Any) -> dict[Any, Any]:
