@@ -26,6 +26,7 @@ USUAL_LEAVES = 8
 LEAVES_FOR_A_LOSS = 64
 MOST_LEAVES = 100
 ROUNDS = 4
+SMALLER_TREES = 0.02  # the weight of their visits: enough to show a trap, where much is lost
 EVERY_SIZE = 200_000  # rows of the solution; with more, evaluating the smaller trees too would take long
 
 
@@ -104,7 +105,11 @@ def simplify(model: BaseModel, leaves: int | None, loss: float | str | None, opt
                 break
             newest = search.certified(most)
         if newest:
-            search.learn_from(newest)
+            search.learn_from(newest, 1.0)
+        if optimum.row_count <= EVERY_SIZE:
+            for smaller in dict.fromkeys(search.certified(leaves) for leaves in (1, 2, 4) if leaves < most):
+                if smaller:
+                    search.learn_from(smaller, SMALLER_TREES)
     if not (found := search.best(is_enough)):
         hint = "raise --leaves, or define with `let` what tells the available actions apart"
         size = counted(most, "leaf", "leaves")

@@ -107,13 +107,14 @@ class Search:
                     self.tried[line] = Rules(rules, line, at_start(answer), _loss(Gap(answer, self.optimum)))
         return self.tried[line]
 
-    def learn_from(self, rules: Rules) -> None:
+    def learn_from(self, rules: Rules, weight: float) -> None:
         """A policy loses its actions' shortfalls in the states that it visits itself, so the next fit weighs those."""
         with suppress(Error):  # runs with an infinite value cannot always be followed
             answer = self.answer(rules.line)
-            self._visits.append(visits_of(answer, self.effort.rows, self.effort.steps).scaled(1.0))
+            self._visits.append(visits_of(answer, self.effort.rows, self.effort.steps).scaled(weight))
             if answer.compiled.objective.criterion is Criterion.AVERAGE and answer.compiled.engine == "stored":
-                self._visits.append(long_run_visits(answer))  # a trap that is slow to catch runs still sets the gain
+                # A trap sets the gain, however long runs take to fall into it.
+                self._visits.append(long_run_visits(answer).scaled(weight))
 
     def answer(self, line: str) -> Answer:
         if self._latest is None or self._latest[0] != line:

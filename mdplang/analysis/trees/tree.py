@@ -66,7 +66,10 @@ class Writer(NamedTuple):
         """What some tests of one term come to."""
         if exact := [test for test, outcome in path if test.is_equality and outcome]:
             return [self._condition(exact[0], True)]
-        others = [self._condition(test, False) for test, _ in path if test.is_equality]
+        unequal = sorted((test for test, _ in path if test.is_equality), key=lambda test: test.rank)
+        others = [self._condition(test, False) for test in unequal]
+        if len(unequal) > 1:
+            others = [f"{unequal[0].term.text} not in [{', '.join(map(self._level, unequal))}]"]
         ends = {outcome: test for test, outcome in path if not test.is_equality}  # a later test is tighter
         term = path[0][0].term
         if len(ends) == 2 and term.is_whole:
@@ -74,13 +77,16 @@ class Writer(NamedTuple):
             return [f"{term.text} == {low}" if low == high else f"{term.text} in {low}..{high}", *others]
         return [self._condition(test, outcome) for outcome, test in ends.items()] + others
 
+    def _level(self, test: Test) -> str:
+        value = test.term.levels[test.rank].item()
+        return self.words.spell(value if test.term.names is None else test.term.names[value])
+
     def _condition(self, test: Test, outcome: bool) -> str:
         term, value = test.term, test.term.levels[test.rank].item()
         if term.is_bool:
             return term.text if outcome == value else f"not {term.text}"
         if test.is_equality:
-            spelt = self.words.spell(value if term.names is None else term.names[value])
-            return f"{term.text} {'==' if outcome else '!='} {spelt}"
+            return f"{term.text} {'==' if outcome else '!='} {self._level(test)}"
         if term.is_real:
             value = _roundest(term.levels[test.rank - 1].item(), value)
         return f"{term.text} {'>=' if outcome else '<'} {value!r}"
