@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +23,11 @@ from mdplang.ir.memory import with_plan
 from mdplang.ir.program import Constraint, Program
 from mdplang.solvers import NoValue, Settings
 from mdplang.solvers.budget import TIME_RAN_OUT
-from mdplang.solvers.constrained import Columns, Infeasible, Optimum, StoredAmounts, Unbounded, blended
-from mdplang.support.diagnostics import ModelError, UsageError
+from mdplang.solvers.constrained import Amounts, Columns, Infeasible, Optimum, StoredAmounts, Unbounded, blended
+from mdplang.solvers.unstored import Uncertified
+from mdplang.support.diagnostics import LimitError, ModelError, UsageError
+
+Found = TypeVar("Found")
 
 
 def constrained_answer(
@@ -39,11 +43,19 @@ def constrained_answer(
     if plans:
         program = with_plan(program, plans)
         compiled = compile_program(program, threads=settings.threads)
+    deadline = time.monotonic() + (seconds or math.inf)
+
+    def optimum(search: Search) -> Answer:
+        search.columns.deadline = deadline
+        answer = search.answer(search.columns.optimum(np.eye(1 + len(program.constraints))[0]))
+        is_left_to_sweeps = search.compiled.engine == "generated" and settings.engine == "auto"
+        if is_left_to_sweeps and answer.result.shortfall and not (search.columns.is_late or settings.max_iterations):
+            raise Uncertified(answer.result.shortfall)
+        return answer
+
     search = Search(program, compiled, program.constraints, settings)
     if make_policy is None:
-        search.columns.deadline = time.monotonic() + (seconds or math.inf)
-        with search.explained():
-            return search.answer(search.columns.optimum(np.eye(1 + len(program.constraints))[0]))
+        return search.run(optimum)
     if seconds is not None:
         raise UsageError("`evaluate --seconds` does not work with `subject to`", hint="raise --tolerance instead")
     answer = replace(solving.following(compiled, make_policy(compiled), settings), plans=plans)
@@ -60,18 +72,36 @@ class Search:
         self, program: Program, compiled: CompiledModel, constraints: Sequence[Constraint], settings: Settings
     ) -> None:
         self.program, self.compiled, self.constraints, self.settings = program, compiled, constraints, settings
-        process, start = compiled.process, compiled.start
+        start = compiled.start
         if start.probability is None and len(start.states) > 1:
             message = f"a limit holds from the start, but the model has {len(start.states):,} starts"
             hint = "give each variable an initial value, draw the start in a `start:` block, or use --at"
             raise ModelError(message, constraints[0].span, hint)
         if settings.trace:
             raise UsageError("--trace cannot be combined with `subject to`, which takes many solves")
+        self.columns = Columns(self._amounts(), [-math.inf, *(each.sign * each.limit for each in constraints)])
+
+    def run(self, work: Callable[[Search], Found]) -> Found:
+        """Does the work with this search; or, where sweeps prove no bounds, with one on the stored model."""
+        try:
+            with self.explained():
+                return work(self)
+        except Uncertified as failure:
+            from mdplang.generated.solving import require_leave_to_store
+
+            require_leave_to_store(self.settings, str(failure))
+        return Search(self.program, self.compiled.stored, self.constraints, self.settings).run(work)
+
+    def _amounts(self) -> Amounts:
+        compiled = self.compiled
+        if compiled.engine == "generated":
+            from mdplang.generated.amounts import GeneratedAmounts
+
+            return GeneratedAmounts(compiled, [(each.track, each.sign) for each in self.constraints], self.settings)
         assert compiled.explored
-        add_tracks(program, compiled.explored, settings.threads)
-        rewards = [Reward(process.reward, process.final), *map(self._reward, constraints)]
-        amounts = StoredAmounts(process, compiled.objective, rewards, settings)
-        self.columns = Columns(amounts, [-math.inf, *(each.sign * each.limit for each in constraints)])
+        add_tracks(self.program, compiled.explored, self.settings.threads)
+        rewards = [Reward(compiled.process.reward, compiled.process.final), *map(self._reward, self.constraints)]
+        return StoredAmounts(compiled.process, compiled.objective, rewards, self.settings)
 
     def _reward(self, constraint: Constraint) -> Reward:
         assert self.compiled.explored
@@ -128,6 +158,9 @@ class Search:
 
     def _drawn_at_the_start(self, optimum: Optimum) -> tuple[Answer, np.ndarray]:
         """The draw becomes one more state variable, which every report and file then shows."""
+        if self.settings.engine == "generated":
+            message = "the generated engine cannot give a policy that draws a plan at the start, as this one must"
+            raise LimitError(message, hint="use --engine stored")
         plans, own = tuple(optimum.shares.tolist()), self.compiled
         program = with_plan(self.program, plans)
         compiled = compile_program(program, threads=self.settings.threads)
@@ -137,7 +170,7 @@ class Search:
             *codes, plan = (compiled.states.codes(place, states) for place in range(len(program.variables)))
             same = own.states.find_keys(pack(codes, own.states.fields, len(states)))
             cells = optimum.policies[0].cells(own.nodes(same, steps), steps)
-            return Picks(np.arange(len(states)), choices[plan - 1, cells])
+            return Picks(np.arange(len(states)), own.counted(same, choices[plan - 1, cells], steps))
 
         policy: Policy = compiled.tabulate(decide, by_time=not optimum.policies[0].is_stationary)
         tolerance = self.columns.fine_tolerance(optimum)

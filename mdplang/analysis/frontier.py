@@ -61,9 +61,9 @@ def frontier(
     more = bool(own) and not own[0].is_upper if more is None else more
     free = Constraint(against, not more, -math.inf if more else math.inf)
     finer = replace(settings, tolerance=min(settings.tolerance / 10, Settings.tolerance))
-    search = Search(program, compiled, [*kept, free], finer)
-    with search.explained():
-        found = pareto(search.columns, 0, 1 + len(kept), settings.tolerance)
+    search, found = Search(program, compiled, [*kept, free], finer).run(
+        lambda search: (search, pareto(search.columns, 0, 1 + len(kept), settings.tolerance))
+    )
     if np.any(found.errors > settings.tolerance * found.sizes):
         raise LimitError("the bounds on the frontier stopped shrinking", hint="try a larger --tolerance")
 

@@ -15,7 +15,7 @@ from mdplang import solvers
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.evers import reaching
 from mdplang.analysis.lookup import state_at
-from mdplang.arrays import Criterion, Objective, Process
+from mdplang.arrays import Criterion, Objective, Policy, Process
 from mdplang.arrays.explored import DURATION
 from mdplang.arrays.questions import weighted_sum
 from mdplang.solvers import Shares, long_run_shares
@@ -61,7 +61,8 @@ def shares_of(answer: Answer) -> Shares | None:
         if answer.result.engine == "generated":
             from mdplang.generated.solving import shares
 
-            return shares(answer.compiled, answer.result.choice, answer.settings.threads)
+            policy = answer.result.policy or Policy.deterministic(np.asarray(answer.result.choice))
+            return shares(answer.compiled, policy, answer.settings.threads)
         return long_run_shares(long_run_process(answer), answer.policy, answer.settings.threads)
     except solvers.NoChoice:
         return None
@@ -144,10 +145,12 @@ def _unstored(answer: Answer, name: str, objective: Objective, settings: Setting
     """None if the model must be stored for it."""
     if answer.result.engine != "generated":
         return None
-    from mdplang.generated.solving import measure
+    from mdplang.generated.solving import measure, narrowly
     from mdplang.solvers.unstored import Uncertified
 
     evaluate = partial(measure, answer.compiled, name, objective, partial(answer.stages, keep=False), settings)
+    if answer.is_random:
+        evaluate = partial(narrowly, answer.compiled, name, objective, answer.policy, settings)
     try:
         return Answer(answer.compiled.asking(objective), evaluate(), settings, solve_again=evaluate)
     except Uncertified:

@@ -61,5 +61,5 @@ def frontier(model: BaseModel, against: str, more: bool | None, max_states: int 
     check_settings(settings)
     if (program := analysis.prepared(model.program, against)) is not model.program:
         model = model.with_program(program)
-    compiled = model.compile(max_states=max_states, threads=settings.threads)
+    compiled = model.compile(max_states=max_states, threads=settings.threads, engine=settings.engine)
     return Frontier(**vars(analysis.frontier(model.name, program, compiled, against, more, settings)), model=model)

@@ -141,6 +141,7 @@ class Model(BaseModel):
         tolerance: float = 1e-4,
         max_states: int | None = None,
         threads: int | None = None,
+        engine: str = "auto",
     ) -> Frontier:
         """The whole trade-off between the objective and a track, with a policy for each of its corners.
 
@@ -148,7 +149,7 @@ class Model(BaseModel):
         """
         from mdplang.api.frontier import frontier
 
-        return frontier(self, against, more, max_states, Settings(tolerance=tolerance, threads=threads))
+        return frontier(self, against, more, max_states, Settings(tolerance=tolerance, threads=threads, engine=engine))
 
     def report(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -105,6 +105,13 @@ class Policy:
     def at(self, step: int) -> np.ndarray:
         """The likeliest choice in each state, `step` decisions after the start."""
         return self.choice[0 if self.is_stationary else step]
+
+    def renumbered(self, number: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Policy:
+        """With `number(states, choices)` for its choices. That must keep the order of a state's choices."""
+        states, (cells, choices, _) = np.arange(self.choice.shape[1]), self.lotteries
+        choice = np.array([np.where(row < 0, row, number(states, row.clip(0))) for row in self.choice], np.int32)
+        lotteries = self.lotteries._replace(choices=number(cells % len(states), choices).astype(np.int32))
+        return replace(self, choice=choice, lotteries=lotteries)
 
     def entropy(self) -> np.ndarray:
         """Of the lottery in each cell of `choice`."""

@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> Reply:
             check(path)
     if options.plot:
         require_matplotlib()
-    names = ("more", "tolerance", "max_states", "threads")
+    names = ("more", "tolerance", "max_states", "threads", "engine")
     frontier = model.frontier(options.against, **{name: getattr(options, name) for name in names})
     if options.output:
         stem, suffix = os.path.splitext(options.output)

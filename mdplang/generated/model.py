@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.arrays import ENDED, NO_CHOICE, CompiledModel, Objective, Process, Start, StateSpace, Variable
+from mdplang.arrays import ENDED, NO_CHOICE, CompiledModel, Objective, Start, StateSpace, Variable
 from mdplang.arrays.compiled import Steps, Vicinity
 from mdplang.arrays.runs import bounds_of, places
 from mdplang.arrays.states import key_words, lay_out, unpack
@@ -28,7 +28,7 @@ from mdplang.compiler.vicinity import one_step
 from mdplang.generated.labels import LabelTable
 from mdplang.generated.listing import Found, Lister, Task
 from mdplang.generated.operator import GeneratedOperator
-from mdplang.generated.storing import chain, numbers_in, reordered
+from mdplang.generated.storing import numbers_in, reordered
 from mdplang.ir.program import Program
 
 NUMBERED = 1 << 30
@@ -229,6 +229,13 @@ class GeneratedModel(CompiledModel):
             return np.maximum(choices - NUMBERED, NO_CHOICE)
         return self._find("position", states, steps, choices).choices
 
+    def or_first(self, states: np.ndarray, numbers: np.ndarray, step: int = 0) -> np.ndarray:
+        """Choices as the operator knows them, with a state's first in place of `NO_CHOICE`."""
+        numbers, missing = numbers.copy(), numbers < 0
+        if missing.any():
+            numbers[missing] = self._find("position", states[missing], step, 0).choices
+        return numbers
+
     def choices_labelled(self, states: np.ndarray, labels: np.ndarray, steps: Steps, alike: np.ndarray) -> np.ndarray:
         table, choices = self.label_table, np.full(len(states), NO_CHOICE, np.int32)
         if table.of_choice is not None and len(np.unique(alike[table.of_choice])) == len(table.of_choice):
@@ -255,14 +262,6 @@ class GeneratedModel(CompiledModel):
         process, keys, label_keys, _ = one_step(expander, distinct, self.threads)
         numbers = numbers_in(self.states, expander.model.variables, keys)
         return Vicinity(process, nodes.ravel(), self.label_table.numbers(label_keys), numbers)
-
-    def chain(self, choices: np.ndarray, track: str | None = None) -> Process:
-        """The process that has only these choices, as `numbered` gives them. For NO_CHOICE it has the first.
-        It earns the `track`, if one is named."""
-        states, missing = np.arange(len(self.states)), choices < 0
-        choices = choices.copy()
-        choices[missing] = self._find("position", states[missing], 0, 0).choices
-        return chain(self.program, self.states, self.start, choices, track, self.threads)
 
     @cached_property
     def stored(self) -> CompiledModel:

@@ -99,9 +99,12 @@ class GeneratedOperator(HorizonOperator):
 
         self._stages = stages
 
-    def earning(self, weights: Mapping[str, float]) -> GeneratedOperator:
-        """This operator with a weighted sum of named rewards, more being better."""
-        plan = Plan(self.plan.model.program, weights, self.plan.layouts[None], self.states)
+    def earning(self, weights: Mapping[str, float], from_above: bool = False) -> GeneratedOperator:
+        """This operator with a weighted sum of named rewards, more being better.
+
+        `OWN_REWARD` is signed so already. If it is named, even with the weight 0, a missed goal counts too.
+        """
+        plan = Plan(self.plan.model.program, weights, self.plan.layouts[None], self.states, from_above)
         outcomes = Outcomes(plan)
         return type(self)(plan, outcomes, self.reached, self.threads)
 

@@ -13,9 +13,11 @@ from mdplang import solvers
 from mdplang.arrays import NO_CHOICE, CompiledModel, Criterion, Objective, Policy
 from mdplang.generated.following import Following, Given
 from mdplang.generated.model import NUMBERED, GeneratedModel
+from mdplang.generated.narrowing import Narrowed
 from mdplang.generated.operator import GeneratedOperator
 from mdplang.solvers.budget import Budget, is_out_of_time
 from mdplang.solvers.lazy import column
+from mdplang.solvers.policies import with_policy
 from mdplang.solvers.proofs.bias import bias
 from mdplang.solvers.result import Bias, Result, Settings, Stages
 from mdplang.solvers.search.strategy import StoredSearch
@@ -35,19 +37,34 @@ def solve(model: CompiledModel, settings: Settings) -> Result:
     def stored() -> Result:
         return solvers.solve(model.process, model.objective, settings)
 
-    if settings.method == "gauss-seidel" and model.objective.horizon is None:
-        if settings.engine != "generated":
-            return stored()
-        raise UsageError("gauss-seidel needs a model whose transitions are stored", hint="use --engine stored")
-    may_store = settings.engine != "generated" and _fits(model)
+    if needs_arrays(model, settings):
+        return stored()
+    patience = patience_with(model, settings)
     try:
-        result = _swept(model, model.operator, model.objective, settings, PATIENCE if may_store else math.inf)
+        result = _swept(model, model.operator, model.objective, settings, patience)
     except Uncertified as failure:
-        if settings.engine == "generated":
-            raise LimitError(f"the generated engine proves no bounds here: {failure}", hint=USE_STORED) from None
+        require_leave_to_store(settings, str(failure))
         return stored()
     is_infinite = not np.isfinite(result.values[model.start.states]).all()  # only a graph tells why
-    return stored() if may_store and (is_infinite or _gave_up(result, settings)) else result
+    return stored() if patience < math.inf and (is_infinite or _gave_up(result, settings)) else result
+
+
+def needs_arrays(model: GeneratedModel, settings: Settings) -> bool:
+    """Whether the method does. That is an error if the generated engine was asked for."""
+    is_needed = settings.method == "gauss-seidel" and model.objective.horizon is None
+    if is_needed and settings.engine == "generated":
+        raise UsageError("gauss-seidel needs a model whose transitions are stored", hint="use --engine stored")
+    return is_needed
+
+
+def patience_with(model: GeneratedModel, settings: Settings) -> float:
+    """How many sweeps a solve may take before the model is stored instead."""
+    return PATIENCE if settings.engine != "generated" and _fits(model) else math.inf
+
+
+def require_leave_to_store(settings: Settings, reason: str) -> None:
+    if settings.engine == "generated":
+        raise LimitError(f"the generated engine proves no bounds here: {reason}", hint=USE_STORED) from None
 
 
 def evaluate(model: CompiledModel, policy: Policy, settings: Settings) -> Result:
@@ -60,14 +77,27 @@ def evaluate(model: CompiledModel, policy: Policy, settings: Settings) -> Result
         states = model.states_at(step or 0)
         return model.numbered(states, policy.at(step or 0)[model.nodes(states, step or 0)], step or 0)
 
-    if policy.is_random:
+    if len(policy.lotteries.cells) > policy.choice.size:  # it makes so many choices that little would be saved
         return stored()
+    if policy.is_random:
+        return narrowly(model, None, model.objective, policy, settings)
     if policy.is_stationary and not model.timed and model.objective.horizon:
         given = _once_for_all(model, given(model.objective.horizon - 1))  # type: ignore[assignment]
     try:
         return replace(_followed(model, None, model.objective, given, settings), policy=policy)
     except Uncertified:
         return stored()
+
+
+def narrowly(
+    model: CompiledModel, track: str | None, objective: Objective, policy: Policy, settings: Settings
+) -> Result:
+    """A policy's value, or a track's under it, on the graph of its own choices."""
+    assert isinstance(model, GeneratedModel)
+    narrow = Narrowed(model, [policy], [] if track is None else [track])
+    process = narrow.process if track is None else narrow.earning(0)
+    result = solvers.evaluate(process, objective, narrow.inward(policy), settings)
+    return replace(with_policy(result, process, objective, policy), engine="generated")
 
 
 def measure(
@@ -83,10 +113,10 @@ def measure(
     return _followed(model, name, objective, given, settings)
 
 
-def shares(model: CompiledModel, choice: np.ndarray, threads: int | None) -> solvers.Shares | None:
+def shares(model: CompiledModel, policy: Policy, threads: int | None) -> solvers.Shares | None:
     assert isinstance(model, GeneratedModel)
-    numbered = model.numbered(model.states_at(0), np.asarray(choice))
-    return solvers.long_run_shares(model.chain(numbered), _only_choices(numbered), threads)
+    narrow = Narrowed(model, [policy])
+    return solvers.long_run_shares(narrow.process, narrow.inward(policy), threads)
 
 
 def _once_for_all(model: GeneratedModel, last: np.ndarray) -> Given:
@@ -113,8 +143,8 @@ def _followed(
             pass
     if choices is None:
         raise Uncertified("the policy has no value that sweeps can prove")
-    result = solvers.evaluate(model.chain(choices, track), objective, _only_choices(choices), settings)
-    return replace(result, choice=_marked(choices), policy=None, engine="generated")
+    result = narrowly(model, track, objective, Policy.deterministic(_marked(choices)), settings)
+    return replace(result, policy=None)
 
 
 def _swept(
@@ -147,17 +177,13 @@ def _swept(
 
 
 def _bias(model: GeneratedModel, choice: np.ndarray, gain: np.ndarray, threads: int | None) -> Bias:
-    chain, search = model.chain(np.asarray(choice) - NUMBERED), StoredSearch(Budget(threads or default_threads()))
+    chain = Narrowed(model, [Policy.deterministic(np.asarray(choice))]).process
+    search = StoredSearch(Budget(threads or default_threads()))
     return bias(chain, np.zeros(len(gain), np.int32), gain, model.objective.sign, search)
 
 
 def _marked(choices: np.ndarray) -> np.ndarray:
     return np.where(choices < 0, np.int32(NO_CHOICE), choices + np.int32(NUMBERED)).astype(np.int32, copy=False)
-
-
-def _only_choices(choices: np.ndarray) -> Policy:
-    """The policy as its chain knows it."""
-    return Policy.deterministic(np.minimum(choices, 0))
 
 
 def _gave_up(result: Result, settings: Settings) -> bool:

@@ -7,13 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdplang.arrays import ExploredModel, Graph, Process, Reward, Start, StateSpace, Variable
+from mdplang.arrays import ExploredModel, Reward, Start, StateSpace, Variable
 from mdplang.arrays.runs import bounds_of, runs
-from mdplang.arrays.timeline import extended
 from mdplang.arrays.transforms import rewired
-from mdplang.compiler.composition import Composed, rewritten
-from mdplang.compiler.expansion import Expander
-from mdplang.compiler.vicinity import one_step
+from mdplang.compiler.composition import rewritten
 from mdplang.generated.choices import first_choices, radices
 from mdplang.ir.expressions import all_of, apply, clamp, constant
 from mdplang.ir.program import Action, Guard, Program, Step, now
@@ -25,24 +22,6 @@ def numbers_in(states: StateSpace, variables: tuple[Variable, ...], keys: np.nda
     if not states.variables:
         return np.zeros(len(keys), np.int64)
     return states.find([longer.codes(position) for position in range(len(states.variables))])
-
-
-def chain(
-    program: Program, states: StateSpace, start: Start, choices: np.ndarray, track: str | None, threads: int | None
-) -> Process:
-    """The process with just one choice in each state, numbered as in `choices.py`. There must be no horizon."""
-    following = following_choice(program)
-    keys = extended(states, np.arange(len(states)), following.variables[-1], choices).keys
-    composed = Composed(following, measures=track is not None)
-    channel = 0 if track is None else 1 + composed.measures.index(track)
-    process, keys, _, _ = one_step(Expander(composed), keys, threads, channel)
-    count, extra = len(states), process.states - len(states)  # the states that it leads to are second copies
-    number = np.arange(-extra, process.nodes - extra).astype(np.uint32)
-    number[: process.states] = numbers_in(states, following.variables, keys)
-    first_row, first_entry, target, probability = process.graph
-    graph = Graph(np.delete(first_row, slice(count, count + extra)), first_entry, number[target], probability)
-    goal = None if process.goal is None or track is not None else process.goal[:count]
-    return Process(graph, count, process.reward, start, tuple(end - extra for end in process.layers), goal)
 
 
 def following_choice(program: Program) -> Program:

@@ -105,14 +105,13 @@ class BaseModel:
         solving.check_settings(settings)
         engines.check_engine(settings.engine, self.program)
         check_seconds(seconds, self._reading.content.objective)
-        if self.program and self.program.constraints:
-            from mdplang.analysis.constraints import constrained_answer
-
-            compiled = self.compile(max_states=max_states, threads=settings.threads)
-            return constrained_answer(self.program, compiled, make_policy, self._plans_of(policy), settings, seconds)
         needs_arrays = settings.method == "gauss-seidel" or (policy == RANDOM and RANDOM not in self.policies)
         engine = "stored" if settings.engine == "auto" and needs_arrays else settings.engine
         compiled = self.compile(max_states=max_states, threads=settings.threads, measures=measures, engine=engine)
+        if self.program and self.program.constraints:
+            from mdplang.analysis.constraints import constrained_answer
+
+            return constrained_answer(self.program, compiled, make_policy, self._plans_of(policy), settings, seconds)
         progress.report(f"solving {len(compiled.states):,} states")
         if make_policy is None:
             guess = None if seconds else self._guess  # a warm search that fails starts afresh

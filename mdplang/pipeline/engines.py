@@ -52,8 +52,10 @@ def refusal(program: Program) -> str | None:
         return "a model with `choice logit`"
     if program.unreduced is not None:
         return "a model whose steps take time, or whose discount reads the state"
-    if program.constraints:
-        return "a model with `subject to`"
+    if program.remembered and program.objective.discount < 1:
+        return "a limit on `ever` with a discount"
+    if any(constraint.limit == 0 for constraint in program.constraints):  # no bound with an error shows that it is met
+        return "a model with a limit of exactly 0"
     if program.hidden:
         return "a model with hidden state"
     if program.properties and program.properties.is_planned:

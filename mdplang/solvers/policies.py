@@ -35,6 +35,11 @@ def evaluate(process: Process, objective: Objective, policy: Policy, settings: S
         result = solve_following(reduced, objective, settings, table)
     else:
         result = _evaluate_stationary(reduced, objective, certain.at(0), settings)
+    return with_policy(result, process, objective, policy)
+
+
+def with_policy(result: Result, process: Process, objective: Objective, policy: Policy) -> Result:
+    """A result with this policy's choices, in place of those that stood for them."""
 
     def stages(times: range, keep: bool = True) -> Stages:
         assert result.stages is not None

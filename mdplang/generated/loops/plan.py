@@ -23,6 +23,7 @@ from mdplang.generated.loops.listings import listing_of
 from mdplang.generated.loops.tabulation import tabulated
 from mdplang.ir.expressions import FALSE, ZERO, apply, constant, select, substitute
 from mdplang.ir.program import Ending, Guard, Program, Step
+from mdplang.solvers.proofs.rounding import EPSILON
 
 FEW_CHOICES = 8  # so few get code of their own, and then share what they load
 MOST_SLOTS = 2**31 - 256
@@ -40,11 +41,12 @@ class Plan:
         weights: Mapping[str, float] | None = None,
         layout: Layout | None = None,
         states: float = math.inf,
+        from_above: bool = False,
     ) -> None:
-        """The reward is a sum of named ones with `weights`, or else the program's own.
+        """The reward is a sum of named ones with `weights`, or else the program's own; `from_above`, it is rounded up.
         After a search, the states have a `layout` and their number is known."""
         self.model = model = Composed(program, measures=True, timed=False)
-        self.weights, self.state = weights, tuple(model.state)
+        self.weights, self.from_above, self.state = weights, from_above, tuple(model.state)
         objective = program.objective
         self.discount = float(objective.discount)
         self.is_ordered = objective.horizon is None and self.discount == 1
@@ -98,13 +100,16 @@ class Plan:
 
     def _whole(self, step: Step, goal: bool = False) -> Segment:
         segment, objective = whole(self.model, step, goal), self.model.program.objective
-        if self.weights is None:
-            amounts = [amount for channel, amount in segment.terms if channel == 0]
-            if objective.criterion is Criterion.UNTIL and not goal and step.stop is not FALSE:
-                amounts.append(select(step.stop, objective.missed_goal, 0.0))
-        else:
-            named = [*((OWN_REWARD, reward) for reward in step.rewards), *step.tracks]
+        amounts = [amount for channel, amount in segment.terms if channel == 0]
+        if self.weights is not None:
+            named = [*((OWN_REWARD, amount) for amount in amounts), *step.tracks]
             amounts = [amount * float(self.weights[name]) for name, amount in named if self.weights.get(name)]
+        if self.from_above:  # by more than the products and their sum can lose
+            margin = (len(amounts) + 2) * EPSILON
+            amounts = [apply("max", amount * (1 - margin), amount * (1 + margin)) for amount in amounts]
+        has_goal = objective.criterion is Criterion.UNTIL and (self.weights is None or OWN_REWARD in self.weights)
+        if has_goal and not goal and step.stop is not FALSE:
+            amounts.append(select(step.stop, objective.missed_goal, 0.0))
         terms = tuple((0, quickened(tabulated(amount))) for amount in amounts)
         draws = tuple(replace(draw, weight=tabulated(draw.weight)) for draw in segment.draws)
         return replace(segment, terms=terms, draws=draws)

@@ -3,11 +3,34 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from mdplang.arrays import Policy
+from mdplang.arrays import Criterion, Objective, Policy
 from mdplang.solvers.result import Settings
+
+
+class Among(NamedTuple):
+    """A model in which some policies can be mixed. It may have no choices but theirs."""
+
+    amounts: Amounts
+    policies: list[Policy]  # as it counts their choices
+    outward: Callable[[Policy], Policy]  # one of its policies, as the whole model counts the choices
+
+
+def summed(objective: Objective) -> Objective:
+    """How every amount is added up. A probability is the total of a reward that is earned at the goal."""
+    return replace(
+        objective,
+        criterion=Criterion.SUM if objective.criterion is Criterion.PROBABILITY else objective.criterion,
+        maximize=True,
+        unit="reward" if objective.missed_goal < 0 else "cost",  # so a missed goal is worth what it was
+        threshold=None,
+        over_starts=None,
+    )
 
 
 class Amounts(ABC):
@@ -29,6 +52,9 @@ class Amounts(ABC):
     @abstractmethod
     def visits(self, policy: Policy) -> np.ndarray:
         """For each of the policy's cells, the weight that its rewards have in a value. No bound depends on it."""
+
+    def among(self, policies: list[Policy]) -> Among:
+        return Among(self, policies, lambda policy: policy)
 
     def all_earned(self, policy: Policy, tolerance: float) -> np.ndarray:
         """Three rows: each amount's value, its lower bound and its upper bound."""

@@ -31,7 +31,8 @@ def blended(columns: Columns, optimum: Optimum, held: Sequence[int] = ()) -> Ble
 
     The `held` amounts have no floors, but must each stay as good as they are under the draw.
     """
-    amounts, tolerance = columns.amounts, columns.fine_tolerance(optimum)
+    amounts, policies, outward = columns.amounts.among(optimum.policies)
+    optimum, tolerance = optimum._replace(policies=policies), columns.fine_tolerance(optimum)
     floors = np.array([columns.least(amount) for amount in range(len(optimum.aim))])
     for amount in held:
         mean = optimum.shares @ optimum.earned[:, amount]
@@ -42,7 +43,7 @@ def blended(columns: Columns, optimum: Optimum, held: Sequence[int] = ()) -> Ble
         earned = amounts.all_earned(policy, tolerance)
         is_good = np.isfinite(earned).all() and optimum.aim @ earned[1] >= least and np.all(earned[1] >= floors)
         if is_good and _extra_choices(policy) <= np.count_nonzero(limited):
-            return Blend(policy, earned, tolerance)
+            return Blend(outward(policy), earned, tolerance)
     return None
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdplang.arrays import Criterion, Objective, Policy, Process, Reward
+from mdplang.arrays import Objective, Policy, Process, Reward
 from mdplang.arrays.transforms import derandomised, following
-from mdplang.solvers.constrained.amounts import Amounts
+from mdplang.solvers.constrained.amounts import Amounts, summed
 from mdplang.solvers.constrained.visits import visits
 from mdplang.solvers.objectives import solve
 from mdplang.solvers.policies import evaluate
@@ -23,19 +23,10 @@ from mdplang.support.native import require_memory
 
 class StoredAmounts(Amounts):
     def __init__(self, process: Process, objective: Objective, rewards: Sequence[Reward], settings: Settings) -> None:
-        """The process has one start, or a random one. The objective says how all the rewards are added up.
-        A probability is the total of a reward that is earned at the goal."""
+        """The process has one start, or a random one. The objective says how all the rewards are added up."""
         self.process, self.settings = process, settings
         self.is_cheap = process.entries * (1 if process.timed else objective.horizon or 1) <= CHEAP_ENTRIES
-        criterion = Criterion.SUM if objective.criterion is Criterion.PROBABILITY else objective.criterion
-        self.objective = replace(
-            objective,
-            criterion=criterion,
-            maximize=True,
-            unit="reward" if objective.missed_goal < 0 else "cost",  # so a missed goal is worth what it was
-            threshold=None,
-            over_starts=None,
-        )
+        self.objective = summed(objective)
         self._choices = [reward.sign * reward.choices for reward in rewards]
         self._finals = None
         if objective.horizon is not None and not process.timed:
