@@ -48,6 +48,7 @@ def write_page(
         measures=_measures(solution),
         policies={name: _evaluated(model, name, options) for name in model.policies},
         outline=partial(outline, model, solution.answer, solution.seconds),
+        program=model.program,
         version=version("mdplang"),
     )
     progress.report(f"writing {path}")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from mdplang.analysis.measures import Measure
     from mdplang.api.explanation import Explanation
     from mdplang.output.pictures.canvas import Picture
+    from mdplang.output.pictures.view import Curves
     from mdplang.output.text.blocks import Block
 
 AnyModel = TypeVar("AnyModel", bound=BaseModel)
@@ -206,19 +207,29 @@ class Solution(Generic[AnyModel]):
         *,
         axes: str | Sequence[str] = (),
         fix: Mapping[str, Any] | None = None,
+        curves: Curves = None,
+        show: str | Sequence[str] = (),
+        ax: Any = None,
         heading: bool = True,
-    ) -> Picture:
+    ) -> Any:
         """Draws the values and policy, as a Matplotlib figure; and writes it, if given a `.png`, `.svg` or `.pdf`.
 
         `axes` names one or two variables, and `fix` gives values to others. What is left open is chosen, and stated
         in the figure's `caption`. Without a `heading`, neither that nor the model's name is drawn.
+
+        `curves` draws a curve for each of a few values of a variable: `"wage"`, or `{"time": [0, 20]}`. `show` keeps
+        some panels: `"value"`, `"policy"` or a parameter's name. With `ax`, Matplotlib's Axes for each panel, the
+        picture is drawn there, and `ax` is returned.
         """
+        if ax is not None and path is not None:
+            raise UsageError("a picture drawn in `ax` is not written to a path", hint="use your figure's `savefig`")
         require_matplotlib()
         from mdplang.output.pictures.solution import solution_picture
         from mdplang.output.pictures.view import Request, View
 
-        view = View(self.answer, Request.of(self.answer.variables, axes, fix or {}))
-        return self._written(solution_picture(view, self.model.name if heading else None), path)
+        view = View(self.answer, Request.of(self.answer.variables, axes, fix or {}, curves))
+        picture = solution_picture(view, self.model.name if heading else None, self.model.program, show, ax)
+        return self._written(picture, path) if ax is None else ax
 
     def plot_convergence(self, path: str | os.PathLike[str] | None = None, *, heading: bool = True) -> Picture:
         """After a solve with a named method and `trace=True`: each iteration's change and bound, against the theory."""
@@ -261,12 +272,20 @@ class Solution(Generic[AnyModel]):
 
         return solution_data(self.answer, self.model.parameters, self.seconds)
 
-    def blocks(self, *, q: bool = False, rows: int | None = None) -> list[Block]:
+    def blocks(self, *, q: bool = False, rows: int | None = None, fix: Mapping[str, Any] | None = None) -> list[Block]:
         """The report that the command prints, for `output/text/` to lay out."""
         from mdplang.output.text.solution import solution_blocks
 
         name, description = self.model.name, self.model.description
-        return solution_blocks(self.answer, name, description, self.seconds, q=q, rows=rows, outline=self._outline)
+        part = None
+        if fix:
+            from mdplang.output.pictures.view import Request, Slice
+
+            fixed = Slice(self.answer, Request.of(self.answer.variables, (), fix).fixed)
+            part = fixed.selection, fixed.captions
+        return solution_blocks(
+            self.answer, name, description, self.seconds, q=q, rows=rows, outline=self._outline, part=part
+        )
 
     def _outline(self) -> list[Block]:
         """For a report: a few rules that come close to the policy, if they can be had cheaply."""
@@ -274,10 +293,14 @@ class Solution(Generic[AnyModel]):
 
         return outline(self.model, self.answer, self.seconds)
 
-    def __str__(self) -> str:
+    def to_text(self, *, q: bool = False, rows: int | None = None, fix: Mapping[str, Any] | None = None) -> str:
+        """The report, with the command's `--q`, `--rows` and `--fix`."""
         from mdplang.output.text.text import as_text
 
-        return as_text(self.blocks())
+        return as_text(self.blocks(q=q, rows=rows, fix=fix))
+
+    def __str__(self) -> str:
+        return self.to_text()
 
     def __repr__(self) -> str:
         return f"<mdplang.Solution of {self.model.name}: value {self.value}, {self.states:,} states>"

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from mdplang.analysis.lookup import coordinates, own_name
 from mdplang.arrays import Variable
-from mdplang.output.pictures.view import Request
+from mdplang.output.pictures.view import Curves, Request
 from mdplang.pipeline.base import BaseModel
 
 
-def check_view(model: BaseModel, axes: str | Sequence[str], fix: Mapping[str, object]) -> None:
-    Request.of(_coordinates(model), axes, fix)
+def check_view(model: BaseModel, axes: str | Sequence[str], fix: Mapping[str, object], curves: Curves = None) -> None:
+    Request.of(_coordinates(model), axes, fix, curves)
 
 
 def _coordinates(model: BaseModel) -> Sequence[Variable]:

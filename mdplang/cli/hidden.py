@@ -13,7 +13,7 @@ from mdplang.support.diagnostics import Error, LimitError, UsageError, printable
 if TYPE_CHECKING:
     from mdplang.api.model import Model
 
-REFUSED = ("q", "rows", "measures", "means", "trace", "axes", "fix")
+REFUSED = ("q", "rows", "measures", "means", "trace", "axes", "fix", "curves")
 
 
 def solve_hidden(options: argparse.Namespace, model: Model, solve: Callable[..., Any]) -> Reply:

@@ -20,13 +20,17 @@ def add_view(parser: argparse.ArgumentParser) -> Any:
     """Adds the options that `view_options` reads."""
     group = parser.add_argument_group("the picture")
     group.add_argument("--axes", default=(), metavar="X[,Y]", help="the variables across and up")
-    group.add_argument("--fix", action="append", default=[], metavar="STATE", help="hold others, as in level=3,time=0")
+    group.add_argument(
+        "--fix", action="append", default=[], metavar="STATE", help="show only the states with, say, level=3,time=0"
+    )
     return group
 
 
 def add_plot(parser: argparse.ArgumentParser) -> None:
     what = "draw the values and policy, or with --trace the convergence, to a .png, .svg or .pdf file"
-    add_view(parser).add_argument("--plot", metavar="FILE", help=what)
+    group = add_view(parser)
+    group.add_argument("--curves", metavar="Y[=A,B]", help="a curve for each of a few values of Y, as in time=0,20")
+    group.add_argument("--plot", metavar="FILE", help=what)
 
 
 def view_options(options: argparse.Namespace) -> dict[str, Any]:
@@ -36,18 +40,23 @@ def view_options(options: argparse.Namespace) -> dict[str, Any]:
 
 def check_plot(options: argparse.Namespace, model: Model) -> None:
     """Refuses a picture that cannot be drawn, before the work of solving."""
-    if (options.axes or options.fix) and (options.plot is None or options.trace):
+    draws_values = options.plot is not None and not options.trace
+    if options.fix and options.json and not draws_values:
+        raise UsageError("--fix is for the text report or a picture", hint="leave out --json, or add --plot FILE")
+    if (options.axes or options.curves) and not draws_values:
         hint = "with --trace, --plot draws the convergence" if options.plot else "add --plot FILE"
-        raise UsageError("--axes and --fix are for a picture of the values", hint=hint)
+        raise UsageError("--axes and --curves are for a picture of the values", hint=hint)
     if options.plot is not None:
-        from mdplang.api.view import check_view
         from mdplang.output.pictures import check_picture
 
         if options.trace and options.method == "auto":
             raise UsageError("only a named method's convergence can be drawn", hint="add --method value-iteration")
         check_destination(options.plot, inputs_of(options, model))
         check_picture(options.plot)
-        check_view(model, **view_options(options))
+    if options.plot is not None or options.fix:
+        from mdplang.api.view import check_view
+
+        check_view(model, **view_options(options), curves=options.curves)
 
 
 def with_plot(reply: Reply, options: argparse.Namespace, solution: Solution) -> Reply:
@@ -62,7 +71,7 @@ def with_plot(reply: Reply, options: argparse.Namespace, solution: Solution) -> 
         if options.trace:
             solution.plot_convergence(options.plot)
         else:
-            solution.plot(options.plot, **view_options(options))
+            solution.plot(options.plot, **view_options(options), curves=options.curves)
     except Error as error:
         return reply._replace(error=reply.error or error)
     wrote = printable(f"Wrote {options.plot}.")

@@ -12,7 +12,7 @@ from mdplang.support.diagnostics import Error, LimitError, ModelError, UsageErro
 if TYPE_CHECKING:
     from mdplang.api.model import Model
 
-NEED_A_POLICY = ("output", "q", "rows", "trace", "plot", "measures", "means", "seconds")
+NEED_A_POLICY = ("output", "q", "rows", "trace", "plot", "fix", "measures", "means", "seconds")
 
 
 def add_properties(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, cast
 
+from mdplang.cli.assignments import assignments
 from mdplang.cli.console import Reply
 from mdplang.cli.hidden import solve_hidden
 from mdplang.cli.means import add_means, with_means
@@ -26,7 +27,7 @@ from mdplang.cli.options import (
 from mdplang.cli.plot import add_plot, check_plot, with_plot
 from mdplang.cli.properties import add_properties, properties_reply, take_file
 from mdplang.support import progress
-from mdplang.support.diagnostics import LimitError, UsageError
+from mdplang.support.diagnostics import Error, LimitError, UsageError
 
 if TYPE_CHECKING:
     from mdplang.analysis.gaps import Gap
@@ -109,11 +110,18 @@ def attempt_on_ranks(options: argparse.Namespace, policy: str | None = None) -> 
 
 
 def reply(options: argparse.Namespace, solution: Solution, limit: LimitError | None, gap: Gap | None = None) -> Reply:
+    fix, failure = assignments(options.fix), cast("Error | None", limit)
+    try:
+        sliced = solution.blocks(q=options.q, rows=options.rows, fix=fix) if fix else None
+    except UsageError as error:  # no such state is reached, which need not cost the answer
+        sliced, failure = None, limit or error
+
     def text() -> str:
         from mdplang.output.text.gaps import gap_blocks
         from mdplang.output.text.text import as_text
 
-        blocks = solution.blocks(q=options.q, rows=options.rows) + (gap_blocks(gap) if gap else [])
+        blocks = list(sliced or solution.blocks(q=options.q, rows=options.rows))
+        blocks += gap_blocks(gap) if gap else []
         if options.output and not limit:
             blocks.append(f"Wrote {options.output}.")
         return as_text(blocks)
@@ -123,5 +131,5 @@ def reply(options: argparse.Namespace, solution: Solution, limit: LimitError | N
 
         return solution.to_dict() | (q_data(solution.answer) if options.q else {}) | (gap_data(gap) if gap else {})
 
-    measured = with_measures(Reply(text, data, limit), options, solution)
+    measured = with_measures(Reply(text, data, failure), options, solution)
     return with_plot(with_means(measured, options, solution), options, solution)

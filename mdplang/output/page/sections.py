@@ -10,6 +10,7 @@ from typing import Any
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.gaps import Gap
 from mdplang.arrays import Criterion, Objective, show_value
+from mdplang.ir.program import Program
 from mdplang.output.page.markup import document, element, figure, listing, prose
 from mdplang.output.page.table import state_table
 from mdplang.output.pictures import require_matplotlib, title_of
@@ -44,6 +45,7 @@ class Contents:
     measures: Sequence[Block]
     policies: Mapping[str, Answer | Error]  # each named policy's values, or why it has none
     outline: Outline
+    program: Program | None
     version: str
 
 
@@ -100,7 +102,11 @@ class Page:
         rules = [table for table in tables if not table.note]
         rules = [replace(table, title=table.title.replace("Policy", "In words", 1)) for table in rules]
         key = element("p", _key(self.contents.answer.compiled.objective))
-        return key + _figure(self.view) + as_html(outlines + (rules if self.selection.has_all_times else []))
+        return (
+            key
+            + _figure(self.view, self.contents.program)
+            + as_html(outlines + (rules if self.selection.has_all_times else []))
+        )
 
     def _named_policies(self) -> str:
         optimum, policies = self.contents.answer, self.contents.policies
@@ -120,9 +126,9 @@ class Page:
 
     def _same_view(self, answer: Answer) -> str:
         try:
-            return _figure(View(answer, self.view.request))
+            return _figure(View(answer, self.view.request), self.contents.program)
         except Error:  # the policy has no value in this slice
-            return _figure(View(answer, Request()))
+            return _figure(View(answer, Request()), self.contents.program)
 
     def _parameters(self) -> str:
         pairs = [(name, show_value(value)) for name, value in list(self.contents.parameters.items())[:MOST_PARAMETERS]]
@@ -143,10 +149,10 @@ def _key(objective: Objective) -> str:
     return f"{policy} A state's value is the {outcome} from there, if the policy is followed."
 
 
-def _figure(view: View) -> str:
+def _figure(view: View, program: Program | None) -> str:
     from mdplang.output.pictures.solution import solution_picture
 
-    picture = solution_picture(view, None)
+    picture = solution_picture(view, None, program)
     return figure(picture.render("svg"), picture.get_figwidth(), picture.caption)
 
 

@@ -42,15 +42,16 @@ MISSING_GLYPH = r"Glyph \d+ .*missing from"
 
 
 class Picture(Figure):
-    """A Matplotlib figure. `caption` says what slice it shows."""
+    """A Matplotlib figure. `caption` says what slice it shows. Given `hosts`, it draws its panels in those instead."""
 
-    def __init__(self, width: float, height: float) -> None:
+    def __init__(self, width: float, height: float, hosts: Sequence[Axes] = ()) -> None:
         super().__init__(figsize=(width, height), dpi=DOTS_PER_INCH / 2, facecolor="white", layout="constrained")
         self.caption = ""
         self._entries: dict[str, Any] = {}
+        self._hosts, self._unused = hosts, list(hosts)
 
     def panel(self, place: Any, title: str = "", **options: Any) -> Axes:
-        axes = self.add_subplot(place, facecolor="white", **options)
+        axes = self._unused.pop(0) if self._hosts else self.add_subplot(place, facecolor="white", **options)
         axes.set_title(short(title, 60), loc="left", fontsize=SIZE + 1, color=INK)
         axes.tick_params(labelsize=SIZE - 0.5, colors=FAINT, labelcolor=INK, length=3, width=0.6)
         axes.spines[:].set(color=FAINT, linewidth=0.6)
@@ -73,7 +74,7 @@ class Picture(Figure):
         self._entries.setdefault(text, sample)
 
     def colour_bar(self, axes: Axes, colours: ScalarMappable, title: str, is_whole: bool = False) -> None:
-        bar = self.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.045, 1)))
+        bar = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.045, 1)))
         bar.ax.tick_params(labelsize=SIZE - 0.5, colors=FAINT, labelcolor=INK, length=2, width=0.6)
         bar.ax.spines[:].set(linewidth=0)
         bar.minorticks_off()
@@ -95,9 +96,17 @@ class Picture(Figure):
             write = partial(self.text, MARGIN / width, va="top")
             write(1 - MARGIN / height, short(name, letters * 2 // 3), size=SIZE + 3, weight="bold", color=INK)
             write(1 - below / height, "\n".join(lines), size=SIZE, color=FAINT)
-        for text in self.findobj(Text):  # a name is never a formula
-            text.set(parse_math=False, usetex=False, fontfamily=_fonts())
+        _keep_plain(self)
         return self
+
+    def finish_hosts(self, note: str) -> None:
+        """In place of `finish`: the legend goes in the last host, and the note above the first."""
+        if note:
+            self._hosts[0].set_title(short(note, 60), loc="right", fontsize=SIZE - 1, color=FAINT)
+        if self._entries:
+            self._draw_legend(self._hosts[-1], loc="best")
+        for host in self._hosts:
+            _keep_plain(host)
 
     def render(self, kind: str) -> bytes:
         """As `png`, `svg` or `pdf`. The same picture gives the same bytes."""
@@ -138,12 +147,15 @@ class Picture(Figure):
         texts = [short(text, 56) for text in self._entries]
         widths = [display_width(text) + 7 for text in texts]
         lines = 1 if sum(widths) <= letters else -(-len(texts) // max(letters // max(widths), 1))
-        legend = self.legend(
+        self._draw_legend(self, loc="outside lower center", ncols=math.ceil(len(texts) / lines), frameon=False)
+        return MARGIN + 1.2 * LINE * lines
+
+    def _draw_legend(self, owner: Figure | Axes, **placing: Any) -> None:
+        texts = [short(text, 56) for text in self._entries]
+        legend = owner.legend(
             list(self._entries.values()),
             ["?"] * len(texts),  # some versions of Matplotlib drop a text that begins with `_`
-            loc="outside lower center",
-            ncols=math.ceil(len(texts) / lines),
-            frameon=False,
+            **placing,
             fontsize=SIZE,
             labelcolor=INK,
             handlelength=1.6,
@@ -152,7 +164,12 @@ class Picture(Figure):
         )
         for shown, text in zip(legend.get_texts(), texts, strict=True):
             shown.set_text(text)
-        return MARGIN + 1.2 * LINE * lines
+
+
+def _keep_plain(owner: Figure | Axes) -> None:
+    """A name is never a formula."""
+    for text in owner.findobj(Text):
+        text.set(parse_math=False, usetex=False, fontfamily=_fonts())
 
 
 def short(text: str, most: int = LONGEST_NAME) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 
@@ -23,9 +23,13 @@ RISING = ListedColormap(colormaps["Blues"](np.linspace(0.16, 0.96, 256)))
 RISING_AS_TINTS = ListedColormap(VALUES(np.linspace(1, 0.15, 256)))  # pale blues would be too much alike
 SIGNED = ListedColormap(colormaps["RdBu_r"](np.linspace(0.06, 0.94, 255)))
 BESIDE_A_RAMP = ("#E69F00", "#009E73", "#CC79A7")
+OF_ARGUMENTS = ("#56B4E9", "#D55E00", "#F0E442", "#332288", "#0072B2")  # bools and words; none of the above
 MOST_LISTED = 6  # numbers in a legend; more get a colour bar
 MOST_BANDS = 25  # of a colour bar; more are blended
 MOST_PANELS = 3
+
+Parameters = Mapping[tuple[str, int], Sequence[str]]
+"""The names of an action's parameters, by its name and their number."""
 
 
 @dataclass
@@ -34,14 +38,19 @@ class Scheme:
 
     colours: np.ndarray  # RGBA
     legend: dict[str, list[int]] = field(default_factory=dict)  # the labels that each entry stands for
-    title: str = ""  # with an ordered scale: the action, with a dot for the argument
-    numbers: np.ndarray | None = None  # that argument; NaN for other actions
+    title: str = ""  # where the colours stand for one argument: the action, with that parameter's name
+    numbers: np.ndarray | None = None  # that argument, if it is a number; NaN for other actions
+    parameter: str = ""  # that name, if the model gives one
     bar: ScalarMappable | None = None
     is_blended: bool = False  # the bar has too many colours to tell apart
 
     @property
     def is_whole(self) -> bool:
         return self.numbers is not None and not np.any(self.numbers % 1 > 0)
+
+    @property
+    def unit(self) -> str:
+        return self.parameter or f"argument of {self.title}"
 
     @property
     def heading(self) -> str:
@@ -51,19 +60,22 @@ class Scheme:
         self.colours[labels], self.legend[text] = to_rgba(colour), labels  # type: ignore[arg-type]
 
 
-def schemes(answer: Answer, rows: Rows, rising: Colormap, ways: Mapping[int, Direction]) -> list[Scheme]:
+def schemes(
+    answer: Answer, rows: Rows, rising: Colormap, ways: Mapping[int, Direction], parameters: Parameters
+) -> list[Scheme]:
     """The colour schemes of a policy, one for each panel.
 
-    There is usually one. An action with several numeric arguments and too many combinations gets one for each
+    There is usually one. An action with several arguments and too many combinations gets one for each
     argument. `rising` is the ramp for an argument that keeps one sign. The moves in `ways` get distinct colours,
     never a ramp.
     """
     counts = np.bincount(rows.labels)
     used = {label: answer.label(label) for label in np.flatnonzero(counts).tolist() if label != ENDED}
-    family, varying = _numeric_family(used)
-    fits = len(used) - len(family) <= len(BESIDE_A_RAMP) and (len(varying) == 1 or len(used) > len(KINDS))
-    if not ways and fits and 0 < len(varying) <= MOST_PANELS:
-        found = [_by_argument(used, family, argument, varying, len(counts), rising) for argument in varying]
+    family, varying = _family(used)
+    is_one_scale = len(varying) == 1 and _are_numbers(used[label].arguments[varying[0]] for label in family)
+    fits = len(used) - len(family) <= len(BESIDE_A_RAMP) and (is_one_scale or len(used) > len(KINDS))
+    if not ways and fits and (is_one_scale or 1 < len(varying) <= MOST_PANELS):
+        found = [_by_argument(used, family, argument, varying, len(counts), rising, parameters) for argument in varying]
     else:
         labels = answer.compiled.labels
         clockwise = sorted(ways, key=lambda label: math.atan2(*ways[label]) % math.tau)  # neighbours then contrast
@@ -83,45 +95,65 @@ def ink_on(colours: np.ndarray) -> np.ndarray:
     return to_rgba_array(["#111111", "white"])[is_dark.astype(int)]
 
 
-def _numeric_family(used: dict[int, Label]) -> tuple[list[int], list[int]]:
-    """The labels of the commonest action, and which arguments differ among them, if all those are numbers."""
+def _family(used: dict[int, Label]) -> tuple[list[int], list[int]]:
+    """The labels of the commonest action, and which arguments differ among them, if all those can be coloured."""
     families: dict[tuple[str, int], list[int]] = {}
     for number, label in used.items():
         families.setdefault((label.name, len(label.arguments)), []).append(number)
     family = max(families.values(), key=len, default=[])
     columns = list(zip(*(used[number].arguments for number in family), strict=True))
     varying = [place for place, column in enumerate(columns) if any(item != column[0] for item in column)]
-    is_numeric = all(
-        isinstance(item, Real) and not isinstance(item, bool) and math.isfinite(item)
-        for place in varying
-        for item in columns[place]
-    )
-    return family, varying if is_numeric else []
+    fit = (_are_numbers(columns[n]) or len(set(map(show_value, columns[n]))) <= len(OF_ARGUMENTS) for n in varying)
+    return family, varying if all(fit) else []
+
+
+def _are_numbers(items: Iterable[object]) -> bool:
+    return all(isinstance(item, Real) and not isinstance(item, bool) and math.isfinite(item) for item in items)
 
 
 def _by_argument(
-    used: dict[int, Label], family: list[int], argument: int, varying: list[int], size: int, rising: Colormap
+    used: dict[int, Label],
+    family: list[int],
+    argument: int,
+    varying: list[int],
+    size: int,
+    rising: Colormap,
+    parameters: Parameters,
 ) -> Scheme:
-    numbers = np.full(size, np.nan)
-    numbers[family] = [used[label].arguments[argument] for label in family]
-    levels, (name, arguments) = np.unique(numbers[family]), used[family[0]]
-    shape = ["·" if n == argument else "_" if n in varying else show_value(a) for n, a in enumerate(arguments)]
-    scheme = Scheme(np.zeros((size, 4)), {}, f"{name}({', '.join(shape)})", numbers)
+    name, arguments = used[family[0]]
+    parameter = parameters.get((name, len(arguments)), [""] * len(arguments))[argument]
+    shape = ["_" if place in varying else show_value(value) for place, value in enumerate(arguments)]
+    shape[argument] = parameter or "·"
+    scheme = Scheme(np.zeros((size, 4)), {}, f"{name}({', '.join(shape)})", parameter=parameter)
+    values = {label: used[label].arguments[argument] for label in family}
+    if _are_numbers(values.values()):
+        _add_ramp(scheme, values, rising, used if len(varying) == 1 else {})
+    else:
+        for word, colour in zip(sorted(set(map(show_value, values.values()))), OF_ARGUMENTS, strict=False):
+            labels = [label for label in family if show_value(values[label]) == word]
+            scheme.add(f"{parameter or scheme.title}={word}", labels, colour)
+    for label, colour in zip(sorted(used.keys() - set(family)), BESIDE_A_RAMP, strict=False):
+        scheme.add(str(used[label]), [label], colour)
+    return scheme
+
+
+def _add_ramp(scheme: Scheme, values: Mapping[int, float], rising: Colormap, named: Mapping[int, Label]) -> None:
+    """Colours the labels by their values. A few get a legend if they are `named`; otherwise there is a bar."""
+    family, numbers = list(values), np.full(len(scheme.colours), np.nan)
+    numbers[family] = list(values.values())
+    scheme.numbers, levels = numbers, np.unique(numbers[family])
     low, high = levels[0], levels[-1]
     ramp: Colormap = SIGNED if low < 0 < high else rising
     norm = Normalize(-max(-low, high), max(-low, high)) if low < 0 < high else Normalize(low, high)
     scheme.colours[family] = ramp(norm(numbers[family]))
-    if len(family) <= MOST_LISTED and len(varying) == 1:
-        scheme.legend = {str(used[label]): [label] for label in sorted(family, key=lambda label: numbers[label])}
+    if len(family) <= MOST_LISTED and named:
+        scheme.legend = {str(named[label]): [label] for label in sorted(family, key=lambda label: numbers[label])}
     elif high - low < MOST_BANDS and np.all(levels % 1 == 0):
         bands = ListedColormap(ramp(norm(np.arange(low, high + 1))))
         scheme.bar = ScalarMappable(BoundaryNorm(np.arange(low - 0.5, high + 1), bands.N), bands)
     else:
         scheme.is_blended = True
         scheme.bar = ScalarMappable(Normalize(low, high), ListedColormap(ramp(norm(np.linspace(low, high, 256)))))
-    for label, colour in zip(sorted(used.keys() - set(family)), BESIDE_A_RAMP, strict=False):
-        scheme.add(str(used[label]), [label], colour)
-    return scheme
 
 
 def _by_kind(used: dict[int, Label], counts: np.ndarray, every: Sequence[Label]) -> Scheme:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from matplotlib.patches import Patch
 from mdplang.arrays import ENDED
 from mdplang.output.pictures.axis import Axis, Scale
 from mdplang.output.pictures.canvas import FAINT, INK, SIZE, Picture, mark_axis
-from mdplang.output.pictures.colours import KINDS, Scheme
+from mdplang.output.pictures.colours import KINDS, VALUES, Scheme
 from mdplang.output.pictures.maps import INFINITIES, Cells, draw_policy
 from mdplang.output.pictures.quantities import Quantity
 from mdplang.output.pictures.view import View
@@ -29,11 +30,13 @@ TINT, ENDED_TINT = 0.3, 0.14  # the opacity of a region behind a curve
 DASHES: tuple[Any, ...] = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)))
 
 
-def draw_curve(view: View, shown: list[Quantity], schemes: list[Scheme]) -> tuple[Picture, list[str]]:
+def draw_curve(
+    view: View, shown: list[Quantity], schemes: list[Scheme], hosts: Sequence[Axes]
+) -> tuple[Picture, list[str]]:
     """An argument with too many values for a legend gets a panel of its own. Words get bars in place of a curve."""
     (axis,) = view.axes
-    arguments = [scheme for scheme in schemes if scheme.bar]
-    picture, panels = stacked(shown, [0.65] * len(arguments))
+    arguments = own_panels(shown, schemes)
+    picture, panels = stacked(shown, [0.65 if scheme.numbers is not None else 0.2 for scheme in arguments], hosts)
     order = np.argsort(axis.places)
     x, labels = axis.centres[axis.places[order]], view.rows.labels[order]
     colours = schemes[0].colours[labels] if schemes and not arguments else None
@@ -44,40 +47,64 @@ def draw_curve(view: View, shown: list[Quantity], schemes: list[Scheme]) -> tupl
         else:
             trace(picture, axes, x, quantity.numbers[order], quantity.title, colours)
     for axes, scheme in zip(panels[len(shown) :], arguments, strict=True):
-        assert scheme.numbers is not None
-        picture.style_axes(axes, f"argument of {scheme.title}", "Policy", scheme.is_whole)
-        trace(picture, axes, x, scheme.numbers[labels], "", None, drawstyle="steps-mid", color=KINDS[0])
+        picture.style_axes(axes, "" if scheme.numbers is None else scheme.unit, scheme.heading, scheme.is_whole)
+        if scheme.numbers is None:
+            axes.set(ylim=(0, 1), yticks=[])
+            _regions(picture, [axes], axis, view.rows.labels, scheme, has_markers=False)
+        else:
+            trace(picture, axes, x, scheme.numbers[labels], "", None, drawstyle="steps-mid", color=KINDS[0])
     notes = []
     if schemes and as_bars and not arguments:
         for text, (label, *_) in schemes[0].legend.items():
             picture.add_to_legend(text, Patch(facecolor=schemes[0].colours[label]))
-    elif schemes and schemes[0].legend:
-        _regions(picture, panels, axis, view.rows.labels, schemes[0], colours is not None and len(x) <= MOST_MARKERS)
+    elif tinting := [each for each in schemes if each.legend and (each.numbers is not None or not arguments)]:
+        behind = panels[: len(shown)] + [
+            a for a, s in zip(panels[len(shown) :], arguments, strict=True) if s.numbers is not None
+        ]
+        _regions(picture, behind, axis, view.rows.labels, tinting[0], colours is not None and len(x) <= MOST_MARKERS)
         notes = ["Each band shows the action of one of the states that it covers."] if len(axis) > MOST_POINTS else []
     share_axis(panels, axis)
     return picture, notes
 
 
-def draw_curves(view: View, shown: list[Quantity], schemes: list[Scheme]) -> tuple[Picture, list[str]]:
-    """The policy is a strip for each curve."""
+def own_panels(shown: list[Quantity], schemes: list[Scheme]) -> list[Scheme]:
+    """Along one axis, the schemes that cannot be just regions behind the value."""
+    return [scheme for scheme in schemes if scheme.bar or len(schemes) > 1 or not shown]
+
+
+def draw_curves(
+    view: View, shown: list[Quantity], schemes: list[Scheme], hosts: Sequence[Axes]
+) -> tuple[Picture, list[str]]:
+    """An argument with many values gets curves, as the value does. Any other policy is a strip for each curve."""
     (axis, second), labels = view.axes, view.rows.labels
-    strips = 0.1 + 0.09 * len(second)
-    cells = Cells(view.axes, [axis.places, second.places], (WIDTH - 1.5, HEIGHT * strips))
-    picture, panels = stacked(shown, [strips] * len(schemes))
-    for place in np.unique(second.places).tolist():
-        rows, dashes = np.flatnonzero(second.places == place), DASHES[place]
+    drawn, places = np.unique(second.places, return_inverse=True)
+    words = [second.word(place) for place in drawn.tolist()]
+    strips = 0.1 + 0.09 * len(words)
+    scale = Scale(second.title, np.full(len(words), np.nan), words.__getitem__)
+    cells = Cells([axis, scale], [axis.places, places], (WIDTH - 1.5, HEIGHT * strips))
+    as_curves = [bool(scheme.bar) and not scheme.legend for scheme in schemes]  # a curve would hide other actions
+    picture, panels = stacked(shown, [0.9 if is_curve else strips for is_curve in as_curves], hosts)
+    policies = list(zip(panels[len(shown) :], schemes, as_curves, strict=True))
+    for place, word in enumerate(words):
+        rows = np.flatnonzero(places == place)
         rows = rows[np.argsort(axis.places[rows])]
-        x, colours = axis.centres[axis.places[rows]], schemes[0].colours[labels[rows]] if len(schemes) == 1 else None
+        x, colours = axis.centres[axis.places[rows]], schemes[0].colours[labels[rows]] if as_curves == [False] else None
+        style: Any = {"linestyle": DASHES[place % len(DASHES)], "color": VALUES(0.8 * place / max(len(words) - 1, 1))}
         for axes, quantity in zip(panels, shown, strict=False):
-            trace(picture, axes, x, quantity.numbers[rows], quantity.title, colours, linestyle=dashes)
-        picture.add_to_legend(
-            f"{second.title}={second.word(place)}", Line2D([], [], color=INK, lw=1.3, linestyle=dashes)
-        )
-    for axes, scheme in zip(panels[len(shown) :], schemes, strict=True):
-        picture.style_axes(axes, "", scheme.heading).grid(False)
-        draw_policy(picture, axes, cells, labels, scheme, {})
+            trace(picture, axes, x, quantity.numbers[rows], quantity.title, colours, **style)
+        for axes, scheme, is_curve in policies:
+            if is_curve and scheme.numbers is not None:
+                trace(picture, axes, x, scheme.numbers[labels[rows]], "", None, **style)
+        if shown or any(as_curves):
+            picture.add_to_legend(f"{second.title}={word}", Line2D([], [], lw=1.3, **style))
+    for axes, scheme, is_curve in policies:
+        if is_curve:
+            picture.style_axes(axes, scheme.unit, scheme.heading, scheme.is_whole)
+        else:
+            picture.style_axes(axes, "", scheme.heading).grid(False)
+            draw_policy(picture, axes, cells, labels, scheme, {})
     share_axis(panels, axis)
-    return picture, cells.notes if schemes else []
+    return picture, [] if all(as_curves) else cells.notes
 
 
 def trace(
@@ -101,10 +128,10 @@ def trace(
         axes.plot(x[alone], y[alone], ".", color=style["color"], markersize=3)
 
 
-def stacked(shown: list[Quantity], below: list[float]) -> tuple[Picture, list[Axes]]:
+def stacked(shown: list[Quantity], below: list[float], hosts: Sequence[Axes] = ()) -> tuple[Picture, list[Axes]]:
     """A panel for each quantity, then further ones of these relative heights."""
     heights = [1.0 if len(shown) == 1 else 0.7] * len(shown) + below
-    picture = Picture(WIDTH, HEIGHT * sum(heights) + 0.35 * len(heights) + 0.4)
+    picture = Picture(WIDTH, HEIGHT * sum(heights) + 0.35 * len(heights) + 0.4, hosts)
     places = picture.add_gridspec(len(heights), 1, height_ratios=heights)
     panels = [picture.panel(places[0])]
     panels += [picture.panel(places[place], sharex=panels[0]) for place in range(1, len(heights))]
@@ -114,14 +141,15 @@ def stacked(shown: list[Quantity], below: list[float]) -> tuple[Picture, list[Ax
 
 
 def share_axis(panels: list[Axes], scale: Scale) -> None:
-    mark_axis(panels[-1].xaxis, scale, 80)
     low, high = scale.edges(len(scale))
     room = 0.009 * (high - low)  # or the frame would hide the ends
-    panels[-1].set_xlim(min(low, scale.centres[0] - room), max(high, scale.centres[-1] + room))
-    for axes in panels[:-1]:
-        axes.tick_params(labelbottom=False)
-        axes.set_xlabel("")
     for axes in panels:
+        if axes is not panels[-1] and axes.get_shared_x_axes().joined(axes, panels[-1]):
+            axes.tick_params(labelbottom=False)
+            axes.set_xlabel("")
+        else:
+            mark_axis(axes.xaxis, scale, 80)
+            axes.set_xlim(min(low, scale.centres[0] - room), max(high, scale.centres[-1] + room))
         if not np.isfinite(axes.dataLim.intervaly).all():  # every value is infinite
             axes.set_yticks([])
 

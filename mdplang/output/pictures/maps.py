@@ -99,7 +99,7 @@ class Cells:
 
 
 def draw_maps(
-    view: View, shown: list[Quantity], schemes: list[Scheme], ways: Mapping[int, Direction]
+    view: View, shown: list[Quantity], schemes: list[Scheme], ways: Mapping[int, Direction], hosts: Sequence[Axes]
 ) -> tuple[Picture, list[str]]:
     count, (width, height) = len(shown) + len(schemes), map(len, view.axes)
     aspect = float(np.clip(height / width, 0.4, 1.25)) if ways or max(width, height) <= FEW_CELLS else 1.0
@@ -107,7 +107,7 @@ def draw_maps(
     cells = Cells(view.axes, [axis.places for axis in view.axes], (side, side * aspect))
     across = 3 if count == 3 else min(count, 2)
     down, bars = math.ceil(count / across), min(len(shown) + sum(scheme.bar is not None for scheme in schemes), across)
-    picture = Picture(max(across * (side + 0.72) + 0.95 * bars, 5.5), down * (side * aspect + 0.95))
+    picture = Picture(max(across * (side + 0.72) + 0.95 * bars, 5.5), down * (side * aspect + 0.95), hosts)
     places = picture.add_gridspec(down, across, wspace=0.05)
     for place, quantity in enumerate(shown):
         draw_values(picture, picture.panel(places[place], quantity.title, box_aspect=aspect), cells, quantity)
@@ -153,7 +153,7 @@ def draw_policy(
     elif scheme.numbers is not None:
         cells.annotate(axes, scheme.numbers[labels], 0.0, colours, smooth=scheme.is_blended)
     if scheme.bar:
-        picture.colour_bar(axes, scheme.bar, f"argument of {scheme.title}", scheme.is_whole)
+        picture.colour_bar(axes, scheme.bar, scheme.unit, scheme.is_whole)
 
 
 def _arrows(axes: Axes, cells: Cells, ways: np.ndarray) -> None:

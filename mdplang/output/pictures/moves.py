@@ -8,10 +8,11 @@ import numpy as np
 
 from mdplang.arrays import ENDED
 from mdplang.arrays.flatten import outcomes
-from mdplang.output.pictures.view import View
+from mdplang.output.pictures.view import MAPS, View
 
 Direction = tuple[int, int]  # in places, along each axis
 
+COMPASS = {(1, 0), (0, 1), (-1, 0), (0, -1)}
 MOST_ACTIONS = 12
 SAMPLE = 48  # states
 MOST_OUTCOMES = 200  # of a move
@@ -32,7 +33,19 @@ def directions(view: View) -> dict[int, Direction]:
         is_map &= len(ways) == len(actions)
     if len(view.selection.varying) > 2:  # an axis that is only ever run down, such as fuel, is no part of the map
         is_map &= all({-1, 1} <= set(signs) for signs in zip(*ways, strict=True))
+    if not _is_named_as_a_map(view):  # two stocks or queues also rise and fall, but seldom in just the four ways
+        is_map &= ways >= COMPASS and not _moves_by_amounts(view, found)
     return found if is_map and 2 * len(ways) > len(found) else {}
+
+
+def _is_named_as_a_map(view: View) -> bool:
+    return {axis.title for axis in view.axes} in map(set, MAPS)
+
+
+def _moves_by_amounts(view: View, found: dict[int, Direction]) -> bool:
+    """Whether several sizes of one action lead the same way, as `buy(1)` and `buy(2)` do."""
+    kinds = [(label.name, way) for number, way in found.items() if (label := view.answer.label(number)).arguments]
+    return len(set(kinds)) < len(kinds)
 
 
 def _steps(view: View) -> dict[int, Counter[Direction]]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -15,9 +17,11 @@ from mdplang.output.pictures.view import View
 MOST_BARS = 14
 
 
-def draw_ranking(view: View, shown: list[Quantity], schemes: list[Scheme]) -> tuple[Picture, list[str]]:
+def draw_ranking(
+    view: View, shown: list[Quantity], schemes: list[Scheme], hosts: Sequence[Axes]
+) -> tuple[Picture, list[str]]:
     count, labels = len(shown) + bool(schemes), view.rows.labels
-    picture = Picture(max(4.3 * count, 5.5), HEIGHT + 0.6)
+    picture = Picture(max(4.3 * count, 5.5), HEIGHT + 0.6, hosts)
     places = picture.add_gridspec(1, count)
     for place, quantity in enumerate(shown):
         axes = picture.style_axes(picture.panel(places[place]), quantity.unit, quantity.title)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,11 +24,15 @@ FEWEST_TIMES = 4
 SAMPLE = 20_000  # rows from which the axes are chosen
 ENOUGH_LEVELS = 8  # a variable with more values makes no better an axis
 FEW_LEVELS = 4  # up to this many values of the second axis are drawn as a curve each
+MOST_CURVES, USUAL_CURVES = 8, 5  # that can be asked for; and that are picked from more
 SMALLEST_SLICE = 16  # a smaller one says less than a ranking of all the states
 FEWEST_FOR_NOISE = 200  # states; fewer can be told apart however they lie
 MAPS = (("x", "y"), ("col", "row"), ("column", "row"))
 MOST_FIXED_NAMED = 12
 MOST_LOTTERIES = 6  # each has its own colour; of a policy with more, the likeliest actions are drawn
+
+Curves = str | Mapping[str, Iterable[Any]] | None
+"""`"wage"`, `"time=0,20"` or `{"time": [0, 20]}`."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,12 @@ class Request:
 
     axes: Sequence[int] = ()
     fixed: Mapping[int, int] = field(default_factory=dict)  # codes
+    curves: tuple[int, Sequence[int]] | None = None  # a variable, and the codes to draw, if the user chose them
 
     @classmethod
-    def of(cls, variables: Sequence[Variable], axes: str | Sequence[str], fix: Mapping[str, Any]) -> Request:
+    def of(
+        cls, variables: Sequence[Variable], axes: str | Sequence[str], fix: Mapping[str, Any], curves: Curves = None
+    ) -> Request:
         names = [name.strip() for name in axes.split(",")] if isinstance(axes, str) else axes
         chosen = [position for name in names for position in _positions(variables, name)]
         if len(chosen) > 2 or len(set(chosen)) < len(chosen):
@@ -52,10 +59,49 @@ class Request:
                 if position in chosen:
                     raise UsageError(f"`{variables[position].title}` cannot be both an axis and fixed")
                 fixed[position] = _code(variables[position], item)
-        return cls(chosen, fixed)
+        second = None if curves is None else _curves(variables, curves)
+        if second and (len(chosen) > 1 or second[0] in (*chosen, *fixed)):
+            raise UsageError("curves have one axis, and their own variable is neither that axis nor fixed")
+        return cls(chosen, fixed, second)
 
 
-class View:
+class Slice:
+    """The rows of a solution that agree with what the user fixed. `notes` says if only some times are among them."""
+
+    def __init__(self, answer: Answer, fixed: Mapping[int, int], times: Sequence[int] = ()) -> None:
+        self.answer, self.fixed, self.notes = answer, dict(fixed), list[str]()
+        self.selection = self._selection(times)
+
+    @property
+    def captions(self) -> list[str]:
+        return [f"Shown where {_describe(self.selection, self.fixed)}."] * bool(self.fixed) + self.notes
+
+    def _selection(self, times: Sequence[int]) -> Selection:
+        answer, horizon = self.answer, self.answer.compiled.objective.horizon
+        time = len(answer.variables) - 1
+        steps = answer.steps
+        if horizon is not None and (times := [self.fixed[time]] if time in self.fixed else sorted(times)):
+            parts = self._at_steps([each - answer.compiled.first_time for each in times])
+        elif answer.is_within(MOST_TIMES, MOST_ROWS):
+            parts = [_where(answer, answer.rows(steps), self.fixed)]
+        else:
+            most = min(max(MOST_ROWS // len(answer.compiled.states), FEWEST_TIMES), MOST_TIMES)
+            shown = steps[:: math.ceil(len(steps) / most)]
+            if len(shown) < len(steps):
+                self.notes.append(f"{len(shown):,} of the {len(steps):,} times are shown, evenly spaced.")
+            parts = self._at_steps(shown)
+        if not any(len(part.states) for part in parts):
+            where = _describe(Selection(answer), self.fixed) or "those times"
+            raise UsageError(f"no state with {where} is reached", hint="fix fewer variables, or start there with --at")
+        return Selection(answer, parts)
+
+    def _at_steps(self, steps: Sequence[int]) -> list[Rows]:
+        """Computed from the last step back, so that one pass gives them all."""
+        backward = (self.answer.rows(range(step, step + 1), keep=False) for step in reversed(steps))
+        return [_where(self.answer, rows, self.fixed) for rows in backward][::-1]
+
+
+class View(Slice):
     """`axes` is empty where no slice would say much: then `rows` are all that the user did not exclude."""
 
     def __init__(self, answer: Answer, request: Request) -> None:
@@ -63,9 +109,12 @@ class View:
         if self.has_likeliest:
             policy = replace(answer.policy, lotteries=Lotteries())
             answer = replace(answer, result=replace(answer.result, policy=policy))
-        self.answer, self.notes = answer, list[str]()
-        self.fixed = dict(request.fixed)
-        self.selection = selection = self._selection()
+        second, codes = request.curves or (None, ())
+        super().__init__(answer, request.fixed, codes if second == len(answer.variables) - 1 else ())
+        self.has_curves = second is not None
+        if second is not None:
+            request = replace(request, axes=[*(request.axes or self._axis_beside(second)), second])
+        selection = self.selection
         chosen = list(request.axes) or _best_axes(selection)
         deciding = self._fix_all_but(chosen)
         hides_most = len(deciding.states) < min(SMALLEST_SLICE, len(selection.deciding.states) / FEW_LEVELS)
@@ -74,20 +123,35 @@ class View:
         self.rows = _where(
             answer, selection.rows, {n: code for n, code in self.fixed.items() if n not in request.fixed}
         )
+        if second is not None:
+            self._keep_curves(second, codes)
         self.axes = [Axis(selection, position, self.rows) for position in chosen]
         if len(chosen) == 2 and not request.axes and self._lies_sideways():
             self.axes.reverse()
         if len(chosen) == 1 and not request.axes and self._is_noise():
             self.axes = []
-        if len(selection.variables) - 1 in self.fixed:  # then it is of no interest which other times were looked at
+        if len(selection.variables) - 1 in (*self.fixed, second):  # then the other times looked at are of no interest
             self.notes.clear()
-        if self.fixed:
-            self.notes.insert(0, f"Shown where {_describe(selection, self.fixed)}.")
 
     @property
     def request(self) -> Request:
         """Asks for the same view of another solution."""
         return Request([axis.position for axis in self.axes], self.fixed)
+
+    def _axis_beside(self, second: int) -> list[int]:
+        if not (others := [position for position in _best_axes(self.selection) if position != second]):
+            raise UsageError(f"curves need a variable that varies besides `{self.selection.variables[second].title}`")
+        return others[:1]
+
+    def _keep_curves(self, position: int, codes: Sequence[int]) -> None:
+        """Keeps the rows with these codes; or, if none are given, with a few that are evenly spaced."""
+        present = self.selection.levels(position, self.rows)[0]
+        if absent := [code for code in codes if code not in present]:
+            where = _describe(self.selection, {**self.fixed, position: absent[0]})
+            raise UsageError(f"no state with {where} is reached", hint="fix other values, or add --all-states")
+        if not codes and len(present) > MOST_CURVES:
+            present = present[np.linspace(0, len(present) - 1, USUAL_CURVES).round().astype(int)]
+        self.rows = self.rows.take(np.isin(self.answer.codes(self.rows, position), codes or present))
 
     def _fix_all_but(self, axes: Sequence[int]) -> Rows:
         """Fixes each other variable at a typical value, and returns the deciding rows that are left."""
@@ -102,31 +166,6 @@ class View:
             else:  # one row tells its only value
                 self.fixed[position] = self._typical_code(position, rows.take(slice(1)))
         return rows
-
-    def _selection(self) -> Selection:
-        """Of the rows that agree with what the user fixed."""
-        answer, horizon = self.answer, self.answer.compiled.objective.horizon
-        time = len(answer.variables) - 1
-        steps = answer.steps
-        if horizon is not None and time in self.fixed:
-            parts = self._at_steps([self.fixed[time] - answer.compiled.first_time])
-        elif answer.is_within(MOST_TIMES, MOST_ROWS):
-            parts = [_where(answer, answer.rows(steps), self.fixed)]
-        else:
-            most = min(max(MOST_ROWS // len(answer.compiled.states), FEWEST_TIMES), MOST_TIMES)
-            shown = steps[:: math.ceil(len(steps) / most)]
-            if len(shown) < len(steps):
-                self.notes.append(f"{len(shown):,} of the {len(steps):,} times are shown, evenly spaced.")
-            parts = self._at_steps(shown)
-        if not any(len(part.states) for part in parts):
-            where = _describe(Selection(answer), self.fixed)
-            raise UsageError(f"no state with {where} is reached", hint="fix fewer variables, or start there with --at")
-        return Selection(answer, parts)
-
-    def _at_steps(self, steps: Sequence[int]) -> list[Rows]:
-        """Computed from the last step back, so that one pass gives them all."""
-        backward = (self.answer.rows(range(step, step + 1), keep=False) for step in reversed(steps))
-        return [_where(self.answer, rows, self.fixed) for rows in backward][::-1]
 
     def _typical_code(self, position: int, rows: Rows) -> int:
         """The code at which to fix a variable that is not an axis.
@@ -218,6 +257,21 @@ def _positions(variables: Sequence[Variable], name: str) -> list[int]:
         did_you_mean(str(name), [variable.title for variable in variables]) or f"the variables are {', '.join(known)}"
     )
     raise UsageError(f"there is no state variable `{name}`", hint=hint)
+
+
+def _curves(variables: Sequence[Variable], curves: str | Mapping[str, Iterable[Any]]) -> tuple[int, list[int]]:
+    if isinstance(curves, str):
+        name, _, listed = curves.partition("=")
+        curves = {name.strip(): [Written(word.strip()) for word in listed.strip("[] ").split(",") if word]}
+    found = [(position, values) for name, values in curves.items() for position in _positions(variables, name)]
+    if len(found) != 1:
+        raise UsageError("curves are for one variable", hint="an element of an array is named as in `stock[0]`")
+    position, values = found[0]
+    values = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    codes = list(dict.fromkeys(_code(variables[position], value) for value in values))
+    if len(codes) > MOST_CURVES:
+        raise UsageError(f"a picture has at most {MOST_CURVES} curves", hint="with two axes, a heat map shows them all")
+    return position, codes
 
 
 def _items(name: str, value: Any, count: int) -> list[Any]:

@@ -34,13 +34,20 @@ def solution_blocks(
     q: bool = False,
     rows: int | None = None,
     outline: Outline = list,
+    part: tuple[Selection, list[str]] | None = None,
 ) -> list[Block]:
+    """`part` has the rows to show in place of them all, and sentences that say which they are."""
     blocks: list[Block] = [heading(name, description), summary(answer, seconds)]
     wants_policy = not shortfall(answer) and not answer.compiled.objective.threshold and rows != 0
     if not (wants_policy or answer.settings.trace or rows or q):
         return blocks
-    glance = _glance(answer, rows)
-    selection = glance or Selection(answer)
+    if part:
+        glance, selection, outline = None, part[0], list  # an outline would be of the whole policy
+        selection.has_all_times = True  # that were asked for, unless the sentences say otherwise
+        blocks.append(" ".join(part[1]))
+    else:
+        glance = _glance(answer, rows)
+        selection = glance or Selection(answer)
     if answer.settings.trace:
         blocks += trace_blocks(selection)
     if wants_policy and glance:
