@@ -43,6 +43,7 @@ def copies(count, renaming="x=x{0}"):
 PAIRS = " || ".join(f"(m{n} ||| m{n + 1})" for n in range(0, 60, 2))
 LARGE = {
     "200,000 commands": "module m x : bool;" + "[] true -> true;" * 3000 + "endmodule " + copies(100),
+    "more than 200,000": "module m x : bool;" + "[]x->true;" * 200_001 + "a mistake that is never reached",
     "2,000 variables": "module m endmodule " + "".join(f"global x{n} : bool;" for n in range(2001)),
     "1,000 modules": "module m x : bool; endmodule " + copies(1000),
     "composition has more": f"module m x : bool; [a] x -> true; endmodule {copies(60)} system m || {PAIRS} endsystem",

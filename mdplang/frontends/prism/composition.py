@@ -70,9 +70,14 @@ def groups(system: System) -> list[Group]:
 def _groups_of(module: Instance) -> list[Group]:
     sharing = Counter(command.action.line for command in module.body.commands)
     found: dict[str, tuple[str, list[Placed]]] = {}
+    margins: dict[int, int] = {}  # where each line starts: a generated one can be too long to search again and again
     for command in module.body.commands:
         action, label = command.action, module.scope.rename(command.action.name)
-        name = f"{module.name.text}:{action.line}" + (f":{action.span.column}" if sharing[action.line] > 1 else "")
+        name = f"{module.name.text}:{action.line}"
+        if sharing[action.line] > 1:
+            if action.line not in margins:
+                margins[action.line] = action.span.start - action.span.column
+            name += f":{action.span.start - margins[action.line]}"
         found.setdefault(label or name, (label, []))[1].append(Placed(name, command, module))
     return [Group(label, (party,)) for label, party in found.values()]
 

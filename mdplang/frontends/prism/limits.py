@@ -20,6 +20,10 @@ def check_count(count: int, most: int, what: str, place: Span) -> None:
         raise LimitError(f"the model has more than {most:,} {what}, which is the limit", place, hint)
 
 
+def check_commands(count: int, place: Span) -> None:
+    check_count(count, MOST_COMMANDS, "commands", place)
+
+
 def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions: Mapping[str, Definition]) -> None:
     """`modules` has each one's name and text, and `shared` is the number of global variables."""
     formulas = {name: _size([each.value]) for name, each in definitions.items() if isinstance(each, Formula)}
@@ -28,7 +32,7 @@ def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions:
     commands, variables, terms = 0, shared, 0
     for name, body in modules:
         commands, variables = commands + len(body.commands), variables + len(body.variables)
-        check_count(commands, MOST_COMMANDS, "commands", name.span)
+        check_commands(commands, name.span)
         check_count(variables, MOST_VARIABLES, "variables", name.span)
         if body.name.text not in sizes:
             sizes[body.name.text] = 0

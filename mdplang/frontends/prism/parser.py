@@ -11,6 +11,7 @@ from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 from mdplang.frontends.parsing import expected_after, parser_for
 from mdplang.frontends.prism import syntax
 from mdplang.frontends.prism.keywords import RESERVED, mark_operators
+from mdplang.frontends.prism.limits import check_commands
 from mdplang.frontends.prism.mistakes import Mistake, unsupported
 from mdplang.frontends.prism.repeats import Repeats, Statement
 from mdplang.frontends.prism.syntax import Node, only
@@ -39,7 +40,7 @@ class Property(NamedTuple):
 
 
 def parse_model(source: Source) -> list[syntax.Declaration]:
-    repeats = Repeats(source, partial(_parse_statement, source))
+    repeats = Repeats(source, partial(_parse_statement, source), check_commands)
     return repeats.restored(_parse(_tokens(source, repeats.rest()), "model", source))
 
 

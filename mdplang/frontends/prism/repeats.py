@@ -9,14 +9,15 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from mdplang.frontends.prism import syntax
 from mdplang.frontends.prism.keywords import RESERVED
 from mdplang.support.diagnostics import Source, Span
 
-MANY = 64  # a shape with fewer statements is left to the parser
+MANY = 64  # a shape with fewer statements is left to the parser,
+FEW, LONG_FILE = 4, 1_000  # or with fewer than this, in a file of so many statements
 
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _STATEMENT = re.compile(rf'(?:\s+|{_COMMENT})*((?:[^;"/]+|{_COMMENT}|"[^"\n]*"|["/])*);?', re.DOTALL)
@@ -84,14 +85,21 @@ class Repeat:
 
 
 class Repeats:
-    """Those of one file. `parse` reads the statement between two positions, inside a `module` or `rewards`."""
+    """Those of one file. `parse` reads the statement between two positions, inside a `module` or `rewards`.
 
-    def __init__(self, source: Source, parse: Callable[[str, int, int], Statement]) -> None:
+    `on_command` gets each command's number and place, and may refuse the file before the rest is looked at.
+    """
+
+    def __init__(
+        self, source: Source, parse: Callable[[str, int, int], Statement], on_command: Callable[[int, Span], None]
+    ) -> None:
         self.source = source
         self._all: list[Repeat] = []
-        for (block, *_), found in _by_shape(source).items():
-            if len(found) >= MANY:
-                self._add(found, lambda start, end, block=block: parse(block, start, end))  # type: ignore[misc]
+        shapes = _by_shape(source, on_command)
+        fewest = FEW if sum(map(len, shapes.values())) >= LONG_FILE else MANY
+        for (block, *_), found in shapes.items():
+            if len(found) >= fewest:
+                self._add(found, partial(parse, block))
         self._all.sort(key=lambda each: each.start)
         self._left_out = [each for each in self._all if each.start != each.shape.span.start]
 
@@ -131,15 +139,17 @@ def _merged(parsed: Iterable[Statement], waiting: list[Repeat], block: Span) -> 
     return tuple(found[start] for start in sorted(found))
 
 
-def _by_shape(source: Source) -> dict[tuple[Any, ...], list[_Found]]:
+def _by_shape(source: Source, on_command: Callable[[int, Span], None]) -> dict[tuple[Any, ...], list[_Found]]:
     """Cuts the text after each `;`. A statement with anything unusual in it, such as a comment, is passed over."""
     text, shapes = source.text, defaultdict(list)
-    block, line, counted = "", 1, 0
+    block, line, counted, commands = "", 1, 0, 0
     for match in _STATEMENT.finditer(text):
         body, start = match[1], match.start(1)
         if ("module" in body or "rewards" in body) and (words := list(filter(None, _BLOCK_WORD.findall(body)))):
             block = words[-1]
             continue
+        if block == "module" and body.startswith("["):
+            on_command(commands := commands + 1, Span(source, start, start + 1))
         if block not in ("module", "rewards") or '"' in body or "//" in body or "/*" in body:
             continue
         action = None

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.frontends.prism.ranges import Ranges, conjuncts, implied
-from mdplang.frontends.prism.repeats import Repeat
+from mdplang.frontends.prism.repeats import FEW, Repeat
 from mdplang.frontends.prism.scope import Scope
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import (
@@ -36,7 +36,6 @@ from mdplang.ir.operations import BOOL, INT
 from mdplang.ir.program import Check, Scalar, python_value
 from mdplang.support.diagnostics import Error
 
-FEWEST_ROWS = 4
 MOST_KEYS = 2**62
 
 
@@ -148,7 +147,7 @@ def tabulated(
         else:
             alone.append(position)
     for positions in alike.values():
-        rows = len(positions) >= FEWEST_ROWS and Rows([statements[at] for at in positions], positions, scope)
+        rows = len(positions) >= FEW and Rows([statements[at] for at in positions], positions, scope)
         if rows and not rows.guard_may_fail:  # such a guard must be tested in every state
             tables.append(rows)
         else:
