@@ -65,7 +65,31 @@ def workflow_prism(stages: int = 125, most: int = 59) -> str:
     return "\n".join(["mdp\nmodule plant", variables, *commands, "endmodule\nrewards", *rewards, "endrewards"])
 
 
+def herman_prism(size: int = 19) -> str:
+    """Herman's ring: whoever agrees with its left neighbour tosses a coin, and the others copy theirs."""
+    lines = ["dtmc", "module p0 x0:[0..1];", f"[step] x0=x{size - 1} -> 0.5:(x0'=0) + 0.5:(x0'=1);"]
+    lines += [f"[step] x0!=x{size - 1} -> (x0'=x{size - 1});", "endmodule"]
+    lines += [f"module p{n} = p0 [x0=x{n}, x{size - 1}=x{n - 1}] endmodule" for n in range(1, size)]
+    tokens = "+".join(f"(x{n}=x{(n + 1) % size}?1:0)" for n in range(size))
+    return "\n".join([*lines, f'label "stable" = {tokens}=1;', "init true endinit", "rewards true:1; endrewards"])
+
+
+def listed_prism(states: int) -> str:
+    """Two commands and a reward for each state, as a tool would export them."""
+    chance = random.Random(1)
+    commands = [
+        f"[{label}] s={state} -> 0.5:(s'={chance.randrange(states + 1)}) + 0.5:(s'={state + 1});"
+        for state in range(states)
+        for label in "ab"
+    ]
+    rewards = [f"s={state}: {chance.randrange(1, 10)};" for state in range(states)]
+    return "\n".join(["mdp", f"module listed s:[0..{states}];", *commands, "endmodule rewards", *rewards, "endrewards"])
+
+
 def write_all(folder: Path) -> None:
+    (folder / "herman.prism").write_text(herman_prism())
+    (folder / "listed.prism").write_text(listed_prism(6_000))
+    (folder / "listed_large.prism").write_text(listed_prism(50_000))
     (folder / "conveyor.prism").write_text(conveyor_prism())
     (folder / "workflow.mdp").write_text(workflow_mdp())
     (folder / "workflow.prism").write_text(workflow_prism())
