@@ -27,7 +27,6 @@ LEAVES_FOR_A_LOSS = 64
 MOST_LEAVES = 100
 ROUNDS = 4
 SMALLER_TREES = 0.02  # the weight of their visits: enough to show a trap, where much is lost
-EVERY_SIZE = 200_000  # rows of the solution; with more, evaluating the smaller trees too would take long
 
 
 @dataclass(repr=False)
@@ -106,7 +105,7 @@ def simplify(model: BaseModel, leaves: int | None, loss: float | str | None, opt
             newest = search.certified(most)
         if newest:
             search.learn_from(newest, 1.0)
-        if optimum.row_count <= EVERY_SIZE:
+        if not search.is_large:
             for smaller in dict.fromkeys(search.certified(leaves) for leaves in (1, 2, 4) if leaves < most):
                 if smaller:
                     search.learn_from(smaller, SMALLER_TREES)
@@ -129,7 +128,7 @@ def _try_sizes(
     search: Search, most: int, is_enough: Callable[[Rules | None], bool], wants_smallest: bool
 ) -> Rules | None:
     """Evaluates some trees of the latest fit. Returns the largest, unless a smaller one was enough."""
-    if not wants_smallest and search.optimum.row_count <= EVERY_SIZE:
+    if not wants_smallest and not search.is_large:
         for leaves in range(1, most):
             if (leaves <= 2 * USUAL_LEAVES or leaves % USUAL_LEAVES == 0) and is_enough(search.certified(leaves)):
                 return None

@@ -26,6 +26,7 @@ from mdplang.solvers.result import Settings
 from mdplang.support import progress
 from mdplang.support.diagnostics import Error, ModelError, UsageError
 
+LARGE = 200_000  # rows of a solution; with more, fewer runs are followed and fewer trees evaluated
 MOST_MISSES = 300  # states that are added to the sample for each tree that had no available action in them
 
 
@@ -74,12 +75,12 @@ class Search:
         if not math.isfinite(at_start(optimum)[0]):
             raise UsageError("the optimum is infinite, so there is no measuring what a rule loses")
         self.program, self.optimum, self.effort, self.settings = program, optimum, effort, settings
-        self.name = "simple"
+        self.name, self.is_large = "simple", optimum.row_count > LARGE
         while self.name in program.policies:
             self.name += "r" if self.name == "simple" else "_"
         self.tried: dict[str, Rules | None] = {}  # by line
         self._words, self._quantities = program.vocabulary, list(program.vocabulary.quantities())
-        self._visits = [visits_of(optimum, effort.rows, effort.steps).scaled(1.0)]
+        self._visits = [self._followed(optimum).scaled(1.0)]
         self._misses: list[Visits] = []
         self._latest: tuple[str, Answer] | None = None
 
@@ -111,10 +112,15 @@ class Search:
         """A policy loses its actions' shortfalls in the states that it visits itself, so the next fit weighs those."""
         with suppress(Error):  # runs with an infinite value cannot always be followed
             answer = self.answer(rules.line)
-            self._visits.append(visits_of(answer, self.effort.rows, self.effort.steps).scaled(weight))
+            self._visits.append(self._followed(answer).scaled(weight))
             if answer.compiled.objective.criterion is Criterion.AVERAGE and answer.compiled.engine == "stored":
                 # A trap sets the gain, however long runs take to fall into it.
                 self._visits.append(long_run_visits(answer).scaled(weight))
+
+    def _followed(self, answer: Answer) -> Visits:
+        if self.is_large:
+            return visits_of(answer, self.effort.rows // 10, self.effort.steps // 3)
+        return visits_of(answer, self.effort.rows, self.effort.steps)
 
     def answer(self, line: str) -> Answer:
         if self._latest is None or self._latest[0] != line:
