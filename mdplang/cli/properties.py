@@ -34,7 +34,7 @@ def properties_reply(options: argparse.Namespace, model: Model) -> Reply | None:
     if not (is_table or properties.is_planned):
         return None
     for name in NEED_A_POLICY:
-        if getattr(options, name) not in (None, False):
+        if getattr(options, name) not in (None, False, []):
             hint = "choose one plain property with --property; filter(print, ...) lists each state's value"
             raise UsageError(f"--{name} needs a policy, which these results do not have", hint=hint)
     if is_table:
