@@ -29,6 +29,7 @@ def row(problem: str, sizes: dict, name: str, ends: tuple[float, float]) -> list
 
     def first() -> None:
         reuse._compiled.clear()
+        reuse._written.clear()
         mdplang.load(problem, **sizes).solve()
 
     firsts = [milliseconds(first) for _ in range(7)]

@@ -4,7 +4,8 @@
             --exploration--> stores --packaging--> ExploredModel --questions--> CompiledModel
 
 `final` gives the values at the horizon, `sampling` runs the same steps one outcome at a time, and `faults` turns
-a fault code into a message. `reuse` shares machine code among programs that differ only in their numbers.
+a fault code into a message. `reuse` shares machine code among programs that differ only in their numbers,
+and `shapes` tells which those are.
 `everywhere` also explores the states that the start cannot reach.
 """
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,6 +67,11 @@ def _in_short_blocks(lines: Sequence[str]) -> Iterator[str]:
         yield line
 
 
+class Assembly(NamedTuple):
+    text: str
+    names: list[str]  # of the functions
+
+
 class Module:
     """Functions of the form `i64 f(ptr frame)`, and the tables that they read."""
 
@@ -82,7 +87,7 @@ class Module:
 
         The optimiser joins short blocks again, so a long one costs the square of its length.
         """
-        lines = (line for function in self.functions for line in function.lines)
+        lines = (line for line in self.assembly.text.splitlines() if not line.startswith("more"))
         lengths = [sum(1 for _ in run) for _, run in groupby(lines, lambda line: line.endswith(":"))]
         return 0.005 + sum(1.5e-5 * length + 5e-9 * length**2 for length in lengths)
 
@@ -102,12 +107,18 @@ class Module:
                 self._definitions.append(f"{name} = constant [{len(table.values)} x {table.type.value}] [{items}]")
         return self._tables[table]
 
-    def load(self, optimise: bool) -> list[int]:
-        """Compiles the functions and returns their addresses, which are valid while the module lives."""
+    @cached_property
+    def assembly(self) -> Assembly:
+        """Once every function is written."""
         code = "\n".join(function.text() for function in self.functions)
         routines = [text for name, text in (ROUTINES | SEARCHES).items() if name in code]
         names = [function.name for function in self.functions]
-        library = self.compile("\n".join([*self._definitions, *routines, code]), names, optimise)
+        return Assembly("\n".join([*self._definitions, *routines, code]), names)
+
+    def load(self, optimise: bool) -> list[int]:
+        """Compiles the functions and returns their addresses, which are valid while the module lives."""
+        text, names = self.assembly
+        library = self.compile(text, names, optimise)
         self._kept.append(library)
         return [library.address(name) for name in names]
 

@@ -19,6 +19,7 @@ from mdplang.compiler.composition import Composed
 from mdplang.compiler.factoring import INLINE_OUTCOMES, Factoring, Segment, Site
 from mdplang.compiler.labels import GOAL, LabelKeys
 from mdplang.compiler.reuse import SharedModule
+from mdplang.compiler.shapes import shape_of
 from mdplang.compiler.walk import Walk, level
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant
 from mdplang.ir.operations import EVERYTHING, INT, REAL
@@ -57,14 +58,19 @@ class Expander:
         self.chance_bits = max(map(key_bits, self.site_fields.values()), default=0)
         self.key_words = max(self.state_words, self.chance_words)
         self._module = SharedModule()
+        self._frame_words = self._module.write_once(shape_of(model, self.factoring, self.labels), self._write)
+        self.addresses = np.array(self._module.load(optimise=False), np.int64)
+
+    def _write(self) -> int:
+        """Returns the words that a frame needs."""
+        model = self.model
         writers = [_Writer(self, self._module, name) for name in ("states", "chances", "horizon", "start")]
         writers[STATES].states(model.endings, with_actions=True)
-        writers[CHANCES].chances(sites)
+        writers[CHANCES].chances(self.factoring.sites)
         untimed_horizon = model.time is not None and not model.timed
         writers[HORIZON].states((*model.endings, model.final) if untimed_horizon else (), with_actions=False)
         writers[START].start()
-        self._frame_words = frame.TRAIL + max(writer.most_loops for writer in writers)
-        self.addresses = np.array(self._module.load(optimise=False), np.int64)
+        return frame.TRAIL + max(writer.most_loops for writer in writers)
 
     def has_run(self, seconds: float) -> None:
         """Optimises the code once the time spent in it would have paid for that."""

@@ -1,8 +1,9 @@
 """Machine code that serves many programs: those that differ only in their reals and in the items of their tables.
 
-Such numbers are read from memory, so the assembly does not mention them, and code is looked up by its assembly. A
-program is still translated and written out in full. If a parameter changes anything else, such as a range, a guard
-that folds or a check, then the assembly differs and is compiled. So nothing is assumed of a parameter.
+Such numbers are read from memory, so the assembly does not mention them, and code is looked up by its assembly. The
+expander's assembly is in turn looked up by the program's shape. A program is still translated in full. If a parameter
+changes anything else, such as a range, a guard that folds or a check, then the shape differs. So nothing is assumed of
+a parameter.
 """
 
 from __future__ import annotations
@@ -10,13 +11,15 @@ from __future__ import annotations
 import struct
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mdplang.compiler import frame
-from mdplang.compiler.assembly import Function, Module, array_of
+from mdplang.compiler.assembly import Assembly, Function, Module, array_of
+from mdplang.compiler.shapes import Shape
 from mdplang.ir.expressions import Expr, Table
 from mdplang.ir.operations import REAL
 from mdplang.support.native import llvm
@@ -34,6 +37,13 @@ class Code:
     seconds: float = 0.0  # that it has run for, over all programs: optimising may pay only for many together
 
 
+class _Written(NamedTuple):
+    assembly: Assembly
+    sources: list[int]  # for each word, its place among a shape's numbers
+    frame_words: int
+
+
+_written: OrderedDict[Hashable, _Written] = OrderedDict()  # by shape, the latest last
 _compiled: OrderedDict[str, Code] = OrderedDict()  # by assembly, the latest last
 _lock = threading.Lock()
 
@@ -51,6 +61,25 @@ class SharedModule(Module):
     def function(self, name: str, give_up_if: Callable[[str], None]) -> Function:
         self.functions.append(_Function(self, name, give_up_if))
         return self.functions[-1]
+
+    def write_once(self, shape: Shape, write: Callable[[], int]) -> int:
+        """Takes the assembly of an earlier program of this shape, or else calls `write`. Returns the frame's size."""
+        with _lock:
+            if known := _written.get(shape.key):
+                _written.move_to_end(shape.key)
+        if known:
+            self.assembly = known.assembly
+            for source in known.sources:
+                self.slot(shape.numbers[source])
+            return known.frame_words
+        frame_words = write()
+        if len(self.assembly.text) <= LONGEST_KEPT:
+            places = {number: place for place, number in enumerate(shape.numbers)}
+            with _lock:
+                _written[shape.key] = _Written(self.assembly, [places[each] for each in self._slots], frame_words)
+                if len(_written) > MOST_SHAPES:
+                    _written.popitem(last=False)
+        return frame_words
 
     def slot(self, constant: Expr | Table) -> int:
         """The position of a real or a table among the words."""

@@ -108,7 +108,7 @@ class Walk:
             for position, parameter in enumerate(action.parameters):
                 later = replace(action, guard=Guard(), parameters=action.parameters[position:])
                 code.hoist([*choice_expressions(later), *needs])
-                self.leave_if(code.value(_too_many(later.parameters)), frame.ENDLESS)
+                self.leave_if(code.value(too_many(later.parameters)), frame.ENDLESS)
                 count = code.value(parameter.count)
                 left = code.load("i64", self._candidates)
                 self.leave_if(code.compute(f"icmp sgt i64 {count}, {left}"), frame.ENDLESS)
@@ -132,7 +132,7 @@ def _is_costly(expr: Expr) -> bool:
     return any(deeper.args for arg in expr.args for deep in arg.args for deeper in deep.args)
 
 
-def _too_many(parameters: Sequence[Parameter]) -> Expr:
+def too_many(parameters: Sequence[Parameter]) -> Expr:
     """Whether these nested loops are sure to pass a limit, so that it takes no time or memory to find out."""
     indices = [parameter.index for parameter in parameters]
     tried = constant(1.0)

@@ -10,7 +10,7 @@ from hypothesis import Phase, event, given, reject, settings
 from hypothesis import strategies as st
 
 import mdplang
-from mdplang.compiler import reuse
+from mdplang.compiler import Composed, Expander, reuse
 from mdplang.pipeline.digests import digest
 from mdplang.support.native import llvm
 from tests.programs.comparison import load
@@ -33,13 +33,13 @@ def with_parameters(program):
 
 
 def outcome(make):
-    """The arrays and the bounds, or the error."""
+    """The arrays and the assembly, and the bounds; or the error."""
     try:
         model = make()
         compiled = model.compile(max_states=MOST_STATES)
         result = model.solve().answer.result
         arrays = [compiled.process, compiled.states.keys, compiled.label, list(map(str, compiled.labels))]
-        return digest(arrays), result.lower, result.upper
+        return (digest(arrays), Expander(Composed(model.program))._module.assembly), result.lower, result.upper
     except mdplang.Error as error:
         return re.sub(r"\S*model\.mdp", "", str(error)), 0, 0
 
@@ -56,7 +56,7 @@ def test_a_changed_parameter_gives_what_a_fresh_load_gives(program, random):
     for name in random.sample(sorted(values), min(len(values), 3)):
         changed = {name: random.choice([0.9 * values[name], 0.9 * values[name], 0.0, 1.0, 2.5, -values[name]])}
         found, lower, upper = outcome(lambda changed=changed: model.replace(**changed))
-        with patch.dict(reuse._compiled, clear=True):
+        with patch.dict(reuse._compiled, clear=True), patch.dict(reuse._written, clear=True):
             fresh = replace(program, settings=program.settings | changed)
             expected, least, most = outcome(lambda fresh=fresh: load(fresh))
         event("an error" if np.isscalar(least) else "a solution")
@@ -64,12 +64,15 @@ def test_a_changed_parameter_gives_what_a_fresh_load_gives(program, random):
         assert np.all(lower <= most) and np.all(least <= upper)
 
 
-def test_other_reals_and_tables_compile_nothing():
+def test_other_reals_and_tables_write_and_compile_nothing():
     text = "param p = 0.3\nparam prizes = [1.5, 2.5, 7.5]\nstate x: 0..2 = 1\n"
     text += "action go:\n    reward prizes[x] * p\n    x' ~ {0: p, 2: 1 - p}\nmaximize reward\nhorizon 2"
     model = mdplang.loads(text)
     model.compile()
-    with patch.object(llvm, "assemble", side_effect=AssertionError):
+    with (
+        patch.object(llvm, "assemble", side_effect=AssertionError),
+        patch.object(Expander, "_write", side_effect=AssertionError),
+    ):
         other = model.replace(p=0.25, prizes=[4.0, 8.0, 16.0])
         other.compile()
     assert other.solve().value == pytest.approx(0.25 * (8 + 0.25 * 4 + 0.75 * 16))
@@ -108,3 +111,11 @@ def test_a_data_file_is_parsed_once_for_a_model_and_its_relatives(tmp_path):
         assert [point.value for point in points] == pytest.approx([12, 16])
     assert model.replace(column="b").solve().value == pytest.approx(40)
     assert mdplang.load(path).solve().value == pytest.approx(8)
+
+
+@pytest.mark.parametrize(("a", "b"), [(3.0, 3.0), (3.0, 5.0), (5.0, 3.0), (-5.0, 3.0), (1.0, 0.0), (0.0, 1.0)])
+def test_reals_that_were_equal_or_had_other_signs(a, b):
+    text = "param a = 3.0\nparam b = 3.0\nstate x: 0..9 = 2\n"
+    model = mdplang.loads(text + "action go(n in 0..x): reward a * x + b * n\nmaximize reward\ndiscount 0.5")
+    model.compile()
+    assert model.replace(a=a, b=b).solve().value == pytest.approx(4 * (a + b))
