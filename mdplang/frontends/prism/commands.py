@@ -48,10 +48,18 @@ Changes = dict[str, Expr]
 """New codes, by the variables' names."""
 
 
+class Bundle(NamedTuple):
+    """Of an action that stands for many labels."""
+
+    taken: Expr  # the position of the label that is taken
+    positions: Mapping[str, int]  # of those that rewards name
+
+
 class Move(NamedTuple):
     label: str | None  # as transition rewards name it: empty for `[]`, and None for a deadlock's self-loop
     action: Action
     racing: Mapping[str, Expr] | None = None  # a `ctmc` has one move for all labels: whether each is the one taken
+    bundle: Bundle | None = None
 
 
 def moves(system: System) -> list[Move]:
@@ -59,22 +67,28 @@ def moves(system: System) -> list[Move]:
     unchanged = {name: now(declared.variable) for name, declared in system.declared.items()}
     found = groups(system)
     names = Counter(map(_name, found))
+    rewarded = {item.action.name for each in system.rewards for item in each.items if item.action}
     made = []
-    for group, *others in _bundles(system, found, names):
-        lowering = Lowering(system, unchanged, names[_name(group)] > 1)
-        action = lowering.bundle([group, *others]) if others else lowering.action(_name(group), group.parties)
-        made.append(Move(group.label, action))
+    for alike in _bundles(found, names):
+        first = alike[0]
+        lowering = Lowering(system, unchanged, names[_name(first)] > 1)
+        if len(alike) == 1:
+            made.append(Move(first.label, lowering.action(_name(first), first.parties)))
+            continue
+        action = lowering.action("", [[group.parties[0][0] for group in alike]], list(map(_name, alike)))
+        positions = {group.label: position for position, group in enumerate(alike) if group.label in rewarded}
+        bundle = Bundle(lowering.arguments[0].expr, positions) if first.label else None
+        made.append(Move(first.label, action, bundle=bundle))
     return [*made, deadlock(unchanged, "deadlock" if "deadlock" not in names else "deadlock:loop")]
 
 
-def _bundles(system: System, found: Sequence[Group], names: Mapping[str, int]) -> Iterable[list[Group]]:
-    """Puts together a module's repeated commands that are each a whole action, if no reward tells them apart."""
-    rewarded = {item.action.name for each in system.rewards for item in each.items if item.action}
+def _bundles(found: Sequence[Group], names: Mapping[str, int]) -> Iterable[list[Group]]:
+    """Puts together a module's repeated commands that are each a whole action: those with labels, and the others."""
     bundles: dict[object, list[Group]] = defaultdict(list)
     for position, group in enumerate(found):
         first, is_alone = group.parties[0][0], len(group.parties) == len(group.parties[0]) == 1
         joins = isinstance(first.command, Repeat) and is_alone and names[_name(group)] == 1
-        key = first.module.name.text, group.label if group.label in rewarded else None
+        key = first.module.name.text, bool(group.label)
         bundles[key if joins else position].append(group)
     return bundles.values()
 
@@ -108,12 +122,8 @@ class Lowering:
         self.arguments: list[Scalar] = []
         self.writers: dict[str, str] = {}  # for each variable that is updated, by which module
 
-    def bundle(self, found: Sequence[Group]) -> Action:
-        """One action for groups of one command each. Its argument is the group's name."""
-        party = [group.parties[0][0] for group in found]
-        return self.action("", [party], list(map(_name, found)))
-
     def action(self, name: str, parties: Sequence[Sequence[Placed]], names: Sequence[str] = ()) -> Action:
+        """With `names`, one for each command of the only party, the action's argument is the one taken."""
         enabled, changes = [], self.unchanged.copy()
         for party in parties:
             alone, tables = (

@@ -14,7 +14,7 @@ from mdplang.frontends.prism.syntax import Node, Reward, Rewards
 from mdplang.frontends.prism.system import System
 from mdplang.frontends.prism.tables import tabulated
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import Expr, apply, constant, select
+from mdplang.ir.expressions import TRUE, ZERO, Expr, apply, constant, lookup, select, table
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Action
 from mdplang.ir.waiting import PER_TIME
@@ -60,21 +60,36 @@ def rewarded(moves: Sequence[Move], items: Sequence[Reward], scope: Scope, sign:
     In a `ctmc` it is earned for each unit of time.
     """
     in_state, by_label = Builder(), defaultdict[str | None, Builder](Builder)
+    bundles = {label: (move.label, move.bundle) for move in moves if move.bundle for label in move.bundle.positions}
 
     def builder_of(item: Reward | Repeat) -> Builder:
-        return by_label[item.action.name] if item.action else in_state
+        if not item.action:
+            return in_state
+        return by_label[bundles[item.action.name][0] if item.action.name in bundles else item.action.name]
 
-    alone, tables = tabulated(items, scope, lambda item: item.action and item.action.name)
-    for position in alone:
-        _earn(items[position], scope, builder_of(items[position]), sign)
+    def is_taken(alike: Sequence[Reward | Repeat], row: Expr) -> Expr:
+        """Where an action stands for many labels: whether the one taken is that of this item."""
+        labels = [item.action.name for item in alike if item.action]
+        if not labels or labels[0] not in bundles:
+            return TRUE
+        bundle = bundles[labels[0]][1]
+        return apply("eq", bundle.taken, lookup(table(bundle.positions[label] for label in labels), row))
+
+    alone, tables = tabulated(items, scope, builder_of, is_taken)
+    for item in (items[position] for position in alone):
+        with builder_of(item).assuming(is_taken([item], ZERO)):
+            _earn(item, scope, builder_of(item), sign)
     for rows in tables:
         builder = builder_of(rows.statements[0])
         for candidate in range(rows.count.high):
             row = rows.row(constant(candidate))
-            with builder.assuming(apply("lt", candidate, rows.count)), rows.placing_faults(builder, row):
+            with (
+                builder.assuming(apply("lt", candidate, rows.count) & rows.guard(row)),
+                rows.placing_faults(builder, row),
+            ):
                 _earn(rows.first, rows.scope(row), builder, sign)
     actions = []
-    for label, action, racing in moves:
+    for label, action, racing, _ in moves:
         if racing is not None:
             actions.append(_rewarded_race(action, in_state, [(racing[name], by_label[name]) for name in racing]))
             continue
@@ -107,6 +122,7 @@ def _rewarded_race(action: Action, in_state: Builder, labelled: Sequence[tuple[E
 def check_rewards(system: System, moves: Sequence[Move]) -> None:
     """Finds the mistakes in every structure, whether the property uses it or not."""
     labels = {label for move in moves for label in move.racing or [move.label] if label}
+    labels.update(label for move in moves if move.bundle for label in move.bundle.positions)
     checked = set()
     for each in system.rewards:
         for item in each.items:

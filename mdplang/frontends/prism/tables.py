@@ -20,6 +20,7 @@ from mdplang.frontends.prism.scope import Scope
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import (
     FALSE,
+    TRUE,
     ZERO,
     Expr,
     clamp,
@@ -38,6 +39,9 @@ from mdplang.support.diagnostics import Error
 
 MOST_KEYS = 2**62
 
+Condition = Callable[[Sequence[Repeat], Expr], Expr]
+"""Given some statements and a row among them: what must hold besides that row's guard."""
+
 
 @dataclass(frozen=True)
 class _RowCheck(Check):
@@ -53,7 +57,9 @@ class _RowCheck(Check):
 class Rows:
     """Some statements of one shape, as one module or one reward structure reads them."""
 
-    def __init__(self, statements: Sequence[Repeat], positions: Sequence[int], scope: Scope) -> None:
+    def __init__(
+        self, statements: Sequence[Repeat], positions: Sequence[int], scope: Scope, condition: Condition
+    ) -> None:
         self.statements, self._scope = statements, scope
         self.positions = table(positions)  # among the statements that these were taken from
         shape = statements[0].shape
@@ -64,7 +70,7 @@ class Rows:
             for literal, column in zip(shape.literals, columns, strict=True)
         ]
         self._row, faults = symbol("row#", 0, len(statements) - 1), Builder()
-        self._guard = self.scope(self._row).value(self.first.guard, faults, BOOL)
+        self._guard = self.scope(self._row).value(self.first.guard, faults, BOOL) & condition(statements, self._row)
         self.guard_may_fail = bool(faults.checks)
         self._keys: dict[Expr, np.ndarray] = {}
         self.is_keyed = True  # whether rows with one key have one guard
@@ -137,7 +143,10 @@ class Rows:
 
 
 def tabulated(
-    statements: Sequence[Any], scope: Scope, kind: Callable[[Repeat], Any] = lambda _: None
+    statements: Sequence[Any],
+    scope: Scope,
+    kind: Callable[[Repeat], Any] = lambda _: None,
+    condition: Condition = lambda *_: TRUE,
 ) -> tuple[list[int], list[Rows]]:
     """The positions of the statements that stand alone, and tables of the others. A table's are of one `kind`."""
     alone, alike, tables = [], defaultdict(list), []
@@ -147,7 +156,7 @@ def tabulated(
         else:
             alone.append(position)
     for positions in alike.values():
-        rows = len(positions) >= FEW and Rows([statements[at] for at in positions], positions, scope)
+        rows = len(positions) >= FEW and Rows([statements[at] for at in positions], positions, scope, condition)
         if rows and not rows.guard_may_fail:  # such a guard must be tested in every state
             tables.append(rows)
         else:

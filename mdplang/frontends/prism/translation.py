@@ -17,7 +17,7 @@ from mdplang.frontends.prism.start import InitialStates
 from mdplang.frontends.prism.syntax import Definition, Node, Reward, only
 from mdplang.frontends.prism.system import System
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import ZERO, Expr, any_of, apply
+from mdplang.ir.expressions import ZERO, Expr, any_of, apply, select
 from mdplang.ir.operations import BOOL
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Action, Check, Guard, Program, now
@@ -117,8 +117,22 @@ def _program(
 
 def _counting(move: commands.Move, counter: Counter) -> commands.Move:
     builder = Builder()
-    count = apply("min", now(counter.variable) + counter.increase(move.label, builder), counter.variable.high)
+    count = apply("min", now(counter.variable) + _increase(move, counter, builder), counter.variable.high)
     return move._replace(action=_with(move.action, count, builder.checks))
+
+
+def _increase(move: commands.Move, counter: Counter, builder: Builder) -> Expr:
+    if not move.bundle:
+        return counter.increase(move.label, builder)
+    cases: dict[str | None, Expr] = {
+        label: apply("eq", move.bundle.taken, at) for label, at in move.bundle.positions.items()
+    }
+    cases[None] = ~any_of(cases.values())  # a label that no reward names
+    increase = ZERO
+    for label, is_taken in cases.items():
+        with builder.assuming(is_taken):
+            increase = select(is_taken, counter.increase(label, builder), increase)
+    return increase
 
 
 def _holds(condition: Node, scope: Scope) -> Guard:
