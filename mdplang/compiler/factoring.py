@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 
 from mdplang.compiler.composition import Composed, Term, conditions, renumbered, rewritten, step_expressions
 from mdplang.compiler.liveness import Encoding, encoding, live_values
-from mdplang.ir.expressions import FALSE, TRUE, Expr, clamp, substitute
+from mdplang.ir.expressions import FALSE, ONE, TRUE, Expr, clamp, constant, substitute
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.program import Action, Draw, Ending, Step
 
@@ -107,12 +107,12 @@ class Factoring:
 
     def _cut(self, segment: Segment, parameters: list[Expr]) -> Segment:
         """Cuts from the last draw back, since each site's key is among the things that the one before must keep."""
-        crowded, outcomes = set(), 1
+        crowded, outcomes = set(), 1.0
         for position, draw in enumerate(segment.draws):
-            outcomes *= draw.count.high
+            outcomes *= _usual_outcomes(draw)
             if outcomes > INLINE_OUTCOMES:
                 crowded.add(position)
-                outcomes = draw.count.high
+                outcomes = _usual_outcomes(draw)
         many_choices = _bits(parameters) >= SURE_SHARING
         for position in sorted(crowded | ({0} if many_choices and segment.draws else set()), reverse=True):
             early, late = split(segment, position)
@@ -160,6 +160,13 @@ def split(segment: Segment, position: int, unknown: frozenset[Expr] = frozenset(
 
     late = Segment(segment.draws[position:], *effects(early=False), segment.outputs, segment.stop, segment.site)
     return Segment(segment.draws[:position], *effects(early=True), ()), late
+
+
+def _usual_outcomes(draw: Draw) -> float:
+    """The most, but for a coin that only one branch tosses. Of many such, as in a ring of modules, about half count."""
+    if draw.count.op == "select" and set(draw.count.args[1:]) == {ONE, constant(2)}:
+        return 1.5
+    return draw.count.high
 
 
 def _symbols(segment: Segment) -> list[Expr]:

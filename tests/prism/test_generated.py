@@ -92,6 +92,17 @@ def test_errors_keep_their_places(tmp_path, label, command, words, text):
     assert (raised.value.span.line, raised.value.span.text) == (92, text)
 
 
+def test_each_label_may_have_its_own_reward(tmp_path):
+    rewards = "".join(f"[up{n}] true : {n};" for n in range(1, 99))
+    text = ladder(100, "[up{}]") + f' rewards "own" {rewards} [up99] s>0 : 1; [up5] s=4 : 7; endrewards'
+    model = load(tmp_path, text, 'R{"own"}min=? [F s=100]')
+    assert len(model.program.actions) == 2
+    assert model.solve().value == pytest.approx(2 * (sum(range(99)) + 1))
+    # Rung 0 is free. Rungs 1 and 2 cost 3 if both are climbed at once, and 4 if the first takes two tries.
+    text = ladder(70, "[up{}]") + ' rewards "own" [up1] true : 1; [up2] true : 2; endrewards'
+    assert load(tmp_path, text, 'Pmax=? [F{"own"}<=4 s=3]').solve().value == pytest.approx(1 / 4 + 1 / 8)
+
+
 def test_a_fault_in_a_guard_counts_in_every_state(tmp_path):
     commands = "".join(f"[] mod(1, s-{n}+5)>=0 & s={n} -> true;" for n in range(100))
     with pytest.raises(ModelError, match=r"mod\(1, 0\)"):
@@ -106,3 +117,14 @@ def test_comments_hide_commands(tmp_path):
 def test_a_ctmc_may_repeat_its_commands(tmp_path):
     text = ladder(70).replace("mdp", "ctmc")
     assert load(tmp_path, text, "T=? [F s=70]").solve().value == pytest.approx(140)
+
+
+def test_the_draws_of_synchronised_modules_are_factored(tmp_path):
+    """In Herman's ring of 13, three tokens that are a, b and c apart take 4abc/13 steps to become one."""
+    text = "dtmc module p0 x0 : [0..1]; [s] x0=x12 -> 0.5:(x0'=0) + 0.5:(x0'=1); [s] x0!=x12 -> (x0'=x12); endmodule"
+    text += "".join(f" module p{n} = p0 [x0=x{n}, x12=x{n - 1}] endmodule" for n in range(1, 13))
+    tokens = "+".join(f"(x{n}=x{(n + 1) % 13} ? 1 : 0)" for n in range(13))
+    text += " init true endinit rewards true : 1; endrewards"
+    model = load(tmp_path, text, f'filter(max, R=? [F {tokens}=1], "init")')
+    assert model.solve().value == pytest.approx(4 * 4 * 4 * 5 / 13)
+    assert model.compile().process.entries < 3**13 / 5  # the matrix has 3^13 + 1

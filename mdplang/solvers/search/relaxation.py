@@ -28,6 +28,7 @@ FRUGAL_FILL = 4  # and until then its factors may have only this many times the 
 DRAINING_PASSES = 8  # to show that every node has a way out, before searching for one that has none
 DIRECT_FILL = 20_000_000  # entries that a full elimination may always take, at up to 500 for each node
 KRYLOV_STEPS = 40  # before trying a finer elimination
+QUICK = 1e-4  # unless the first of those runs shrinks the residuals this much: a second then costs less
 IDLE_SOLVES = 4  # in which the residuals must shrink by `PROGRESS`; a kernel cannot use `Stall`
 PROGRESS = 0.1
 
@@ -380,15 +381,16 @@ def _solve(
             vectors.allowed[place] = max(max(vectors.allowed[place], enough) / largest, TIE)
         taken = bicgstab(work.matrix, work.factors, size, vectors, KRYLOV_STEPS, equations.stop)
         steps += taken
-        if taken == KRYLOV_STEPS and dropping > finest:
+        left, is_quick = 0.0, True
+        for place in range(size):
+            left += abs(vectors.residual[place]) + EPSILON * abs(vectors.solution[place])
+            is_quick &= abs(vectors.residual[place]) <= QUICK
+        if taken == KRYLOV_STEPS and dropping > finest and not (is_quick and frugal and steps == taken):
             dropping = max(finest, dropping / 8 if dropping > 1e-8 else 0.0)
             fresh = False
             idle = 0
             drop = dropping if is_large else drop
             frugal = False
-        left = 0.0
-        for place in range(size):
-            left += abs(vectors.residual[place]) + EPSILON * abs(vectors.solution[place])
         if left < 1e3 * size or dropping == 0:  # else it diverged
             for place in range(size):
                 equations.values[order.nodes[first + place]] += largest * vectors.solution[place]

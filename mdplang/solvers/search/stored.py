@@ -40,6 +40,7 @@ class ComponentSolver(Solver):
     def __init__(self, process: Process, discount: float, budget: Budget, fixed: np.ndarray | None = None) -> None:
         super().__init__(process, discount, budget, fixed)
         self._drop, self._steps = FIRST_DROP, 0.0  # as the last evaluation left them
+        self._is_chain = process.choices == process.states  # its one policy has the components of `order`
         self._direct = False  # direct solves have been asked for
         self._counted = 0  # rounds that count as iterations already
         self._whole: set[int] = set()  # batches that are not worth splitting, by their first node
@@ -98,7 +99,7 @@ class ComponentSolver(Solver):
 
     def _settle(self, equations: Equations, batch: Order, cold: bool, sign: float) -> float:
         """Policy iteration on one batch. Returns the last change over what is allowed."""
-        rough = 0.0 if self.small else ROUGH
+        rough = 0.0 if self.small or self._is_chain else ROUGH
         noisy_rounds = NOISY if len(batch.nodes) <= DIRECT_NODES else math.inf
         stall = Stall(IDLE_DIRECT_ROUNDS if self._direct and self.cheap else IDLE_ROUNDS + math.isqrt(len(batch.nodes)))
         excess, failures, rounds = math.inf, 0, 0
@@ -166,7 +167,8 @@ class ComponentSolver(Solver):
         while True:
             whole = name in self._whole
             if not whole:
-                order = decomposed(self.process.graph, batch.nodes, self._marks, ALL_ROWS, equations.policy)
+                if not self._is_chain:
+                    order = decomposed(self.process.graph, batch.nodes, self._marks, ALL_ROWS, equations.policy)
                 if len(batch.first) == 2 and not self.small and order.largest >= WHOLE * len(batch.nodes):
                     self._whole.add(name)
             order, passing = carriers_last(self.process, order, equations.policy)
