@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mdplang.analysis import frontier as analysis
 from mdplang.analysis.solving import check_settings
@@ -18,9 +18,6 @@ from mdplang.pipeline.base import BaseModel, require_certified
 from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.solvers import Settings
 from mdplang.support.diagnostics import UsageError
-
-if TYPE_CHECKING:
-    from mdplang.output.pictures.canvas import Picture
 
 
 @dataclass(repr=False, kw_only=True)
@@ -38,16 +35,14 @@ class Frontier(analysis.Frontier, Reported):
         require_certified(solution.answer, partial=solution)
         return solution
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Picture:
-        """Draws the line, as a Matplotlib figure; and writes it, if given a `.png`, `.svg` or `.pdf`."""
+    def plot(self, path: str | os.PathLike[str] | None = None, *, ax: Any = None) -> Any:
+        """Draws the line, as a Matplotlib figure or in `ax`; and writes it, if given a `.png`, `.svg` or `.pdf`."""
         require_matplotlib()
         from mdplang.output.pictures.frontier import frontier_picture
 
-        picture = frontier_picture(self)
         if path is not None:
             refuse_overwriting(path, self.model.inputs)
-            picture.write(path)
-        return picture
+        return frontier_picture(self, ax).delivered(path, ax)
 
     def blocks(self, rows: int | None = None) -> list[Block]:
         return frontier_blocks(self, rows)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import bisect
 import math
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 from mdplang.analysis import solving
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.distributions import at_start
-from mdplang.analysis.trees.search import THOROUGH, Rules, Search, suitable
+from mdplang.analysis.trees.search import THOROUGH, Rules, Search, policy_of, suitable
+from mdplang.api.solution import Solution
 from mdplang.output.text.blocks import Block
 from mdplang.output.text.data import plain
 from mdplang.output.text.numbers import counted
@@ -33,7 +36,7 @@ SMALLER_TREES = 0.02  # the weight of their visits: enough to show a trap, where
 class Simplified(Reported):
     """A decision tree. `Model.evaluate` gives its `value` for the `policy` line in `line`."""
 
-    name: str  # of the model
+    model: BaseModel
     optimum: Answer
     sizes: list[Rules]  # each loses less than the one before, and the last is this tree
 
@@ -63,8 +66,16 @@ class Simplified(Reported):
     def loss_bounds(self) -> tuple[float, float]:
         return self.sizes[-1].loss[1:]
 
+    @cached_property
+    def solution(self) -> Solution:
+        """The rules, evaluated: to save, draw or measure, or to give wherever a policy is wanted."""
+        began, optimum = time.perf_counter(), self.optimum
+        policy = policy_of(self.line, suitable(self.model.program), optimum)
+        answer = solving.following(optimum.compiled, policy, replace(optimum.settings, trace=False))
+        return Solution(self.model, answer, time.perf_counter() - began)
+
     def blocks(self) -> list[Block]:
-        return simplified_blocks(self.name, self.optimum, self.sizes)
+        return simplified_blocks(self.model.name, self.optimum, self.sizes)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -74,7 +85,7 @@ class Simplified(Reported):
 
         sizes = [{"leaves": each.leaves, "line": each.line, "loss": numbers(each.loss)} for each in self.sizes]
         rules = [{"when": condition, "action": action} for condition, action in self.rules]
-        whole = {"model": self.name, "rules": rules, **sizes[-1], **numbers(self.sizes[-1].value)}
+        whole = {"model": self.model.name, "rules": rules, **sizes[-1], **numbers(self.sizes[-1].value)}
         return plain(whole | {"optimum": numbers(at_start(self.optimum)), "sizes": sizes})
 
 
@@ -113,7 +124,7 @@ def simplify(model: BaseModel, leaves: int | None, loss: float | str | None, opt
         hint = "raise --leaves, or define with `let` what tells the available actions apart"
         size = counted(most, "leaf", "leaves")
         raise LimitError(f"no tree of {size} was found that has available actions and a proven value", hint=hint)
-    simplified = Simplified(model.name, optimum, found)
+    simplified = Simplified(model, optimum, found)
     if loss is not None and not is_enough(found[-1]):
         hint = "raise --leaves or --loss, or define with `let` what the best action depends on"
         error = LimitError(

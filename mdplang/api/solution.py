@@ -221,28 +221,29 @@ class Solution(Generic[AnyModel]):
         some panels: `"value"`, `"policy"` or a parameter's name. With `ax`, Matplotlib's Axes for each panel, the
         picture is drawn there, and `ax` is returned.
         """
-        if ax is not None and path is not None:
-            raise UsageError("a picture drawn in `ax` is not written to a path", hint="use your figure's `savefig`")
         require_matplotlib()
         from mdplang.output.pictures.solution import solution_picture
         from mdplang.output.pictures.view import Request, View
 
         view = View(self.answer, Request.of(self.answer.variables, axes, fix or {}, curves))
         picture = solution_picture(view, self.model.name if heading else None, self.model.program, show, ax)
-        return self._written(picture, path) if ax is None else ax
+        return self._delivered(picture, path, ax)
 
-    def plot_convergence(self, path: str | os.PathLike[str] | None = None, *, heading: bool = True) -> Picture:
+    def plot_convergence(
+        self, path: str | os.PathLike[str] | None = None, *, ax: Any = None, heading: bool = True
+    ) -> Any:
         """After a solve with a named method and `trace=True`: each iteration's change and bound, against the theory."""
         require_matplotlib()
         from mdplang.output.pictures.convergence import convergence_picture
 
-        return self._written(convergence_picture(self.answer, self.model.name if heading else None), path)
+        return self._delivered(
+            convergence_picture(self.answer, self.model.name if heading and ax is None else None, ax), path, ax
+        )
 
-    def _written(self, picture: Picture, path: str | os.PathLike[str] | None) -> Picture:
+    def _delivered(self, picture: Picture, path: str | os.PathLike[str] | None, ax: Any) -> Any:
         if path is not None:
             refuse_overwriting(path, self.model.inputs)
-            picture.write(path)
-        return picture
+        return picture.delivered(path, ax)
 
     def to_pandas(self) -> Any:
         """A `DataFrame` of the rows that `save` writes."""

@@ -69,6 +69,16 @@ def test_drawing_in_the_users_axes(solution, view):
     assert figure.get_size_inches().tolist() == Figure().get_size_inches().tolist()
 
 
+def test_convergence_and_a_frontier_in_the_users_axes():
+    text = "state x: bool = true\naction idle\naction work:\n    reward 1\n    track effort = 2\n"
+    text += "maximize reward\ndiscount 0.5"
+    model, (left, right) = mdplang.loads(text), Figure().subplots(1, 2)
+    model.solve(method="value-iteration", trace=True).plot_convergence(ax=left)
+    assert left.get_yscale() == "log" and left.lines and left.get_legend()
+    model.frontier("effort", more=False).plot(ax=right)
+    assert np.allclose(sorted(right.lines[0].get_xydata().tolist()), [[0, 0], [4, 2]])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

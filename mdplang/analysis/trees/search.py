@@ -67,6 +67,13 @@ def suitable(program: Program | None) -> Program:
     return program
 
 
+def policy_of(line: str, program: Program, optimum: Answer) -> Policy:
+    """What a `policy` line that is not in the program does in the optimum's states."""
+    assert program.vocabulary
+    name = line.split()[1]
+    return policies.from_rule(replace(program, policies={name: program.vocabulary.rule(line)}), optimum.compiled, name)
+
+
 class Search:
     """`fit` makes trees, and `certified` gives one of them. Each fit learns from the trees before it."""
 
@@ -124,8 +131,7 @@ class Search:
 
     def answer(self, line: str) -> Answer:
         if self._latest is None or self._latest[0] != line:
-            program = replace(self.program, policies={self.name: self._words.rule(line)})
-            policy = policies.from_rule(program, self.optimum.compiled, self.name)
+            policy = policy_of(line, self.program, self.optimum)
             try:
                 self._latest = line, solving.following(self.optimum.compiled, policy, self.settings)
             except ModelError:

@@ -26,7 +26,7 @@ from matplotlib.ticker import Formatter, MaxNLocator
 from mdplang.output.pictures import check_picture, title_of
 from mdplang.output.pictures.axis import Scale
 from mdplang.output.text.numbers import column
-from mdplang.support.diagnostics import display_width, printable
+from mdplang.support.diagnostics import UsageError, display_width, printable
 from mdplang.support.files import replacing
 
 INK, FAINT = "#1a1a1a", "#595959"
@@ -83,6 +83,9 @@ class Picture(Figure):
     def finish(self, title: str | None, notes: list[str]) -> Picture:
         """Enlarges the figure, and adds the legend, the title and the caption. Without a title, no caption is drawn."""
         self.caption = printable(" ".join(notes))
+        if self._hosts:
+            self._finish_hosts("" if title is None else self.caption)
+            return self
         width, height = self.get_size_inches()
         letters = int((width - 2 * MARGIN) / CHARACTER)
         lines = textwrap.wrap(self.caption, letters, max_lines=4, placeholder=" …")
@@ -99,8 +102,8 @@ class Picture(Figure):
         _keep_plain(self)
         return self
 
-    def finish_hosts(self, note: str) -> None:
-        """In place of `finish`: the legend goes in the last host, and the note above the first."""
+    def _finish_hosts(self, note: str) -> None:
+        """The legend goes in the last host, and the note above the first."""
         if note:
             self._hosts[0].set_title(short(note, 60), loc="right", fontsize=SIZE - 1, color=FAINT)
         if self._entries:
@@ -130,6 +133,14 @@ class Picture(Figure):
                 "no font here has every letter of the names; an .svg file leaves them to its viewer", stacklevel=2
             )
         return file.getvalue()
+
+    def delivered(self, path: str | os.PathLike[str] | None, ax: Any) -> Any:
+        """What a `plot` method returns: the user's `ax` if it was drawn there; or else itself, written to any path."""
+        if ax is not None and path is not None:
+            raise UsageError("a picture drawn in `ax` is not written to a path", hint="use your figure's `savefig`")
+        if path is not None:
+            self.write(path)
+        return self if ax is None else ax
 
     def write(self, path: str | os.PathLike[str]) -> None:
         check_picture(path)
@@ -164,6 +175,19 @@ class Picture(Figure):
         )
         for shown, text in zip(legend.get_texts(), texts, strict=True):
             shown.set_text(text)
+
+
+def hosts_of(ax: Any, panels: Sequence[str]) -> list[Axes]:
+    """The user's `ax` as a list, with Axes for each of the panels named. Empty if there is no `ax`."""
+    if ax is None:
+        return []
+    hosts = list(np.ravel(ax))
+    if not all(isinstance(host, Axes) for host in hosts):
+        raise UsageError("`ax` takes Matplotlib's Axes, or a list of them", hint="to name variables, use `axes`")
+    if len(hosts) != len(panels):
+        hint = f"give `ax` one for each, or choose among them, as in show={panels[-1]!r}" if panels[1:] else None
+        raise UsageError(f"this picture's panels are {', '.join(panels)}, but `ax` has {len(hosts)}", hint=hint)
+    return hosts
 
 
 def _keep_plain(owner: Figure | Axes) -> None:

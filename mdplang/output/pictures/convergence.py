@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from mdplang.analysis.answer import Answer
-from mdplang.output.pictures.canvas import FAINT, INK, Picture, name_axis
+from mdplang.output.pictures.canvas import FAINT, INK, Picture, hosts_of, name_axis
 from mdplang.output.pictures.colours import KINDS
 from mdplang.output.text.numbers import counted
 from mdplang.support.diagnostics import UsageError
@@ -18,13 +18,13 @@ RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 NO_TRACE = "there is no convergence to draw: only a named method on a discounted model without a horizon is traced"
 
 
-def convergence_picture(answer: Answer, title: str | None) -> Picture:
+def convergence_picture(answer: Answer, title: str | None, ax: Any = None) -> Picture:
     """A sweep contracts by the discount g: after k, the error is at most g^k / (1 - g) times the first change."""
     result, discount = answer.result, answer.compiled.objective.discount
     if not result.sweeps:
         raise UsageError(NO_TRACE, hint="solve with `--method value-iteration --trace`")
     numbers, changes, bounds = np.array([sweep[:3] for sweep in result.sweeps]).T
-    picture = Picture(6.8, 3.5)
+    picture = Picture(6.8, 3.5, hosts_of(ax, ["convergence"]))
     axes = picture.style_axes(picture.panel(111), "largest difference over all states", "Convergence")
     axes.set_yscale("log")
 

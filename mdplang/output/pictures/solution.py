@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from matplotlib.axes import Axes
-
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.arrays import ENDED
 from mdplang.ir.program import Program
 from mdplang.output.pictures import colours, moves
-from mdplang.output.pictures.canvas import Picture
+from mdplang.output.pictures.canvas import Picture, hosts_of
 from mdplang.output.pictures.curves import draw_curve, draw_curves, own_panels
 from mdplang.output.pictures.maps import draw_maps
 from mdplang.output.pictures.quantities import Quantity, quantities
@@ -39,7 +36,7 @@ def solution_picture(
         shown, schemes = _chosen(shown, schemes, [show] if isinstance(show, str) else show)
     policies = schemes[:1] if not axes else own_panels(shown, schemes) if len(axes) == 1 else schemes
     names = [quantity.title.lower() for quantity in shown] + [scheme.parameter or "policy" for scheme in policies]
-    hosts = [] if ax is None else _hosts(ax, names)
+    hosts = hosts_of(ax, names)
     if not axes:
         picture, more = draw_ranking(view, shown, schemes, hosts)
     elif len(axes) == 1:
@@ -49,8 +46,7 @@ def solution_picture(
     else:
         picture, more = draw_maps(view, shown, schemes, ways, hosts)
     if hosts:
-        picture.finish_hosts("" if title is None else " ".join(view.captions))
-        return picture
+        return picture.finish(title, view.captions)
     whose = f"Policy: {answer.policy_name}. " if answer.policy_name else ""
     short = ["The solver stopped short of the accuracy asked for."] if answer.result.shortfall else []
     if view.has_likeliest and has_policy:
@@ -76,13 +72,3 @@ def _chosen(
         [quantity for quantity in shown if quantity.title.lower() in names],
         [scheme for scheme in schemes if "policy" in names or scheme.parameter in names],
     )
-
-
-def _hosts(ax: Any, panels: Sequence[str]) -> list[Axes]:
-    hosts = list(np.ravel(ax))
-    if not all(isinstance(host, Axes) for host in hosts):
-        raise UsageError("`ax` takes Matplotlib's Axes, or a list of them", hint="to name variables, use `axes`")
-    if len(hosts) != len(panels):
-        hint = f"give `ax` one for each, or choose among them, as in show={panels[-1]!r}"
-        raise UsageError(f"this picture's panels are {', '.join(panels)}, but `ax` has {len(hosts)}", hint=hint)
-    return hosts
