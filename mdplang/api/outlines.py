@@ -37,9 +37,10 @@ def outline(model: BaseModel, optimum: Answer, seconds: float) -> list[Block]:
     settings = replace(optimum.settings, method="auto", trace=False, max_iterations=MOST_ITERATIONS)
     with suppress(Error), time_limit(allowed):
         search = Search(suitable(model.program), optimum, QUICK, settings)
-        search.fit(LEAVES)
-        if (rules := search.certified(LEAVES)) and rules.loss[2] <= MOST_LOST * _typical_value(optimum):
-            return outline_blocks(rules, optimum)
+        for _ in range(2):  # the first tree may have no action in a state that the sample lacked
+            search.fit(LEAVES)
+            if rules := search.certified(LEAVES):
+                return outline_blocks(rules, optimum) if rules.loss[2] <= MOST_LOST * _typical_value(optimum) else []
     return []
 
 

@@ -133,6 +133,8 @@ class Search:
         if self._latest is None or self._latest[0] != line:
             policy = policy_of(line, self.program, self.optimum)
             try:
+                if self.is_large and len(self._missed(policy).states):  # finding whether runs get there stores a graph
+                    raise ModelError("the rules have no available action in some states")
                 self._latest = line, solving.following(self.optimum.compiled, policy, self.settings)
             except ModelError:
                 self._misses.append(self._missed(policy))
