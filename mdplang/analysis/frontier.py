@@ -16,8 +16,11 @@ from mdplang.arrays import CompiledModel, Objective
 from mdplang.ir.memory import remembering
 from mdplang.ir.program import Constraint, Program
 from mdplang.solvers import Settings
-from mdplang.solvers.constrained import Optimum, pareto
+from mdplang.solvers.constrained import Optimum, Pareto, pareto
+from mdplang.solvers.unstored import Uncertified
 from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
+
+TOO_WIDE = "the bounds on the frontier stopped shrinking"
 
 
 class Corner(NamedTuple):
@@ -61,11 +64,16 @@ def frontier(
     more = bool(own) and not own[0].is_upper if more is None else more
     free = Constraint(against, not more, -math.inf if more else math.inf)
     finer = replace(settings, tolerance=min(settings.tolerance / 10, Settings.tolerance))
-    search, found = Search(program, compiled, [*kept, free], finer).run(
-        lambda search: (search, pareto(search.columns, 0, 1 + len(kept), settings.tolerance))
-    )
-    if np.any(found.errors > settings.tolerance * found.sizes):
-        raise LimitError("the bounds on the frontier stopped shrinking", hint="try a larger --tolerance")
+
+    def traced(search: Search) -> tuple[Search, Pareto]:
+        found = pareto(search.columns, 0, 1 + len(kept), settings.tolerance)
+        if np.any(found.errors > settings.tolerance * found.sizes):
+            if search.compiled.engine == "generated":
+                raise Uncertified(TOO_WIDE)
+            raise LimitError(TOO_WIDE, hint="try a larger --tolerance")
+        return search, found
+
+    search, found = Search(program, compiled, [*kept, free], finer).run(traced)
 
     def answer(corner: Optimum) -> Answer:
         with search.explained():

@@ -38,7 +38,7 @@ def compile_program(
 
     def explore(timed: bool | None) -> ExploredModel:
         if program.all_states:
-            return explore_everywhere(Composed(program, timed=timed), max_states, threads)
+            return explore_everywhere(Composed(program, timed=timed), max_states, threads, watch)
         exploration = Exploration(Expander(Composed(program, timed=timed)), max_states, threads)
         exploration.run(watch)
         return package(exploration)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,18 +18,20 @@ from mdplang.ir.expressions import Expr, any_of, apply, constant, substitute, sy
 from mdplang.ir.program import Action, Guard, Parameter, Step, now
 from mdplang.support.diagnostics import LimitError, ModelError
 
+EVERY_STATE_COUNTS = "with --all-states every state counts; a `require` leaves out those that make no sense"
 
-def explore_everywhere(model: Composed, max_states: int | None, threads: int | None) -> ExploredModel:
+
+def explore_everywhere(
+    model: Composed, max_states: int | None, threads: int | None, watch: Callable[[Exploration], None] | None = None
+) -> ExploredModel:
     """The search begins in all the states at once. The model's own start is put back afterwards."""
-    whole = Composed(replace(model.program, random_start=False), timed=model.timed)
-    whole.start = _every_state(model)
     own = Exploration(Expander(model), max_states, threads)
     start = own.find_start()
-    exploration = Exploration(Expander(whole), max_states, threads)
+    exploration = from_everywhere(model, max_states, threads)
     try:
-        exploration.run()
+        exploration.run(watch)
     except ModelError as fault:
-        fault.notes += ("with --all-states every state counts; a `require` leaves out those that make no sense",)
+        fault.notes += (EVERY_STATE_COUNTS,)
         raise
     explored = package(exploration)
     states = explored.states.find_keys(own.search.states.keys[start.states])
@@ -38,6 +41,13 @@ def explore_everywhere(model: Composed, max_states: int | None, threads: int | N
     if model.timed:
         process = replace(process, reached=np.cumsum(np.bincount(explored.states.codes(-1) - explored.first_time)))
     return replace(explored, process=process)
+
+
+def from_everywhere(model: Composed, max_states: int | None, threads: int | None) -> Exploration:
+    """An exploration whose starts are all the states."""
+    whole = Composed(replace(model.program, random_start=False), timed=model.timed)
+    whole.start = _every_state(model)
+    return Exploration(Expander(whole), max_states, threads)
 
 
 def _every_state(model: Composed) -> Action:

@@ -13,6 +13,7 @@ from mdplang.arrays.flatten import outcomes
 from mdplang.arrays.states import pack
 from mdplang.compiler import frame
 from mdplang.compiler.composition import Composed
+from mdplang.compiler.everywhere import EVERY_STATE_COUNTS
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.faults import Replay, path_lines
 from mdplang.compiler.vicinity import one_step
@@ -48,6 +49,8 @@ def worded(program: Program, fault: FaultAt) -> Exception:
         )
         if error.notes and error.notes[-1].startswith("path:"):
             error.notes = (*error.notes[:-1], *path)
+        if program.all_states:
+            error.notes += (EVERY_STATE_COUNTS,)
         return error
     return Unsuitable("its code meets a fault that the program does not have")
 

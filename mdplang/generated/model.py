@@ -19,6 +19,7 @@ from mdplang.arrays.runs import bounds_of, places
 from mdplang.arrays.states import key_words, lay_out, unpack
 from mdplang.arrays.timeline import at_times
 from mdplang.compiler.composition import Composed
+from mdplang.compiler.everywhere import explore_everywhere
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.labels import GOAL, Labels
@@ -267,9 +268,12 @@ class GeneratedModel(CompiledModel):
     def stored(self) -> CompiledModel:
         """It has the tracks too, as whoever needs arrays may measure on them."""
         composed = Composed(self.program, timed=self.timed)
-        exploration = Exploration(Expander(composed), None, self.threads)
-        exploration.run()
-        explored = package(exploration)
+        if self.program.all_states:
+            explored = explore_everywhere(composed, None, self.threads)
+        else:
+            exploration = Exploration(Expander(composed), None, self.threads)
+            exploration.run()
+            explored = package(exploration)
         assert isinstance(explored.labels, Labels)
         label = self.label_table.numbers(explored.labels.keys)[explored.label]
         states = numbers_in(self.states, composed.variables, explored.states.keys)

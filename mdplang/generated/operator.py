@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.arrays import Start
+from mdplang.arrays import Start, StateSpace
 from mdplang.arrays.states import unpack
 from mdplang.compiler.composition import Composed
+from mdplang.compiler.everywhere import from_everywhere
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.factoring import Site
@@ -49,6 +50,11 @@ def generate(program: Program, threads: int, max_states: int | None = None) -> G
     exploration = Exploration(Expander(Composed(program)), max_states, threads)
     start = exploration.find_start()
     keys = exploration.search.states.keys[: len(start.states)]
+    if program.all_states:  # the other states come after the starts, and the search begins in them too
+        everywhere = from_everywhere(exploration.expander.model, max_states, threads)
+        count = len(everywhere.find_start().states)
+        others = everywhere.search.states.keys[:count]
+        keys = np.concatenate([keys, others[StateSpace(program.variables, keys).find_keys(others) < 0]])
     codes = [unpack(keys, field) for field in exploration.expander.model.fields[: len(program.variables)]]
     grouped = Grouped(program, codes)
     plan = Plan(grouped.program)
@@ -58,6 +64,8 @@ def generate(program: Program, threads: int, max_states: int | None = None) -> G
         raise Unsuitable(f"a value for each combination of its variables needs {size / 2**30:,.1f} GiB of memory")
     slots = coding.slots(codes)
     reach = Search(plan, outcomes, threads, max_states, coding.codes).reach(Region.of_slots(slots))
+    if program.all_states and program.time and reach.exact is not None:
+        raise Unsuitable("with --all-states, its states must be the same at every time")
     reached = Reached(coding, reach, start, slots, has_horizon=program.time is not None)
     if not plan.suits(reached.count):
         plan = Plan(grouped.program, None, coding.layout, reached.count)

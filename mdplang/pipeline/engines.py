@@ -61,7 +61,10 @@ def refusal(program: Program) -> str | None:
     if program.properties and program.properties.is_planned:
         return "a property that takes several solves"
     if program.all_states:
-        return "the states that the start cannot reach"
+        from mdplang.compiler.composition import Composed
+
+        if Composed(program).timed:
+            return "a model that reads `time`, with --all-states"
     return None
 
 
