@@ -82,7 +82,8 @@ def frontier(
 
     lost, gained = np.diff(found.points, axis=0).T
     points = (found.points * [compiled.objective.sign, free.sign] + 0.0).tolist()
-    corners = [Corner(*point, price) for point, price in zip(points, [*(-lost / gained).tolist(), None], strict=True)]
+    prices = [*(-lost / gained).tolist(), None]
+    corners = [Corner(value, measure, price) for (value, measure), price in zip(points, prices, strict=True)]
     answers: list[Callable[[], Answer]] = [partial(answer, corner) for corner in found.corners]
     value_error, measure_error = found.errors.tolist()
     others = [constraint.track for constraint in kept]
