@@ -55,6 +55,7 @@ def test_a_curve_for_each_value(solution, curves, drawn):
 def test_curves_by_time(solution):
     panel = solution.plot(axes="a", curves="time=0,2").axes[0]
     assert [set(line.get_ydata()) for line in panel.lines] == [{6}, {2}]
+    assert legend(solution.plot(axes="a", curves="time", show="amount")) == ["time=0", "time=1", "time=2"]
 
 
 @pytest.mark.parametrize("view", [{"axes": "a,b"}, {"axes": "a", "fix": {"b": 4}}, {"curves": "b"}], ids=str)

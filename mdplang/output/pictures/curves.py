@@ -82,7 +82,8 @@ def draw_curves(
     strips = 0.1 + 0.09 * len(words)
     scale = Scale(second.title, np.full(len(words), np.nan), words.__getitem__)
     cells = Cells([axis, scale], [axis.places, places], (WIDTH - 1.5, HEIGHT * strips))
-    as_curves = [bool(scheme.bar) and not scheme.legend for scheme in schemes]  # a curve would hide other actions
+    # A curve would hide the other actions, which a scheme with a bar keeps in its legend.
+    as_curves = [bool(each.bar) and all(group == [ENDED] for group in each.legend.values()) for each in schemes]
     picture, panels = stacked(shown, [0.9 if is_curve else strips for is_curve in as_curves], hosts)
     policies = list(zip(panels[len(shown) :], schemes, as_curves, strict=True))
     for place, word in enumerate(words):

@@ -11,7 +11,7 @@ import numpy as np
 
 from mdplang.analysis.answer import Answer, Rows
 from mdplang.analysis.lookup import Domain, unquoted
-from mdplang.arrays import Variable, show_value
+from mdplang.arrays import ENDED, Variable, show_value
 from mdplang.arrays.policy import Lotteries
 from mdplang.ir.overrides import Written
 from mdplang.output.pictures.axis import Axis
@@ -149,6 +149,8 @@ class View(Slice):
         if absent := [code for code in codes if code not in present]:
             where = _describe(self.selection, {**self.fixed, position: absent[0]})
             raise UsageError(f"no state with {where} is reached", hint="fix other values, or add --all-states")
+        if not codes and self.selection.is_time(position) and (self.rows.labels != ENDED).any():  # not the horizon
+            present = self.selection.levels(position, self.rows.take(self.rows.labels != ENDED))[0]
         if not codes and len(present) > MOST_CURVES:
             present = present[np.linspace(0, len(present) - 1, USUAL_CURVES).round().astype(int)]
         self.rows = self.rows.take(np.isin(self.answer.codes(self.rows, position), codes or present))
