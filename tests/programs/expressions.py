@@ -306,7 +306,7 @@ form(
     "weighted(transition_counts([0, 0, 1, 2, 0, 1, 1], 0..2)[<small>])",
     lambda i: in_proportion(*enumerate(((1, 2, 0), (0, 1, 1), (1, 0, 0))[i])),
 )
-form("~small", "weighted([<small>, 3, <chance>])", lambda *weights: in_proportion(*enumerate(weights)))
+form("~small", "weighted([<small>, 3, <chance>])", lambda a, b: in_proportion((0, a), (1, 3), (2, b)))
 form("~small", "weighted({<small>: 2, 1: <small>})", lambda a, weight: in_proportion((a, 2), (1, weight)))
 form("~small", "weighted([<signed>, <small>])", lambda *weights: in_proportion(*enumerate(weights)), risky=True)
 form("~small", "categorical([0.5, <chance>])", lambda p: [(0, 0.5), (1, p)], risky=True)
