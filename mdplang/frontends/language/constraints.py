@@ -22,7 +22,7 @@ EVER = "ever"
 
 def with_ever_lines(lines: Sequence[Node], functions: Mapping[str, Any]) -> Sequence[Node]:
     """The declarations, in which a track of `ever(...)` has a kind of its own, unless the model defines that name."""
-    if EVER in functions or not any(map(_is_ever, lines)) or EVER in Names(lines, functions).declared:
+    if not any(map(_is_ever, lines)) or EVER in functions or EVER in Names(lines, functions).declared:
         return lines
     return [_ever_line(line) if _is_ever(line) else line for line in lines]
 
