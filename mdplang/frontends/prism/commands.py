@@ -190,7 +190,7 @@ class Lowering:
 
     def _row(self, rows: Rows, row: Expr, module: Instance) -> Changes:
         placed = Placed(module.name.text, rows.first, module._replace(scope=rows.scope(row)))
-        line = lookup(table(each.action.line for each in rows.statements), row)
+        line = lookup(table(each.action.line for each in rows.statements if each.action), row)
         with rows.placing_faults(self.step, row):
             return self._command(placed, implied(rows.guard(row)), line)
 

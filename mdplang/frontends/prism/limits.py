@@ -37,8 +37,8 @@ def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions:
         if body.name.text not in sizes:
             sizes[body.name.text] = 0
             for command in body.commands:
-                is_repeat = isinstance(command, Repeat)
-                sizes[body.name.text] += of_shape(command.shape) if is_repeat else _expanded_size(command, formulas)
+                size = of_shape(command.shape) if isinstance(command, Repeat) else _expanded_size(command, formulas)
+                sizes[body.name.text] += size
                 check_count(terms + sizes[body.name.text], MOST_TERMS, "operators and operands", command.action.span)
         terms += sizes[body.name.text]
         check_count(terms, MOST_TERMS, "operators and operands", name.span)

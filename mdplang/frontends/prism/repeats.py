@@ -62,7 +62,8 @@ class Repeat:
 
     @cached_property
     def _parsed(self) -> Statement:
-        return self._parse(self.start, self.end)._replace(action=self.action)
+        statement = self._parse(self.start, self.end)
+        return statement._replace(action=self.action) if self.action else statement
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._parsed, name)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mdplang.arrays import OWN_REWARD
 from mdplang.frontends.prism.commands import Move
-from mdplang.frontends.prism.repeats import Repeat
+from mdplang.frontends.prism.repeats import Repeat, Shape
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.syntax import Node, Reward, Rewards
 from mdplang.frontends.prism.system import System
@@ -123,7 +123,7 @@ def check_rewards(system: System, moves: Sequence[Move]) -> None:
     """Finds the mistakes in every structure, whether the property uses it or not."""
     labels = {label for move in moves for label in move.racing or [move.label] if label}
     labels.update(label for move in moves if move.bundle for label in move.bundle.positions)
-    checked = set()
+    checked: set[Shape] = set()
     for each in system.rewards:
         for item in each.items:
             if (action := item.action) and action.name and action.name not in labels:

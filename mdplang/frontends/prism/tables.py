@@ -137,7 +137,7 @@ class Rows:
         before = len(builder.checks)
         yield
         builder.checks[before:] = [
-            _RowCheck(**vars(check) | {"values": (*check.values, Scalar(row))}, statements=self.statements)
+            _RowCheck(**vars(replace(check, values=(*check.values, Scalar(row)))), statements=self.statements)
             for check in builder.checks[before:]
         ]
 
