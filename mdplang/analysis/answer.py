@@ -98,6 +98,8 @@ class Answer:
         if self.result.policy is not None:
             return self.result.policy
         compiled, horizon = self.compiled, self.compiled.objective.horizon or 0
+        if compiled.timed and horizon == 0:  # each state has the one choice that ends the run
+            return Policy.deterministic(np.zeros(compiled.node_count))
         if self.result.stages is None or compiled.timed:
             steps = range(horizon + 1 if compiled.timed else 1)
             return Policy.deterministic(self._counted(steps)[1])

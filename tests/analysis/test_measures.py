@@ -93,3 +93,8 @@ def test_a_random_start_between_both_infinities_has_no_value():
     )
     with pytest.raises(mdplang.ModelError, match="gamble"):
         mdplang.loads(text).solve()
+
+
+def test_a_horizon_of_zero_measures_only_the_final_block():
+    text = "state x: 0..1 = 1\naction go:\n    track load = time + 5\nfinal:\n    track load = 2 * x\n"
+    assert mdplang.loads(text + "maximize reward\nhorizon 0").solve().measures()["load"].value == 2
