@@ -15,7 +15,7 @@ from mdplang.arrays.explored import DURATION, FADING
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant, substitute, symbol
 from mdplang.ir.interpreter import evaluate
 from mdplang.ir.operations import BOOL
-from mdplang.support.diagnostics import Error, ModelError, Span
+from mdplang.support.diagnostics import Error, ModelError, ModelWarning, Span
 
 STOPPED = symbol("stopped?", kind=BOOL)
 """For the transition: whether the action's step stopped."""
@@ -257,6 +257,7 @@ class Program:
     evers: Mapping[str, Expr] = field(default_factory=dict)
     """Tracks that mark the states where a condition holds. A run counts 1 if it has any mark, with no discount."""
     remembered: tuple[str, ...] = ()  # those of the `evers` that mark only a run's first such state
+    warnings: tuple[ModelWarning, ...] = field(default=(), compare=False)  # those that need no exploring
     random_start: bool = False
     all_states: bool = False  # solve every state that the `checks` allow, whether or not the start can reach it
     uniform_choice: bool = False  # a Markov chain: a state's choices are equally likely, and nobody decides

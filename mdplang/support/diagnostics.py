@@ -42,22 +42,24 @@ class Span:
 
 
 class Error(Exception):
-    """A fault that the user can mend. `notes` are lines of context, such as the state and the path to it."""
+    """A fault that the user can mend. `notes` are lines of context, such as the state and the path to it.
+
+    `others` are the further errors that the same run found, in the order of the text. `str` shows them too.
+    """
 
     exit_status = 1
+    others: tuple[Error, ...] = ()
 
     def __init__(self, message: str, span: Span | None = None, hint: str | None = None, notes: Iterable[str] = ()):
         self.message, self.span, self.hint, self.notes = message, span, hint, tuple(notes)
         super().__init__(message, span, hint, self.notes)
 
     def __str__(self) -> str:
-        lines = [f"{self.span}: error: {self.message}" if self.span else f"error: {self.message}"]
-        if self.span:
-            lines += _excerpt(self.span)
-        lines += [f"  {note}" for note in self.notes]
-        if self.hint:
-            lines.append(f"  hint: {self.hint}")
-        return "\n".join(map(printable, lines))
+        return "\n".join([_rendered("error", self.message, self.span, self.hint, self.notes), *map(str, self.others)])
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback."""
+        return str(self).split("\n")
 
 
 class ModelError(Error):
@@ -75,6 +77,17 @@ class LimitError(Error):
 
     exit_status = 3
     partial: object = None
+
+
+class ModelWarning(UserWarning):
+    """Something in a model that is legal, but hardly meant."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str | None = None):
+        self.message, self.span, self.hint = message, span, hint
+        super().__init__(message, span, hint)
+
+    def __str__(self) -> str:
+        return _rendered("warning", self.message, self.span, self.hint)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
@@ -98,6 +111,14 @@ def display_width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _rendered(severity: str, message: str, span: Span | None, hint: str | None, notes: Iterable[str] = ()) -> str:
+    lines = [f"{span}: {severity}: {message}", *_excerpt(span)] if span else [f"{severity}: {message}"]
+    lines += [f"  {note}" for note in notes]
+    if hint:
+        lines.append(f"  hint: {hint}")
+    return "\n".join(map(printable, lines))
 
 
 def _excerpt(span: Span) -> list[str]:
