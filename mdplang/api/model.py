@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mdplang.api.properties import PropertyTable
     from mdplang.api.simplifying import Simplified
     from mdplang.api.simulation import Run, Simulation
+    from mdplang.api.stepping import Step
     from mdplang.api.tuning import Tuning
     from mdplang.sweeps.breakpoints import Breakpoints
     from mdplang.sweeps.result import Sweep
@@ -79,6 +80,24 @@ class Model(BaseModel):
                 raise UsageError("--seconds does not work with a property that is more than one objective")
             return solve_property(self, settings, max_states)
         return Solution.of(self, max_states=max_states, measures=measures, seconds=seconds, **vars(settings))
+
+    def iterate(
+        self,
+        method: str = "value-iteration",
+        *,
+        start: Any = 0.0,
+        tolerance: float = 1e-6,
+        max_iterations: int | None = None,
+        max_states: int | None = None,
+        threads: int | None = None,
+    ) -> Iterator[Step[Model]]:
+        """Each step of a named method, from step 0 until the values are within the tolerance or get no nearer.
+
+        `start` is a number, one for each state, a solution, or a policy as for `evaluate`.
+        """
+        from mdplang.api.stepping import iterate
+
+        return iterate(self, start, max_states, Settings(method, tolerance, None, max_iterations, threads))
 
     def solve_properties(self, *, max_states: int | None = None, **options: Any) -> PropertyTable:
         """Answers all of a PRISM model's `properties` file on one exploration, with the options of `solve`.

@@ -46,6 +46,10 @@ class Solution(Generic[AnyModel]):
         """Evaluates the policy, or without one solves the model, with the options of `Model.solve`."""
         began = time.perf_counter()
         answer = model.answer(unwrapped(policy), **options)
+        if answer.settings.trace:
+            from mdplang.analysis.steps import with_trace
+
+            answer = with_trace(answer)
         solution = cls(model, answer, time.perf_counter() - began)
         require_certified(answer, partial=solution)
         return solution
@@ -226,7 +230,7 @@ class Solution(Generic[AnyModel]):
         from mdplang.output.pictures.view import Request, View
 
         view = View(self.answer, Request.of(self.answer.variables, axes, fix or {}, curves))
-        picture = solution_picture(view, self.model.name if heading else None, self.model.program, show, ax)
+        picture = solution_picture(view, self._title if heading else None, self.model.program, show, ax)
         return self._delivered(picture, path, ax)
 
     def plot_convergence(
@@ -239,6 +243,10 @@ class Solution(Generic[AnyModel]):
         return self._delivered(
             convergence_picture(self.answer, self.model.name if heading and ax is None else None, ax), path, ax
         )
+
+    @property
+    def _title(self) -> str:
+        return self.model.name
 
     def _delivered(self, picture: Picture, path: str | os.PathLike[str] | None, ax: Any) -> Any:
         if path is not None:
@@ -277,16 +285,19 @@ class Solution(Generic[AnyModel]):
         """The report that the command prints, for `output/text/` to lay out."""
         from mdplang.output.text.solution import solution_blocks
 
-        name, description = self.model.name, self.model.description
         part = None
         if fix:
             from mdplang.output.pictures.view import Request, Slice
 
             fixed = Slice(self.answer, Request.of(self.answer.variables, (), fix).fixed)
             part = fixed.selection, fixed.captions
-        return solution_blocks(
-            self.answer, name, description, self.seconds, q=q, rows=rows, outline=self._outline, part=part
-        )
+        return solution_blocks(self.answer, self._summary(), q=q, rows=rows, outline=self._outline, part=part)
+
+    def _summary(self) -> list[Block]:
+        from mdplang.output.text.listings import heading
+        from mdplang.output.text.solution import summary
+
+        return [heading(self.model.name, self.model.description), summary(self.answer, self.seconds)]
 
     def _outline(self) -> list[Block]:
         """For a report: a few rules that come close to the policy, if they can be had cheaply."""

@@ -25,6 +25,7 @@ from mdplang.solvers.proofs.rounding import EPSILON, TIE
 from mdplang.solvers.result import Iteration
 
 TRACED_STATES = 30  # a trace shows the values of a model up to this size
+BRIEFLY_TRACED_STATES, BRIEF_TRACE = 1_000, 20  # and up to this size, for its first so many iterations
 SAMPLED_STATES = 1_000  # that are looked at to guess the largest value
 MARGIN = 0.9  # the share of the tolerance that `auto` aims for
 SOLVES = 3  # that `auto` tries when sweeps are slow
@@ -78,7 +79,7 @@ def _run_named(iterations: Iterations, iterate: Iterate, target: Target, budget:
             iterate.greedy_sweep()
         bound = iterate.moved * operator.discount / (1 - operator.discount)
         if budget.trace:
-            budget.sweeps.append(Iteration(budget.iterations, iterate.moved, bound, _shown(iterate, target)))
+            budget.sweeps.append(Iteration(budget.iterations, iterate.moved, bound, *_shown(iterate, target, budget)))
         stall.record(bound)
         allowed = _width(iterate, target) * (1 if target.epsilon else 0.49)  # a tolerance covers both sides
         if bound < allowed or iterate.moved <= EPSILON * iterate.change.largest or stall.stalled:
@@ -120,10 +121,16 @@ def _width(iterate: Iterate, target: Target, shift: float = 0.0) -> float:
     return target.tolerance * max(float(np.abs(sample + shift).max()), iterate.change.largest - abs(shift))
 
 
-def _shown(iterate: Iterate, target: Target) -> np.ndarray | None:
-    if iterate.operator.states > TRACED_STATES:
-        return None
-    return target.sign * target.exact(iterate.operator.by_state(iterate.values)) + 0.0
+def is_traced(states: int, iteration: int) -> bool:
+    """Whether a trace keeps the values and the policy."""
+    return states <= (BRIEFLY_TRACED_STATES if iteration <= BRIEF_TRACE else TRACED_STATES)
+
+
+def _shown(iterate: Iterate, target: Target, budget: Budget) -> tuple[np.ndarray | None, np.ndarray | None]:
+    by_state = iterate.operator.by_state
+    if not is_traced(iterate.operator.states, budget.iterations):
+        return None, None
+    return target.sign * target.exact(by_state(iterate.values)) + 0.0, np.array(by_state(iterate.policy))
 
 
 def run_undiscounted(method: Callable[[Iterate], Iterations], iterate: Iterate, budget: Budget, patience: int) -> bool:

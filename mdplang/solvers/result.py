@@ -19,6 +19,7 @@ class Iteration(NamedTuple):
     change: float
     bound: float
     values: np.ndarray | None  # of a small model
+    policy: np.ndarray | None  # its choices, as the operator numbers them
 
 
 @dataclass(frozen=True)

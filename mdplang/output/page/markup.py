@@ -17,6 +17,7 @@ from mdplang.output.text.lexer import MdpLexer
 from mdplang.output.text.notebook import escaped
 from mdplang.support.diagnostics import printable
 
+ASSETS = ("style.css", "filter.js", "slider.js")
 LONGEST_PROSE = 20_000
 LONGEST_SOURCE = 40_000
 MOST_LINES = 1_000
@@ -55,8 +56,9 @@ def figure(svg: bytes, width: float, caption: str) -> str:
 
 
 def document(title: str, body: str) -> str:
-    """Takes the body as HTML. The browser is told to load nothing, and to run no script but the filter."""
-    style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("style.css", "filter.js"))
+    """Takes the body as HTML. The browser is told to load nothing, and to run no script but its own."""
+    style, *scripts = (files(__package__).joinpath(name).read_text("utf-8") for name in ASSETS)
+    script = "".join(scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     return f"""<!DOCTYPE html>

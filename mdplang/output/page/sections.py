@@ -12,6 +12,7 @@ from mdplang.analysis.gaps import Gap
 from mdplang.arrays import Criterion, Objective, show_value
 from mdplang.ir.program import Program
 from mdplang.output.page.markup import document, element, figure, listing, prose
+from mdplang.output.page.slider import sliders
 from mdplang.output.page.table import state_table
 from mdplang.output.pictures import require_matplotlib, title_of
 from mdplang.output.pictures.quantities import unit_of
@@ -67,6 +68,7 @@ class Page:
         parts = {
             "Result": self._result(),
             "Policy": self._policy(),
+            "Steps": sliders(contents.answer),
             "Named policies": self._named_policies(),
             "Parameters": self._parameters(),
             "States": state_table(self.selection if self.selection.has_all_times else self.view.selection),

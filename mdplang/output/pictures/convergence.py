@@ -15,7 +15,7 @@ from mdplang.support.diagnostics import UsageError
 
 MOST_MARKERS = 40
 RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-NO_TRACE = "there is no convergence to draw: only a named method on a discounted model without a horizon is traced"
+NO_TRACE = "there is no convergence to draw: only a named method on a model with finite sums and no horizon is traced"
 
 
 def convergence_picture(answer: Answer, title: str | None, ax: Any = None) -> Picture:
@@ -33,9 +33,16 @@ def convergence_picture(answer: Answer, title: str | None, ax: Any = None) -> Pi
         picture.add_to_legend(text, axes.plot(numbers, np.where(heights > 0, heights, np.nan), **marks, **style)[0])
 
     axes.set_ylim(*_limits(np.concatenate([changes, bounds, [answer.settings.epsilon or 0]])))
-    promise = bounds[0] * discount ** (numbers - numbers[0])
-    curve("value iteration's a-priori bound", promise, color=INK, linestyle=(0, (5, 3)), linewidth=1.1, zorder=3)
-    curve("error bound from the last change", bounds, "o", color=KINDS[0], linewidth=2)
+    if discount < 1:
+        promise = bounds[0] * discount ** (numbers - numbers[0])
+        curve("value iteration's a-priori bound", promise, color=INK, linestyle=(0, (5, 3)), linewidth=1.1, zorder=3)
+    curve(
+        "error bound from the last change" if discount < 1 else "distance from the optimum",
+        bounds,
+        "o",
+        color=KINDS[0],
+        linewidth=2,
+    )
     curve("change in the values", changes, "s", color=KINDS[1], linewidth=2)
     if epsilon := answer.settings.epsilon:
         picture.add_to_legend(f"ε = {epsilon:g}", axes.axhline(epsilon, color=FAINT, linewidth=0.9, linestyle=":"))

@@ -11,6 +11,7 @@ import numpy as np
 from mdplang.analysis.answer import Answer
 from mdplang.analysis.solving import shortfall
 from mdplang.arrays import CompiledModel
+from mdplang.solvers.result import Iteration
 
 if TYPE_CHECKING:
     from mdplang.analysis.gaps import Gap
@@ -77,9 +78,13 @@ def solution_data(answer: Answer, parameters: Mapping[str, Any], seconds: float)
         "infinite": answer.why_infinite(),
         "shortfall": shortfall(answer),
         "sweep_limit": result.sweep_limit,
-        "trace": [sweep._asdict() for sweep in result.sweeps] if answer.settings.trace else None,
+        "trace": [_sweep_data(sweep) for sweep in result.sweeps] if answer.settings.trace else None,
     }
     return plain(data | {key: value for key, value in optional.items() if value is not None})
+
+
+def _sweep_data(sweep: Iteration) -> dict[str, Any]:
+    return {"number": sweep.number, "change": sweep.change, "bound": sweep.bound, "values": sweep.values}
 
 
 def q_data(answer: Answer) -> dict[str, Any]:

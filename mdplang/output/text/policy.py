@@ -24,7 +24,7 @@ Outline = Callable[[], list[Block]]
 def policy_blocks(selection: Selection, with_values: bool = True, outline: Outline = list) -> list[Block]:
     """Rules if one variable settles the action, grids if two vary, and otherwise an outline or the first rows."""
     grid = Grid(selection) if len(selection.varying) in (1, 2) else None
-    blocks = _actions(selection, grid)
+    blocks = action_blocks(selection, grid)
     is_intricate = not blocks and len(selection.varying) > 2 and len(selection.deciding.states) > WHOLE_ROWS
     if is_intricate and (rules := outline()):
         return rules
@@ -35,7 +35,7 @@ def policy_blocks(selection: Selection, with_values: bool = True, outline: Outli
     return blocks
 
 
-def _actions(selection: Selection, grid: Grid | None, title: str = "Policy") -> list[Block]:
+def action_blocks(selection: Selection, grid: Grid | None, title: str = "Policy") -> list[Block]:
     labels = selection.deciding.labels
     if selection.answer.policy_name == RANDOM or not len(labels) or labels.max() == ENDED:
         return []
@@ -65,7 +65,7 @@ def _by_slices(selection: Selection) -> list[Block]:
         part = Selection(selection.answer, [selection.rows.take(codes == code)])
         if not part.where:  # too many variables are fixed for a title to say which slice this is
             return []
-        blocks += _actions(part, Grid(part) if part.varying else None, f"Policy{part.where}")
+        blocks += action_blocks(part, Grid(part) if part.varying else None, f"Policy{part.where}")
     return blocks
 
 

@@ -12,7 +12,6 @@ from mdplang.analysis.solving import shortfall
 from mdplang.arrays import Criterion, show_value
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.limits import limit_facts
-from mdplang.output.text.listings import heading
 from mdplang.output.text.numbers import between, bounded, column, counted, earned, rounded_up
 from mdplang.output.text.policy import Outline, policy_blocks
 from mdplang.output.text.rows import q_blocks, rows_block
@@ -27,9 +26,7 @@ MORE = "`--rows N` lists N states, and `--output FILE.csv` writes them all."
 
 def solution_blocks(
     answer: Answer,
-    name: str,
-    description: str,
-    seconds: float,
+    opening: list[Block],
     *,
     q: bool = False,
     rows: int | None = None,
@@ -37,7 +34,7 @@ def solution_blocks(
     part: tuple[Selection, list[str]] | None = None,
 ) -> list[Block]:
     """`part` has the rows to show in place of them all, and sentences that say which they are."""
-    blocks: list[Block] = [heading(name, description), summary(answer, seconds)]
+    blocks = list(opening)
     wants_policy = not shortfall(answer) and not answer.compiled.objective.threshold and rows != 0
     if not (wants_policy or answer.settings.trace or rows or q):
         return blocks
