@@ -8,6 +8,7 @@ import pytest
 
 import mdplang
 from mdplang.support.native import cache, kernels, llvm
+from mdplang.support.native.intrinsics import address_of
 
 LARGE = kernels.INTERPRETED_ELEMENTS + 1
 
@@ -40,6 +41,17 @@ def test_large_work_is_compiled_once(compilations):
     check(LARGE)
     check(LARGE)
     assert len(compilations) == 1
+
+
+def address(numbers) -> int:
+    return address_of(numbers)
+
+
+@pytest.mark.parametrize("count", [1, LARGE])
+def test_a_read_only_array_has_an_address(count):
+    numbers = np.arange(count)
+    numbers.flags.writeable = False
+    assert kernels.Kernel(address)(numbers) == numbers.ctypes.data
 
 
 def test_a_damaged_file_is_replaced(compilations, tmp_path):

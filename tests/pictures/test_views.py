@@ -38,13 +38,13 @@ def several():
 def test_the_axes_are_the_variables_that_settle_the_action(several):
     view = view_of(several)
     assert titles(view) == ["a", "b"] and len(view.rows.states) == 90
-    assert all(f"{name}=" in view.notes[0] for name in ("idle", "flag", "ws[0]", "ws[1]"))
+    assert all(f"{name}=" in view.captions[0] for name in ("idle", "flag", "ws[0]", "ws[1]"))
     assert view.axes[1].centres.tolist() == [n / 2 for n in range(1, 10)]
 
 
 def test_values_are_fixed_as_they_are_typed(several):
     view = view_of(several, "a", b=Written("1.1"), flag=Written("true"), ws=Written('[wet, "dry"]'), idle=Written("7"))
-    assert view.notes == ["Shown where idle=7, flag=true, b=1, ws[0]=wet, ws[1]=dry."]
+    assert view.captions == ["Shown where idle=7, flag=true, b=1, ws[0]=wet, ws[1]=dry."]
     states = [view.answer.compiled.states.values(state) for state in view.rows.states]
     assert sorted(states, key=str) == [
         {"idle": 7, "a": a, "flag": True, "b": 1, "ws": ["wet", "dry"]} for a in range(10)
@@ -87,7 +87,7 @@ def test_times_are_thinned_and_keep_their_values(monkeypatch):
     monkeypatch.setattr(views, "MOST_TIMES", 10)
     view = view_of(mdplang.loads("state x: 0..2\naction a: reward x\nmaximize reward\nhorizon 100"))
     time, x = (axis.centres[axis.places] for axis in view.axes)
-    assert set(time) == set(range(0, 100, 10)) and "10 of the 100 times" in view.notes[0]
+    assert set(time) == set(range(0, 100, 10)) and "10 of the 100 times" in view.captions[0]
     assert view.rows.values == pytest.approx(x * (100 - time))
 
 

@@ -51,6 +51,8 @@ def test_a_wrong_operator_is_caught(monkeypatch, factor, said):
 
 def test_a_wrong_policy_is_caught(monkeypatch):
     solve = solvers.solve
-    monkeypatch.setattr(solvers, "solve", lambda *given: replace(solve(*given), choice=np.zeros(2, np.int32)))
+    monkeypatch.setattr(
+        solvers, "solve", lambda *given, **named: replace(solve(*given, **named), choice=np.zeros(2, np.int32))
+    )
     with pytest.raises(AssertionError, match="does not earn"):
         check_problem(choice)

@@ -6,13 +6,15 @@ import ctypes
 import math
 from typing import Any
 
+import numpy as np
+
 LANES = 16  # the separate sums of a dot product: the same on every processor, so that the bits are too
 
 _Routine = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 
 
 def address_of(array: Any) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return np.frombuffer(array, np.uint8).ctypes.data  # ctypes alone refuses an array that is read-only
 
 
 def call(address: int, frame: Any) -> int:
