@@ -35,8 +35,10 @@ class Stepper:
     def __init__(self, process: Process, discount: float, method: Method, threads: int) -> None:
         self.process, self.method = process, method
         self.evaluates = method.sweeps is None
-        needs_ending = self.evaluates and discount == 1
-        self.idle, escape = _way_out(process, threads) if needs_ending else (None, None)
+        self.idle: np.ndarray | None = None
+        escape = None
+        if self.evaluates and discount == 1:
+            self.idle, escape = _way_out(process, threads)
         self.operator = ComponentSolver(process, discount, Budget(threads), self.idle)
         self.operator.escape = escape
 

@@ -25,7 +25,7 @@ def trace_blocks(selection: Selection) -> list[Block]:
         return ["There is no trace: only a named --method on a model with finite sums and no horizon leaves one."]
     count = len(selection.answer.result.values)
     kept = [sweep for sweep in sweeps if sweep.values is not None and len(sweep.values) == count]
-    has_grids = len(selection.varying) == 2
+    has_grids = len(selection.varying) == 2 or (len(selection.varying) == 1 and count > TRACED_STATES)
     blocks = _tables(selection, with_values=len(kept) == len(sweeps) and count <= TRACED_STATES and not has_grids)
     shown = kept[:BRIEF_TRACE] + kept[BRIEF_TRACE:][-1:]
     details = [block for sweep in shown for block in _details(selection, sweep, has_grids)]
