@@ -48,5 +48,10 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext mdplang` calls this, to add the `%%mdp` cell."""
+    shell.register_magics(importlib.import_module(f"{__name__}.editors.magic").MdpMagics)
+
+
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]

@@ -29,6 +29,7 @@ COMMANDS = (
     "problems",
     "generate",
     "plugins",
+    "lsp",
 )
 PROPERTIES = (".props", ".pctl", ".csl")
 FOREIGN = {  # PRISM's and Storm's options, and ours for each

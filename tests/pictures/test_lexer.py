@@ -2,8 +2,7 @@ import pytest
 from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, Text
 
-from mdplang.frontends.language import constants, densities, distributions, functions
-from mdplang.output.text.lexer import FUNCTIONS, MdpLexer
+from mdplang.output.text.lexer import MdpLexer
 from mdplang.support.files import bundled
 
 
@@ -22,16 +21,6 @@ def test_every_character_of_a_problem_is_understood(path):
     assert not [word for kind, word in tokens if kind is Text or str(kind) == "Token.Error"]
 
 
-def test_it_knows_the_functions_of_the_language():
-    on_constants = {"csv", *(function.__name__ for function in constants.CONSTANT_FUNCTIONS)}
-    assert set(FUNCTIONS.split()) == {
-        *functions.FUNCTIONS,
-        *distributions.DISTRIBUTIONS,
-        *densities.CONTINUOUS,
-        *on_constants,
-    }
-
-
 @pytest.mark.parametrize(
     "text, word, kind",
     [
@@ -42,8 +31,10 @@ def test_it_knows_the_functions_of_the_language():
         ("    reward' = 1", "reward'", Name.Variable),
         ("action start when x", "start", Name.Function),
         ("action start when x", "when", Keyword),
-        ("minimize cost until done", "cost until", Keyword),
-        ("maximize probability of won", "probability of", Keyword),
+        ("minimize cost until done", "minimize cost until", Keyword),
+        ("maximize probability of won", "maximize probability of", Keyword),
+        ("reward poisson(2) per time", "poisson", Name.Builtin),
+        ("reward poisson(2) per time", "per time", Keyword),
         ("state 點數: 0..15", "點數", Name.Variable),
         ("state x: 0..15", "..", Operator),
         ("param p = 1.5e-3", "1.5e-3", Number),

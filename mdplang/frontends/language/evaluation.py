@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import repeat
@@ -30,6 +31,9 @@ from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, apply, constant
 from mdplang.ir.program import Check, RuleCase
 from mdplang.support.diagnostics import Error, LimitError, ModelError, Span
+
+LOCALS_READ: ContextVar[list[tuple[Node, Value]] | None] = ContextVar("locals_read", default=None)
+"""An editor sets this to a list, which then collects each use of a local name, with its value."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,8 @@ class Evaluator:
     def _name(self, node: Node, scope: Scope) -> Value:
         name = node.value
         if name in scope.locals:
+            if (read := LOCALS_READ.get()) is not None:
+                read.append((node, scope.locals[name]))
             return scope.locals[name]
         if self.names.kind(name) == "state" or (name == TIME and name not in self.names.declared):
             return self._read(name, node.kind == "primed", scope)

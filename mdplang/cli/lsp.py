@@ -1,0 +1,22 @@
+"""run the language server, for an editor"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import NoReturn
+
+from mdplang.support.extras import import_extra
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--stdio", action="store_true", help="talk over standard input and output, as it always does")
+
+
+def run(options: argparse.Namespace) -> NoReturn:
+    import_extra("pygls", "lsp", "the language server")
+    from mdplang.editors.server import server
+
+    assert sys.__stdout__  # `sys.stdout` leads to standard error, so that a plugin's `print` cannot spoil a message
+    server.start_io(sys.stdin.buffer, sys.__stdout__.buffer)
+    raise SystemExit(0)  # there is no report to print
