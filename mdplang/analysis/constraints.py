@@ -140,7 +140,8 @@ class Search:
         if not optimum.aim[1:].any():
             lower, upper = min(lower, optimum.lower), optimum.upper
             if (excess := (upper - lower) / optimum.allowed) > 1:
-                result.shortfall, result.excess = "the bounds on the constrained optimum stopped shrinking", excess
+                stalled = "the bounds on the constrained optimum stopped shrinking"
+                result.shortfall, result.excess = self.columns.amounts.cut_short or stalled, excess
         if not all(limit.met for limit in limits):
             result.shortfall, result.excess = "the bounds cannot show that the policy meets the limits", math.inf
         elif is_cut_short and result.shortfall:

@@ -46,8 +46,13 @@ class Frontier:
 
 def prepared(program: Program | None, against: str) -> Program:
     """The program in which a policy can trade the track off."""
-    tracks = program.tracks if program else []
-    if program is None or against not in tracks:
+    if program is None:
+        raise UsageError("a frontier needs a `track` of an .mdp model, and this model came as arrays or a table")
+    tracks = program.tracks
+    if program.properties and against not in tracks:
+        hint = "ask for the trade-off as a property, such as `multi(Pmax=? [F done], Rmin=? [C])`"
+        raise UsageError("a frontier needs a `track` of an .mdp model, and this is a PRISM model", hint=hint)
+    if against not in tracks:
         listing = f"name one of {', '.join(tracks[:30])}" if tracks else "add a line such as `track waiting = jobs`"
         raise UsageError(f"the model has no track `{against}`", hint=did_you_mean(str(against), tracks) or listing)
     if program.objective.logit or program.all_states:

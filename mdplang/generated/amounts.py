@@ -46,7 +46,7 @@ class GeneratedAmounts(Amounts):
         operator = self.model.operator.earning(by_name, from_above=True)
         settings = replace(self.settings, tolerance=tolerance, epsilon=None)
         result = self._swept(operator, settings, patience_with(self.model, settings))
-        self.iterations += result.iterations
+        self.count(result)
         assert result.headline
         return self._policy(result), result.headline[2]
 

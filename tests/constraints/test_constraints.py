@@ -22,6 +22,22 @@ maximize average reward
 subject to noise <= 0.25
 """
 
+RING = """
+state x: 0..3 = 1
+state y: bool = false
+action go(fast in bool):
+    cost 5 + 2 * y if fast else 3 + x
+    track used = 1 if fast else 0
+    y' ~ bernoulli(0.7 if y else 0.3)
+    chance:
+        0.8 if fast else 0.3: x' = (x + 1) % 4
+        0.1: x' = max(x - 1, 0)
+        else: nothing
+minimize cost
+discount 0.8
+subject to used <= 0.3
+"""
+
 COINS = """
 state heads: bool = false
 action toss(fair in bool):
@@ -190,3 +206,19 @@ def test_a_frontier_against_ever():
     assert [corner[:2] for corner in frontier.corners] == [pytest.approx(point, abs=1e-9) for point in expected]
     assert frontier.solution(2).measures()["lucky"].value == pytest.approx(0.5)
     assert frontier.plot().axes[0].get_xlabel() == "lucky"
+
+
+def test_a_limit_on_iterations_is_named_as_the_cause():
+    model = mdplang.loads(RING)
+    with pytest.raises(mdplang.LimitError, match="the limit of 1 iteration was reached"):
+        model.solve(max_iterations=1)
+
+
+def test_a_frontier_of_a_model_that_can_have_no_track(tmp_path, capsys):
+    prism, arrays = tmp_path / "m.prism", tmp_path / "m.npz"
+    prism.write_text("mdp\nmodule m\nx: [0..1];\n[] true -> (x'=1);\nendmodule\n")
+    assert main(["frontier", str(prism), "--property", "Pmax=? [F x=1]", "--against", "r"]) == 2
+    assert "multi(" in capsys.readouterr().err
+    mdplang.loads(COINS).export(arrays)
+    assert main(["frontier", str(arrays), "--against", "lucky"]) == 2
+    assert "came as arrays" in capsys.readouterr().err

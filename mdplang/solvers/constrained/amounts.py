@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Policy
-from mdplang.solvers.result import Settings
+from mdplang.solvers.result import Result, Settings
 
 
 class Among(NamedTuple):
@@ -40,6 +40,7 @@ class Amounts(ABC):
     units: np.ndarray  # for each amount, a size that is small for it: the least that a step earns, or 1
     is_cheap: bool  # digits beyond the tolerance are nearly free
     iterations = 0  # of all the solves so far
+    cut_short: str | None = None  # the shortfall of a solve that used up --max-iterations
 
     @abstractmethod
     def best(self, weights: np.ndarray, tolerance: float) -> tuple[Policy, float]:
@@ -52,6 +53,12 @@ class Amounts(ABC):
     @abstractmethod
     def visits(self, policy: Policy) -> np.ndarray:
         """For each of the policy's cells, the weight that its rewards have in a value. No bound depends on it."""
+
+    def count(self, result: Result) -> None:
+        """Records what one solve has spent."""
+        self.iterations += result.iterations
+        if result.shortfall and result.iterations == self.settings.max_iterations:
+            self.cut_short = result.shortfall
 
     def among(self, policies: list[Policy]) -> Among:
         return Among(self, policies, lambda policy: policy)

@@ -42,7 +42,7 @@ class StoredAmounts(Amounts):
         guess = None if self._choice is None else Guess(np.einsum("i,ij", weights, self._latest), self._choice)
         result = solve(process, self.objective, settings, guess)
         self._choice = result.choice
-        self.iterations += result.iterations
+        self.count(result)
         assert result.headline
         return self._policy(result), result.headline[2]
 
