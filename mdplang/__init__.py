@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mdplang.support.diagnostics import Error as Error
     from mdplang.support.diagnostics import LimitError as LimitError
     from mdplang.support.diagnostics import ModelError as ModelError
+    from mdplang.support.diagnostics import ModelWarning as ModelWarning
     from mdplang.support.diagnostics import UsageError as UsageError
 
 _HOMES = {
@@ -30,6 +31,7 @@ _HOMES = {
     "LimitError": "support.diagnostics",
     "Model": "api.model",
     "ModelError": "support.diagnostics",
+    "ModelWarning": "support.diagnostics",
     "Solution": "api.solution",
     "State": "analysis.lookup",
     "UsageError": "support.diagnostics",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 from mdplang.api.solution import PolicyLike, Solution, unwrapped
 from mdplang.ir.overrides import Overrides
 from mdplang.pipeline.base import BaseModel
+from mdplang.pipeline.doubts import warn_of_text
 from mdplang.pipeline.engines import check_engine
 from mdplang.pipeline.origins import Text, origin_of
 from mdplang.pipeline.protection import copied
@@ -36,12 +37,16 @@ def load(path: str | os.PathLike[str], /, **params: Any) -> Model:
     Keywords set the model's parameters. `discount`, `horizon`, `at`, `objective`, `property` and `properties` do what
     the command's options do, as do `all_states`, `format` and `columns`, unless a parameter has that name.
     """
-    return Model(origin_of(path), Overrides(copied(params)))
+    model = Model(origin_of(path), Overrides(copied(params)))
+    warn_of_text(model.program)
+    return model
 
 
 def loads(text: str, /, **params: Any) -> Model:
     """Reads a model from `.mdp` text, with keywords as for `load`. `csv()` finds files in the current folder."""
-    return Model(Text(source_of(text, "<text>"), Path.cwd()), Overrides(copied(params)))
+    model = Model(Text(source_of(text, "<text>"), Path.cwd()), Overrides(copied(params)))
+    warn_of_text(model.program)
+    return model
 
 
 class Model(BaseModel):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
 from mdplang.cli.console import Reply
 from mdplang.cli.hidden import check_hidden
 from mdplang.cli.options import add_json, add_model, model_from
-from mdplang.support.diagnostics import UsageError, printable
+from mdplang.support.diagnostics import Error, UsageError, printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +18,23 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
+    try:
+        return _checked(options)
+    except Error as error:
+        if not options.json:
+            raise
+        data = {"errors": [_error_data(each) for each in error.errors]}
+        return Reply(str, lambda: data, error)
+
+
+def _error_data(error: Error) -> dict[str, Any]:
+    place: dict[str, Any] = dict.fromkeys(["file", "line", "column", "length"])
+    if span := error.span:
+        place = {"file": span.source.name, "line": span.line, "column": span.column, "length": span.end - span.start}
+    return {"message": error.message, **place, "hint": error.hint, "notes": list(error.notes)}
+
+
+def _checked(options: argparse.Namespace) -> Reply:
     from mdplang.output.text.data import sizes_data
     from mdplang.output.text.listings import sizes_blocks
     from mdplang.output.text.text import as_text

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from mdplang.support import progress
-from mdplang.support.diagnostics import Error, ModelError, printable
+from mdplang.support.diagnostics import Error, ModelError, ModelWarning, printable
 
 QUIET_SECONDS = 0.5  # a run shorter than this shows no progress
 REDRAW_SECONDS = 0.1
@@ -46,7 +46,7 @@ def complain(error: Error) -> int:
 
 
 def warn(message: Warning | str, *_: object, **__: object) -> None:
-    _tell(f"warning: {printable(str(message))}\n")
+    _tell(f"{message}\n" if isinstance(message, ModelWarning) else f"warning: {printable(str(message))}\n")
 
 
 def _tell(text: str) -> None:

@@ -88,11 +88,13 @@ def add_seconds(parser: argparse.ArgumentParser) -> None:
 def model_from(options: argparse.Namespace) -> Model:
     """A command reads its model once, so it keeps no copy of the files."""
     from mdplang.api.model import Model
+    from mdplang.pipeline.doubts import warn_of_text
     from mdplang.pipeline.origins import origin_of
 
     model = Model(replace(origin_of(options.model), files=None), overrides_from(options))
     if model.has_hidden_state and (command := options.command.__name__.rpartition(".")[2]) not in WITH_HIDDEN_STATE:
         raise UsageError(f"`{command}` does not work with hidden state")
+    warn_of_text(model.program)
     return model
 
 

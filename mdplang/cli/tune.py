@@ -24,11 +24,13 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     from mdplang.api.model import Model
+    from mdplang.pipeline.doubts import warn_of_text
     from mdplang.pipeline.origins import origin_of
 
     pairs = [interval("--over", item) for text in options.over for item in split_at_commas(text)]
     if len(over := dict(pairs)) < len(pairs):
         raise UsageError("--over names a parameter twice")
     model = Model(origin_of(options.model), overrides_from(options))
+    warn_of_text(model.program)
     tuning = model.tune(options.policy, over, max_evaluations=options.max_evaluations, **solver_options(options))
     return Reply(lambda: str(tuning), tuning.to_dict)

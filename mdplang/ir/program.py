@@ -236,6 +236,15 @@ class Constraint:
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """The warnings to give if exploring never meets an action, the goal, or any reward."""
+
+    actions: Mapping[str, ModelWarning]
+    goal: ModelWarning | None = None
+    reward: ModelWarning | None = None
+
+
+@dataclass(frozen=True)
 class Program:
     variables: tuple[Variable, ...]
     start: Action
@@ -258,6 +267,7 @@ class Program:
     """Tracks that mark the states where a condition holds. A run counts 1 if it has any mark, with no discount."""
     remembered: tuple[str, ...] = ()  # those of the `evers` that mark only a run's first such state
     warnings: tuple[ModelWarning, ...] = field(default=(), compare=False)  # those that need no exploring
+    doubts: Doubts | None = field(default=None, compare=False)
     random_start: bool = False
     all_states: bool = False  # solve every state that the `checks` allow, whether or not the start can reach it
     uniform_choice: bool = False  # a Markov chain: a state's choices are equally likely, and nobody decides

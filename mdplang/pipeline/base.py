@@ -20,7 +20,7 @@ from mdplang.arrays.hidden import HiddenModel
 from mdplang.arrays.unhiding import all_seen
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
-from mdplang.pipeline import engines, reading
+from mdplang.pipeline import doubts, engines, reading
 from mdplang.pipeline.origins import Origin
 from mdplang.pipeline.protection import copied, read_only
 from mdplang.pipeline.reading import Reading
@@ -190,7 +190,9 @@ class BaseModel:
             return self._compiled["generated"].stored
         explore = partial(self._shared.compile, self.program, max_states, threads)
         again = partial(_generated_again, self.origin, self.overrides)
-        return engines.compiled_by(engine, self.program, explore, engines.Building(max_states, threads, again))
+        compiled = engines.compiled_by(engine, self.program, explore, engines.Building(max_states, threads, again))
+        doubts.warn_of_states(self.program, compiled)
+        return compiled
 
     @property
     def has_hidden_state(self) -> bool:

@@ -55,7 +55,12 @@ class Error(Exception):
         super().__init__(message, span, hint, self.notes)
 
     def __str__(self) -> str:
-        return "\n".join([_rendered("error", self.message, self.span, self.hint, self.notes), *map(str, self.others)])
+        return "\n".join(_rendered("error", each.message, each.span, each.hint, each.notes) for each in self.errors)
+
+    @property
+    def errors(self) -> list[Error]:
+        """This error and the others, in the order of the text."""
+        return sorted([self, *self.others], key=lambda error: error.span.start if error.span else -1)
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of a traceback."""
@@ -88,6 +93,12 @@ class ModelWarning(UserWarning):
 
     def __str__(self) -> str:
         return _rendered("warning", self.message, self.span, self.hint)
+
+
+def together(first: Error, others: Iterable[Error]) -> Error:
+    """The first error, which now carries the others."""
+    first.others = tuple(sorted(others, key=lambda error: error.span.start if error.span else -1))
+    return first
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

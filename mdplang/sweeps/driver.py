@@ -14,6 +14,7 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.ir.overrides import Overrides
 from mdplang.pipeline.base import BaseModel
+from mdplang.pipeline.doubts import warn_of_text
 from mdplang.pipeline.origins import Origin
 from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.solvers.result import Settings
@@ -56,6 +57,7 @@ def sweep(
     if output is not None and isinstance(points, str | os.PathLike):
         refuse_overwriting(output, [points])
     model = any_model(Job(origin, overrides), laid_out(table, axes))
+    warn_of_text(model.program)
     if model.has_hidden_state:
         raise UsageError("a sweep does not work with hidden state", hint="solve the model once for each value")
     job = _with_policies(Job(model.origin, overrides, options, sketches=bool(axes)), model, policy)

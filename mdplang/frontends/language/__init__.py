@@ -4,6 +4,7 @@
 
 `translation` handles the declarations, `blocks` the statements and `evaluation` the expressions. They compute with
 `values`, which stand for lists, tables, strings and distributions, and of which only the scalars reach the IR.
+After an error, `resuming` and `recovery` look for more. `doubts` words the warnings.
 """
 
 from __future__ import annotations
@@ -11,22 +12,23 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mdplang.frontends.language import options
+from mdplang.frontends.language import options, recovery
 from mdplang.frontends.language.constants import CONSTANT_FUNCTIONS
 from mdplang.frontends.language.data import DataFiles
 from mdplang.frontends.language.evaluation import Evaluator
-from mdplang.frontends.language.limits import DEEPEST_INLINED
+from mdplang.frontends.language.limits import DEEPEST_INLINED, MOST_ERRORS
 from mdplang.frontends.language.names import Names
 from mdplang.frontends.language.parser import parse_model
 from mdplang.frontends.language.scoping import check_names
-from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.syntax import OBJECTIVES, Node
 from mdplang.frontends.language.translation import program_of
 from mdplang.ir.overrides import Overrides, Written
 from mdplang.ir.program import Program
-from mdplang.support.diagnostics import Error, LimitError, Source
+from mdplang.support.diagnostics import Error, LimitError, ModelError, Source, together
 
 __all__ = ["CONSTANT_FUNCTIONS", "constant_value", "translate"]
 
@@ -35,8 +37,28 @@ FRAMES_PER_LEVEL = 12
 
 def translate(source: Source, overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> Program:
     """`functions` may be called on constants, and `csv` finds its files in `folder`."""
+
+    def again(tree: Node) -> None:
+        has_objective = overrides.objective or any(line.kind in OBJECTIVES for line in tree.args[1:])
+        with _translating({}):
+            given = overrides if has_objective else replace(overrides, objective="maximize reward")
+            program_of(tree, given, functions, folder)
+
     with _translating(overrides.parameters):
-        return program_of(parse_model(source), overrides, functions, folder)
+        tree = parse_model(source)
+        try:
+            return program_of(tree, overrides, functions, folder)
+        except ModelError as error:
+            further = recovery.further_errors(tree, error, again)
+            raise together(error, _without_repeats(error, further)[: MOST_ERRORS - 1]) from error.__cause__
+
+
+def _without_repeats(first: Error, others: list[Error]) -> list[Error]:
+    """An unknown name is reported once, as one missing line may explain all its uses."""
+    distinct: dict[object, Error] = {}
+    for error in (first, *others):
+        distinct.setdefault(error.message if error.message.startswith("unknown name") else error.span, error)
+    return list(distinct.values())[1:]
 
 
 def constant_value(text: str) -> Any:
@@ -55,7 +77,8 @@ def _translating(parameters: Mapping[str, Any]) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise options.blamed(error, parameters) from error.__cause__
+        others = [options.blamed(other, parameters) for other in error.others]
+        raise together(options.blamed(error, parameters), others) from error.__cause__
     except RecursionError:
         raise LimitError("the model's lists or definitions are nested too deeply") from None
     finally:

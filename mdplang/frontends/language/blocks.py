@@ -5,6 +5,7 @@ A statement of the grammar's kind `k` is translated by the method `_k`.
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from mdplang.frontends.language.syntax import Node
 from mdplang.frontends.language.values import Here, Items, Series, Value
 from mdplang.frontends.language.variables import Assignment, Domain, Held, Slot, View, either_slot, either_view
 from mdplang.ir.expressions import FALSE, TRUE, Expr, any_of, apply, constant, convert, pick, select
-from mdplang.ir.operations import REAL
+from mdplang.ir.operations import INT, REAL
 from mdplang.ir.program import Observed, Step
 from mdplang.support.diagnostics import ModelError
 
@@ -111,6 +112,8 @@ class Block:
         self.scope = self.scope.with_local(name.value, value)
 
     def _earning(self, node: Node) -> None:
+        if self.builder.path is not FALSE:
+            self.evaluator.earned.add(node)
         self.builder.reward(self._value(node.args[1], v.number), node.span, is_cost=node.args[0].value == "cost")
 
     def _track(self, node: Node) -> None:
@@ -126,6 +129,7 @@ class Block:
         value = self._value(source)
         if sign.value == "~":
             with located(source.span):
+                _refuse_swapped(value)
                 value = draw(self._here(source), value)
             self._name_draw(target, place, index, value)
         elif sign.value != "=":
@@ -235,6 +239,22 @@ class Block:
             before.skip()
 
 
+def _refuse_swapped(table: Value) -> None:
+    """Refuses a table whose keys are probabilities, when its values cannot be."""
+    if not (isinstance(table, v.Pairs) and isinstance(table.keys, Items) and isinstance(table.values, Items)):
+        return
+    if table.keys.length is None or table.values.length is None or not 1 < table.keys.length <= FEW_ARMS:
+        return
+    keys, values = ([side.at(at) for at in range(table.keys.length)] for side in (table.keys, table.values))
+    if not all(isinstance(key, Expr) and key.is_constant and key.type is REAL and 0 < key.data < 1 for key in keys):
+        return
+    is_outcome = [isinstance(x, v.Word) or (isinstance(x, Expr) and x.type is INT and x.high > 1) for x in values]
+    are_whole = all(isinstance(x, v.Word) or (isinstance(x, Expr) and x.type is INT) for x in values)
+    if math.isclose(sum(key.data for key in keys), 1) and are_whole and any(is_outcome):
+        hint = "write each outcome first and then its probability, as in `{x + 1: 0.8, x: 0.2}`"
+        raise ModelError("this table has its probabilities before its outcomes", hint=hint)
+
+
 def _merged(arms: Sequence[tuple[Expr, Scope]], outer: Scope) -> Scope:
     """The scope of the first arm whose test holds. Many arms are merged by halves, or the work would be quadratic."""
     if len(arms) == 1:
@@ -275,7 +295,7 @@ def _check_slot(here: Here, slot: Slot, title: str, domain: Domain) -> None:
     elif isinstance(slot.value, v.Word):
         hint = "add it to the domain, or correct its spelling"
     else:
-        hint = "add it to the domain, or use `nearest` or `interpolate`"
+        hint = domain.as_range or "add it to the domain, or use `nearest` or `interpolate`"
     for span, outside in slot.faults.items():
         message = f"`{title}` would be {{0}}, outside its domain {domain}"
         here._replace(span=span).check(outside, message, slot.value, hint=hint)

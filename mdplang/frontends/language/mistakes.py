@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
@@ -92,6 +93,14 @@ EXAMPLES = {  # of the line that begins with each word
 DESCRIPTIONS = {"_NEWLINE": "the end of the line", "$END": "the end of the file", "_DEDENT": "the end of the block"}
 
 
+def python_file(source: Source) -> ModelError | None:
+    """The one error for a text that begins with an import, whatever else is wrong in it."""
+    if not (found := re.match(r"(?:\s|#.*)*+(import|from) +\w", source.text)):
+        return None
+    hint = 'a model is not Python and needs no imports; from Python, read one with `mdplang.load("model.mdp")`'
+    return ModelError(f"a declaration cannot begin with `{found[1]}`", Span(source, *found.span(1)), hint)
+
+
 def stray_character(source: Source, position: int) -> ModelError:
     character, span = source.text[position], Span(source, position, position + 1)
     if source.text.startswith('"""', position):
@@ -100,6 +109,9 @@ def stray_character(source: Source, position: int) -> ModelError:
         return ModelError("this string is not closed on its line", span, 'add a straight `"` where it ends')
     if character == "'":
         return ModelError("this `'` follows no name", span, "a prime goes straight after the name: `x'`, `xs'[i]`")
+    if character == "|" and re.search(r"\b(P|p|Pr|T|prob)[(\[][^()|\n]*\Z", source.text[:position][-200:]):
+        hint = "write no P(s2 | s1, a): in the block of each action, draw the next state, as in `s' ~ {1: 0.8, 2: 0.2}`"
+        return ModelError("`|` is not part of the language", span, hint)
     if character.isascii() and character.isprintable():
         return ModelError(f"`{character}` is not part of the language", span, FOREIGN.get(character, "remove it"))
     plain = LOOK_ALIKES.get(character) or unicodedata.normalize("NFKC", character)

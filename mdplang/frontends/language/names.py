@@ -5,13 +5,14 @@ from __future__ import annotations
 import graphlib
 import math
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from mdplang.frontends.language.densities import CONTINUOUS
 from mdplang.frontends.language.distributions import DISTRIBUTIONS
 from mdplang.frontends.language.functions import FUNCTIONS
 from mdplang.frontends.language.syntax import Node
-from mdplang.support.diagnostics import ModelError
+from mdplang.support.diagnostics import ModelError, together
 
 BUILT_IN_VALUES = {"pi": math.pi, "bool": [False, True]}
 BUILT_IN_FUNCTIONS = frozenset([*FUNCTIONS, *DISTRIBUTIONS, *CONTINUOUS, "csv"])
@@ -26,12 +27,16 @@ class Names:
         self.declared: dict[str, Node] = {}
         self.actions: dict[str, set[int]] = {}  # how many arguments each takes
         self.uses: dict[Node, dict[tuple[str, bool], Node]] = {}  # of top-level names, and whether primed
-        for node in declarations:
+        self._twice: list[ModelError] = []
+        self._lines = list(declarations)
+        for node in self._lines:
             if node.kind in ("param", "definition", "enum", "state"):
                 for position, name in enumerate(node.args if node.kind == "enum" else node.args[:1]):
                     self._declare(name, node, is_member=position > 0)
             elif node.kind == "action":
                 self.actions.setdefault(node.args[0].value, set()).add(len(node.args[1].args) if node.args[1] else 0)
+        if self._twice:
+            raise together(self._twice[0], self._twice[1:])
         self._reads: dict[str, dict[tuple[str, bool], None]] = {TIME: {(TIME, False): None}}
 
     def _declare(self, name: Node, node: Node, is_member: bool) -> None:
@@ -39,8 +44,14 @@ class Names:
         shared = is_member and earlier is not node and self.is_member(name.value)  # two enums may share a string
         if earlier and not shared:
             hint = f"the first is on line {earlier.span.line}; rename one of them"
-            raise ModelError(f"`{name.value}` is declared twice", name.span, hint)
+            self._twice.append(ModelError(f"`{name.value}` is declared twice", name.span, hint))
+            return
         self.declared[name.value] = node
+
+    @cached_property
+    def tracks(self) -> list[str]:
+        nodes = (node for line in self._lines for node in line.walk())
+        return list(dict.fromkeys(node.args[0].value for node in nodes if node.kind in ("track", "ever")))
 
     def kind(self, name: str) -> str | None:
         return self.declared[name].kind if name in self.declared else None

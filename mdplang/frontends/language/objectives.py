@@ -48,8 +48,7 @@ def question_of(model: Declarations, tree: Node) -> tuple[Parsed, Node | None]:
 
 
 def _check_track(model: Declarations, asked: Parsed) -> None:
-    nodes = (node for line in model.nodes for node in line.walk())
-    tracks = dict.fromkeys(node.args[0].value for node in nodes if node.kind in ("track", "ever"))
+    tracks = model.names.tracks
     if (name := str(asked.name)) in tracks:
         return
     known = ["reward", "cost", *tracks]

@@ -9,13 +9,13 @@ from functools import cache, lru_cache
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
-from mdplang.frontends.language import mistakes
-from mdplang.frontends.language.limits import check_depth
+from mdplang.frontends.language import mistakes, resuming
+from mdplang.frontends.language.limits import MOST_ERRORS, check_depth
 from mdplang.frontends.language.syntax import Node
 from mdplang.frontends.language.tokens import CLOSERS, tokens_of
 from mdplang.frontends.parsing import expected_after, parser_for
 from mdplang.ir.operations import LARGEST
-from mdplang.support.diagnostics import ModelError, Source, Span
+from mdplang.support.diagnostics import ModelError, Source, Span, together
 
 RESERVED = frozenset(["and", "or", "not", "in", "if", "else", "for", "true", "false", "inf"])
 ASSIGNING = frozenset(["=", "~", "+=", "-=", "*=", "/="])
@@ -29,6 +29,15 @@ def grammar() -> Lark:
 
 @lru_cache(maxsize=1)  # a sweep translates one text again and again
 def parse_model(source: Source) -> Node:
+    try:
+        return _parse_text(source)
+    except ModelError as error:
+        if foreign := mistakes.python_file(source):
+            raise foreign from None
+        raise together(error, resuming.further_errors(source, error, _parse_text)[: MOST_ERRORS - 1]) from None
+
+
+def _parse_text(source: Source) -> Node:
     return _parse(source, tokens_of(grammar(), source))
 
 

@@ -4,25 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from mdplang.frontends.language.limits import MOST_ERRORS
 from mdplang.frontends.language.mistakes import FOREIGN_FUNCTIONS, FOREIGN_NAMES
 from mdplang.frontends.language.names import BUILT_IN_FUNCTIONS, BUILT_IN_VALUES, TIME, Names, arguments
 from mdplang.frontends.language.syntax import Node
-from mdplang.support.diagnostics import ModelError, did_you_mean
+from mdplang.support.diagnostics import ModelError, did_you_mean, together
 
 ROLES = {"param": "a `param`", "definition": "a definition", "enum": "an enum's name", "state": "a state variable"}
 
 
 def check_names(names: Names, declarations: Iterable[Node]) -> None:
+    errors: list[ModelError] = []
     for node in declarations:
-        _Walk(names, node).declaration()
+        try:
+            _Walk(names, node, errors).declaration()
+        except ModelError as error:
+            errors.append(error)
+    if errors:
+        raise together(errors[0], errors[1:])
     names.find_reads()
 
 
 class _Walk:
     """Goes through one declaration. `local` maps each visible local name to whether it can be changed."""
 
-    def __init__(self, names: Names, node: Node) -> None:
-        self.names, self.node = names, node
+    def __init__(self, names: Names, node: Node, errors: list[ModelError]) -> None:
+        self.names, self.node, self.errors = names, node, errors
         self.uses = names.uses[node] = {}
         self.bound: dict[str, Node] = {}  # every local so far, visible or not
 
@@ -73,8 +80,14 @@ class _Walk:
         return ROLES[self.names.declared[name.value].kind]
 
     def visit(self, node: Node | None, local: dict[str, bool]) -> None:
-        if node is None:
+        if node is None or len(self.errors) >= 5 * MOST_ERRORS:  # many repeat a name, and are not shown
             return
+        try:
+            self._visit(node, local)
+        except ModelError as error:
+            self.errors.append(error)
+
+    def _visit(self, node: Node, local: dict[str, bool]) -> None:
         parts = node.args
         match node.kind:
             case "name" | "primed":
@@ -142,6 +155,10 @@ class _Walk:
     def unknown(self, node: Node, guess: str | None, otherwise: str) -> ModelError:
         if earlier := self.bound.get(node.value):
             hint = f"the one on line {earlier.span.line} ends with its block; declare it before the block, with `let`"
+        elif node.value in self.names.tracks:
+            hint = f"`{node.value}` is a `track`, which no expression can read; to read it, define it with `let`"
+            if self.node.kind == "require":
+                hint = f"`require` is for parameters and states; limit a track with `subject to {node.value} <= ...`"
         elif node.value in self.names.actions and not guess:
             hint = f"`{node.value}` is an action, and only a `policy` can name one"
         else:

@@ -121,7 +121,7 @@ def _initial(evaluator: Evaluator, view: View, held: Held, node: Node, parameter
         for slot in slots:
             if TRUE in slot.faults.values():
                 found = spelt([to_python(slot.value)])[1:-1]
-                hint = "choose a value of the domain, or widen the domain"
+                hint = variable.domain.as_range or "choose a value of the domain, or widen the domain"
                 raise ModelError(
                     f"`{variable.name}` starts at {found}, outside its domain {variable.domain}", hint=hint
                 )

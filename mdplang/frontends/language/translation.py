@@ -17,6 +17,7 @@ from mdplang.frontends.language import values as v
 from mdplang.frontends.language.blocks import Block
 from mdplang.frontends.language.constraints import with_constraints, with_ever_lines
 from mdplang.frontends.language.declarations import Declarations, requirement_text
+from mdplang.frontends.language.doubts import with_warnings
 from mdplang.frontends.language.evaluation import Scope, located
 from mdplang.frontends.language.hidden import check_hidden, with_hidden
 from mdplang.frontends.language.limits import MOST_PARAMETERS
@@ -70,7 +71,7 @@ def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], f
         description=inspect.cleandoc(tree.args[0].value) if tree.args[0] else "",
         data_files=tuple(model.evaluator.data.read),
     )
-    program = with_hidden(model, program)
+    program = with_hidden(model, with_warnings(model, tree, goal, program))
     program = reduced(program) if is_reduced else program
     program = with_constraints(model, with_shocks(model, program))
     return objectives.optimising_track(program, asked.amount) if asked.objective.track else program

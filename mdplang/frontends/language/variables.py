@@ -42,6 +42,14 @@ class Domain:
             return f"{self.low}..{self.high}"
         return "bool" if self.is_bool else spelt(self.values)
 
+    @property
+    def as_range(self) -> str | None:
+        """A hint, if the domain lists two integers that may have been meant as the ends of a range."""
+        match self.values:
+            case (int(low), int(high)) if high - low > 1:
+                return f"{self} lists just two values; for all from {low} to {high}, write `{low}..{high}`"
+        return None
+
     def point_shown_as(self, x: Value) -> Value:
         return self.grid.point_shown_as(x) if self.grid and type(x) in (int, float) else x
 
