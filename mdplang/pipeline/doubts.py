@@ -35,7 +35,7 @@ def _confirmed(doubts: Doubts, compiled: CompiledModel) -> Iterator[ModelWarning
     for labels in _batches(compiled.label):
         if not unseen:
             break
-        for label in np.flatnonzero(np.bincount(labels[labels != ENDED].astype(np.intp))):
+        for label in np.flatnonzero(np.bincount(labels[labels != ENDED].astype(np.intp))).tolist():
             unseen.pop(compiled.labels[label].name, None)
     yield from unseen.values()
     if doubts.goal and process.goal is not None and not process.goal.any():

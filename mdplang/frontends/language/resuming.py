@@ -44,7 +44,8 @@ def _beginnings(text: str) -> Iterator[int]:
 
 def _errors_in(source: Source, start: int, end: int, parse: Parse) -> Iterator[Error]:
     """After an error in a simple statement, it goes on with `nothing` in that statement's place."""
-    text, lines = source.text[start:end], set()
+    text = source.text[start:end]
+    lines: set[int] = set()
     while len(lines) < MOST_ERRORS and _error_of(text, parse):
         above = "\n" * source.text.count("\n", 0, start)  # so that a message names the right lines
         error = _error_of(above + text, parse)
