@@ -27,9 +27,8 @@ def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | Non
         model.compile_hidden(max_states=max_states, threads=threads)
         return offer.thing.write(model, Path(path))
     is_drawing = ".dot" in offer.thing.suffixes
-    if model.program and model.program.constraints and not is_drawing:
-        message = "a model with `subject to` cannot be exported, as the file would lose its limits"
-        raise UsageError(message, model.program.constraints[0].span, "remove those lines")
+    if not is_drawing:
+        refuse_constraints(model, "the file")
     if model.compile(max_states=max_states, threads=threads).objective.logit and not is_drawing:
         message = "a model with `choice logit` cannot be exported, as the file would lose its shocks"
         raise UsageError(message, hint="remove that line, or set its scale to 0")
@@ -45,3 +44,10 @@ def export(model: BaseModel, path: str | os.PathLike[str], max_states: int | Non
     else:
         with replacing(path) as draft:
             reading.call_format(offer, "writer", model, draft)
+
+
+def refuse_constraints(model: BaseModel, result: str) -> None:
+    """Whoever solved the `result` would get the optimum without the limits."""
+    if model.program and model.program.constraints:
+        message = f"a model with `subject to` cannot be exported, as {result} would lose its limits"
+        raise UsageError(message, model.program.constraints[0].span, "remove those lines")

@@ -322,8 +322,10 @@ class Model(BaseModel):
 
     def to_arrays(self, layout: str = "pymdptoolbox", sparse: bool = True) -> Any:
         """`(P, R)`, or with `layout="quantecon"` the arguments of `DiscreteDP`."""
+        from mdplang.api.exporting import refuse_constraints
         from mdplang.formats.matrices_writing import to_arrays
 
+        refuse_constraints(self, "the arrays")
         return to_arrays(self.compile(), layout, sparse)
 
     def to_gymnasium(self, *, miss_cost: float | None = None) -> Any:
@@ -331,8 +333,10 @@ class Model(BaseModel):
 
         `miss_cost` is what a run pays if it ends short of an `until` goal.
         """
+        from mdplang.api.exporting import refuse_constraints
         from mdplang.formats.environments import to_gymnasium
 
+        refuse_constraints(self, "the environment")
         return to_gymnasium(self, miss_cost)
 
     def export(

@@ -222,3 +222,9 @@ def test_a_frontier_of_a_model_that_can_have_no_track(tmp_path, capsys):
     mdplang.loads(COINS).export(arrays)
     assert main(["frontier", str(arrays), "--against", "lucky"]) == 2
     assert "came as arrays" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("method", ["to_arrays", "to_gymnasium"])
+def test_limits_are_not_lost_on_the_way_to_another_solver(method):
+    with pytest.raises(mdplang.UsageError, match="would lose its limits"):
+        getattr(mdplang.loads(RING), method)()

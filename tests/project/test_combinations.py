@@ -16,7 +16,7 @@ ARGUMENTS = {
     "`export`": "export -o out.npz",
     "`--measures`, `--q`": "solve --measures --q",
     "`--means`": "solve --means 2",
-    "`--trace`, `--all-states`": "solve --all-states",
+    "`--all-states`": "solve --all-states",
     "`--engine generated`": "solve --engine generated",
 }
 FEATURES = {
