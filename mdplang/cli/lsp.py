@@ -17,6 +17,7 @@ def run(options: argparse.Namespace) -> NoReturn:
     import_extra("pygls", "lsp", "the language server")
     from mdplang.editors.server import server
 
-    assert sys.__stdout__  # `sys.stdout` leads to standard error, so that a plugin's `print` cannot spoil a message
-    server.start_io(sys.stdin.buffer, sys.__stdout__.buffer)
+    # `sys.stdout` leads to standard error here, so that a plugin's `print` cannot spoil a message.
+    with open(1, "wb", closefd=False) as output:
+        server.start_io(sys.stdin.buffer, output)
     raise SystemExit(0)  # there is no report to print

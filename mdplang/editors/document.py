@@ -84,7 +84,9 @@ class Document:
         found = [Suggestion(word, "keyword") for word in sorted(following | RESERVED)]
         found += (Suggestion(name, "function", call) for name, call in signatures(Functions()).items())
         found += (Suggestion(name, "variable") for name in (*BUILT_IN_VALUES, TIME))
-        found += (Suggestion(each.name.value, "variable", _heading(each)) for each in self._visible(at)[::-1])
+        for each in reversed(self._visible(self._parsed(at))):
+            if place == "declaration" or each.node.kind not in NOT_VALUES:
+                found.append(Suggestion(each.name.value, "variable", _heading(each)))
         return list({each.text: each for each in found}.values())
 
     @cached_property
@@ -99,8 +101,14 @@ class Document:
     def _leaves(self) -> list[Node]:
         return [node for node in self._tree.walk() if not node.args] if self._tree else []
 
+    def _parsed(self, at: int) -> int:
+        """The same line and column in the text that was parsed, whose repaired lines may be longer."""
+        here, parsed = Span(self.source, at, at), self._tree.span.source if self._tree else self.source
+        return sum(len(line) + 1 for line in parsed.text.split("\n")[: here.line - 1]) + here.column - 1
+
     def _word(self, at: int) -> Span | None:
         """The name at a place. A word in a comment or a string is none, and nor is a keyword."""
+        at = self._parsed(at)
         names = (node.span for node in self._leaves if node.kind in ("name", "primed", "aim"))
         return next((span for span in names if span.start <= at <= span.end), None)
 

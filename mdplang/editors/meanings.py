@@ -29,6 +29,8 @@ def of_global(name: Node, declarations: Sequence[Node], folder: Path) -> str | N
     """Only the declarations that the name needs are translated, so faults elsewhere do not matter."""
     with suppress(Error, RecursionError):
         model = Declarations(_needed(name.value, declarations), Overrides(), Functions(), folder)
+        if model.names.is_function(name.value):
+            return "a function"
         if horizon := model.one("horizon"):
             model.start_clock(model.constant(horizon, lambda value: to_python(v.integer(value))), None)
         model.settle_all()

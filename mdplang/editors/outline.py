@@ -22,7 +22,7 @@ class Binding(NamedTuple):
 
 
 def tree_of(source: Source) -> Node | None:
-    """The syntax of the lines that can be parsed. Each stays at its place in the text."""
+    """The syntax of the lines that can be parsed. Each keeps its line and its columns."""
     lines = source.text.split("\n")
     for _ in range(MOST_REPAIRS):
         try:
@@ -35,16 +35,21 @@ def tree_of(source: Source) -> Node | None:
 
 
 def _repair(lines: list[str], at: int) -> None:
-    """Turns a faulty statement into `stop`. Where that will not do, it blanks the whole declaration."""
-    line = lines[at]
-    stop = f"{line.removesuffix(line.lstrip())}stop"
-    if line[:1].isspace() and line.rstrip() != stop:
-        lines[at] = stop.ljust(len(line))
+    """Puts a harmless statement in place of a faulty one. Where that will not do, it blanks the whole declaration."""
+    margin = _margin(lines[at])
+    following = next((line for line in lines[at + 1 :] if line.strip()[:1] not in ("", "#")), "")
+    harmless = margin + ("if true:" if len(_margin(following)) > len(margin) else "stop")
+    if margin and lines[at].rstrip() != harmless:
+        lines[at] = harmless.ljust(len(lines[at]))
         return
     starts = [number for number, each in enumerate(lines) if each[:1].strip() not in ("", "#", ")", "]", "}")]
     first = max((number for number in starts if number <= at), default=0)
     end = min((number for number in starts if number > at), default=len(lines))
     lines[first:end] = (" " * len(each) for each in lines[first:end])
+
+
+def _margin(line: str) -> str:
+    return line.removesuffix(line.lstrip())
 
 
 def names_of(declaration: Node) -> tuple[Node, ...]:

@@ -93,6 +93,16 @@ def test_an_error_comes_and_goes(editor, line_end):
     assert editor.diagnostics(MODEL.replace("\n", line_end)) == []
 
 
+def test_all_errors_come_at_once(editor):
+    found = editor.diagnostics(MODEL.replace("- stock", "- stok").replace("0.5", "half"))
+    assert [place(error) for error in found] == [(4, 18, 22), (11, 15, 19)]
+
+
+def test_a_warning(editor):
+    (warning,) = editor.diagnostics("param gamma = 0.9\n" + MODEL)
+    assert warning.severity == lsp.DiagnosticSeverity.Warning and place(warning)[0] == 0 and "gamma" in warning.message
+
+
 def test_data_files_lie_beside_the_model(editor):
     text = MODEL.replace("2 * 5", 'sum(csv("shelves.csv", "count"))')
     assert "shelves.csv" in editor.diagnostics(text)[0].message
@@ -144,7 +154,14 @@ def test_completion_in_a_half_typed_line(editor):
     found = editor.completions(MODEL.replace("reward sold / 2", "reward min(so|"))
     assert {"sold", "n", "stock", "rain", "poisson", "linspace"} <= set(found) and "horizon" not in found
     assert found["clamp"] == "clamp(x, low, high)"
-    assert not {"n", "tag"} & set(editor.completions(MODEL.replace("0.5", "|")))
+    assert not {"n", "tag", "order"} & set(editor.completions(MODEL.replace("0.5", "|")))
+
+
+def test_a_faulty_line_spoils_nothing_around_it(editor):
+    assert {"sold", "n"} <= set(editor.completions(MODEL.replace("reward sold / 2", "if so|\n        stop")))
+    text = with_cursor("+ |n").replace("    let tag", "    x\n    let tag")
+    found = editor.ask("text_document_definition", lsp.DefinitionParams(editor.document, editor.type(text)))
+    assert place(found) == (5, 13, 14)
 
 
 def test_completion_of_keywords(editor):
