@@ -237,9 +237,10 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Doubts:
-    """The warnings to give if exploring never meets an action, the goal, or any reward."""
+    """The warnings to give if exploring never meets an action, the goal, or a reward."""
 
     actions: Mapping[str, ModelWarning]
+    earnings: Sequence[tuple[Expr, ModelWarning]]  # a line of reward counts only where its condition holds
     goal: ModelWarning | None = None
     reward: ModelWarning | None = None
 

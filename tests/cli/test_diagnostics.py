@@ -86,7 +86,9 @@ def test_hints(text, hint):
     [
         ("param gamma = 0.9\nhorizon 3\n" + TOP.replace("discount 0.9\n", "") + STEP, "add the line `discount gamma`"),
         (TOP + STEP + "    if x == 11: reward 5\n", "m.mdp:7:17: warning: this reward is never earned"),
-        (TOP + STEP.replace("reward x", "if x == 3: reward 1"), "no reward is ever earned"),
+        (TOP + STEP.replace("reward x", "reward x % 2"), "no reward is ever earned"),
+        (TOP + STEP + "    if x == 3: reward 5\n", "m.mdp:7:16: warning: this reward is never earned"),
+        (TOP + STEP + "terminal when x == 7: reward 5\n", "m.mdp:7:23: warning: this reward is never earned"),
         (TOP + STEP + "action odd when x == 3: reward 1\n", "`odd` is never available"),
         (TOP + STEP + "action far when x > 10: reward 1\n", "`far` is never available"),
         ("state x: 0..10 = 0\nmaximize probability of x == 3\naction up: x' = min(x + 2, 10)\n", "cannot be reached"),

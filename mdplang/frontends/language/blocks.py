@@ -113,7 +113,7 @@ class Block:
 
     def _earning(self, node: Node) -> None:
         if self.builder.path is not FALSE:
-            self.evaluator.earned.add(node)
+            self.evaluator.earned.setdefault(node, []).append(self.builder.path)
         self.builder.reward(self._value(node.args[1], v.number), node.span, is_cost=node.args[0].value == "cost")
 
     def _track(self, node: Node) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mdplang.frontends.language.declarations import Declarations
 from mdplang.frontends.language.syntax import Node
-from mdplang.ir.expressions import FALSE
+from mdplang.ir.expressions import FALSE, TRUE, any_of
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Doubts, Program
 from mdplang.support.diagnostics import ModelWarning
@@ -32,16 +32,25 @@ def with_warnings(model: Declarations, tree: Node, goal: Node | None, program: P
         else:
             actions[action.name] = warning
             lines.append(line)
-    earnings = [earning for line in lines for earning in _earnings(model, line)]
-    for earning in (each for each in earnings if each not in model.evaluator.earned):
+    earnings = [(line, earning) for line in lines for earning in _earnings(model, line)]
+    guards = {ending.span: ending.guard.holds for ending in program.endings}
+    possible = {}
+    for line, earning in earnings:
         hint = "no run gets to this line; check the conditions above it"
-        warnings.append(ModelWarning(f"this {earning.args[0].value} is never earned", earning.span, hint))
-    doubts = Doubts(actions)
+        warning = ModelWarning(f"this {earning.args[0].value} is never earned", earning.span, hint)
+        if paths := model.evaluator.earned.get(earning):
+            possible[earning] = (
+                any_of(paths) & (guards[line.args[0].span] if line.kind == "terminal" else TRUE),
+                warning,
+            )
+        else:
+            warnings.append(warning)
+    doubts = Doubts(actions, list(possible.values()))
     if goal:
         hint = "it holds in no state that the start leads to"
         doubts = replace(doubts, goal=ModelWarning("this goal cannot be reached", goal.span, hint))
-    if (possible := [each for each in earnings if each in model.evaluator.earned]) and not program.objective.track:
-        first, hint = possible[0], "every step that a run can take earns 0"
+    if possible and not program.objective.track:
+        first, hint = next(iter(possible)), "every step that a run can take earns 0"
         if any(node.kind == "name" or node.value for node in first.args[1].walk()):  # `reward 0` is meant
             doubts = replace(doubts, reward=ModelWarning(f"no {first.args[0].value} is ever earned", first.span, hint))
     warnings.sort(key=lambda warning: warning.span.start if warning.span else 0)

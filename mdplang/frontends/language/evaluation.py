@@ -78,7 +78,7 @@ class Evaluator:
         self.budget, self.rounding = Budget(), Rounding()
         self._known: dict[tuple, tuple[Value, Sequence[Check]]] = {}
         self._depth = 0
-        self.earned: set[Node] = set()  # the `reward` and `cost` statements that no constant rules out
+        self.earned: dict[Node, list[Expr]] = {}  # the paths to each `reward` or `cost` that no constant rules out
 
     def here(self, node: Node, scope: Scope) -> Here:
         return Here(scope.builder, node.span, self.budget, self.rounding)
