@@ -35,7 +35,9 @@ def _warn(found: Iterable[ModelWarning]) -> None:
 
 
 def _confirmed(doubts: Doubts, compiled: CompiledModel) -> Iterator[ModelWarning]:
-    process, unseen = compiled.process, dict(doubts.actions)
+    process = compiled.process
+    chooses = any((labels != ENDED).any() for labels in _batches(compiled.label))
+    unseen = dict(doubts.actions) if chooses else {}  # where no run chooses, no action's condition is to blame
     for labels in _batches(compiled.label):
         if not unseen:
             break
