@@ -35,13 +35,15 @@ from mdplang.generated.loops.regions import Region
 from mdplang.generated.ranks import current_ranks
 from mdplang.generated.reached import Coding, Reached
 from mdplang.ir.program import Program
-from mdplang.solvers.horizon import Amounts, HorizonOperator
+from mdplang.solvers.horizon import Amounts, HorizonOperator, Stride
 from mdplang.solvers.operator import Change
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, overflow
 from mdplang.support.native.machine import ALWAYS_AVAILABLE, available_memory
 
 LONG_HORIZON = 20_000  # from here it pays to test whether the values have become steady
 LARGE_TABLE = 1 << 22  # slots
+SHORTEST_STRIDE = 8  # steps
+STRIDE_CYCLES = 4e9  # so that Ctrl-C is heard
 NEAR_OVERFLOW = 1e290
 
 
@@ -183,6 +185,20 @@ class GeneratedOperator(HorizonOperator):
 
     def policy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
         return self._sweep("policy", values, out, policy, self.reached.region_at(time), time)
+
+    def stride(
+        self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, time: int, most: int, signs: bool
+    ) -> Stride | None:
+        """Only the last sweep keeps its choices, which with few of them is a good part of the work."""
+        steps = min(most, int(STRIDE_CYCLES / self.plan.cycles)) // 2 * 2  # even, so as to end in `values`
+        if signs or self.stationary or not self.plan.has_few_choices or steps < SHORTEST_STRIDE:
+            return None
+        largest = 0.0
+        for step in reversed(range(time - steps, time)):
+            kind: Kind = "greedy" if step == time - steps else "values"
+            largest = max(largest, self._sweep(kind, values, spare, policy, self.reached.region_at(step), step).largest)
+            values, spare = spare, values
+        return Stride(steps, largest, False)
 
     def final_values(self, shift: float = 0.0) -> np.ndarray:
         values = self.zeros()

@@ -131,13 +131,20 @@ class Reached:
         wanted, masks = min(step + 1, len(self._counts)), self._masks
         for level in range(*sorted((wanted, self._steps_in_masks))):  # each step's states go in, or come out
             region = self.reach.firsts[level]
-            masks[self.everything.words.searchsorted(region.words)] ^= region.masks
+            masks[self._places.take(region.words)] ^= region.masks
         self._steps_in_masks = wanted
         return Region(self.everything.words, masks)
 
     @cached_property
     def _masks(self) -> np.ndarray:
         return self.everything.masks.copy()
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Where each word of the table is in `everything`."""
+        places = np.zeros(self.layout.words, np.intp)
+        places[self.everything.words] = np.arange(len(self.everything.words))
+        return places
 
     def successors_first(self) -> Iterator[Region]:
         """With no cycles: the states by the last step that reaches them, from the latest."""

@@ -11,6 +11,8 @@ import numpy as np
 from mdplang.ir.program import Program
 from mdplang.solvers.search.warm import Guess
 
+UNEXPLORED = ("policies", "vocabulary", "parameters", "warnings", "doubts")  # the fields that exploring never reads
+
 
 @dataclass
 class Latest:
@@ -27,9 +29,7 @@ def explore_alike(first: Program | None, second: Program | None) -> bool:
     if first is None or second is None:
         return False
     objective = replace(second.objective, discount=first.objective.discount)
-    second = replace(
-        second, objective=objective, policies=first.policies, vocabulary=first.vocabulary, parameters=first.parameters
-    )
+    second = replace(second, objective=objective, **{name: getattr(first, name) for name in UNEXPLORED})
     return _are_same(first.actions, second.actions) and _are_same(first, second)  # most differ in their actions
 
 

@@ -27,7 +27,7 @@ from mdplang.generated.loops.vectors import VectorFunction
 from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, apply, constant, symbol
 from mdplang.solvers.proofs.rounding import TIE
 
-Kind = Literal["greedy", "policy", "final"]
+Kind = Literal["greedy", "values", "policy", "final"]  # "values" is greedy, but keeps no choices
 
 NONE_YET = 2**31 - 1  # in place of a choice
 NOTHING = constant(-0.0)  # adding it changes no number, so the optimiser drops the addition
@@ -41,7 +41,9 @@ def policy_type(plan: Plan) -> np.dtype:
 class Best:
     """In each lane, the first choice so far that is best as far as rounding can tell."""
 
-    def __init__(self, code: VectorFunction, unset: float) -> None:
+    def __init__(self, code: VectorFunction, unset: float, wanted: str | None = None) -> None:
+        """Lanes outside the mask `wanted` are never read, so they may take any choice."""
+        self._wanted = wanted
         self.code, self._reals, self._ints = code, code.vector("double"), code.vector("i32")
         self._value = code.cell(self._reals, code.wide(constant(unset)))
         self._bar = code.cell(self._reals, code.wide(constant(math.nan)))  # which a later choice must pass
@@ -62,7 +64,8 @@ class Best:
     def offer(self, worth: Reals, choice: str) -> None:
         code = self.code
         bar = Reals(code, code.load(self._reals, self._bar))
-        better = code.active(worth.test("ugt", bar))
+        better = worth.test("ugt", bar)
+        better = better if code.mask == self._wanted else code.active(better)
         code.store(self._reals, worth.where(better, self.value).name, self._value)
         code.store(self._reals, worth.call("fabs").call("fmuladd", TIE, worth).where(better, bar).name, self._bar)
         code.store(self._ints, code.choose(better, "i32", choice, self.choice), self._choice)
@@ -87,7 +90,7 @@ class Backup(Nest):
         with code.across(None, 1 if singly else layout.width, "0", "0"):
             report = _Report(self, with_changes=plan.model.time is None and not plan.is_ordered)
             with self.each_vector(layout, singly) as slot:
-                best = Best(code, math.nan)
+                best = Best(code, math.nan, wanted=code.mask)
                 with ExitStack() as blocks:
                     for segment in self.endings([*plan.endings, *[plan.final] * (kind == "final")], blocks):
                         self._offer(best, segment, ZERO)
@@ -313,22 +316,22 @@ class _Report:
         self.note_size(value)
         if self.with_changes:
             change = value - Reals(self.code, self.code.load_lanes("double", self.nest.word(nests.VALUES, "ptr"), slot))
-            self._keep(nests.LOWEST, "olt", change, self.code.mask)
-            self._keep(nests.HIGHEST, "ogt", change, self.code.mask)
+            self._keep(nests.LOWEST, "olt", change)
+            self._keep(nests.HIGHEST, "ogt", change)
 
     def note_size(self, value: Reals) -> None:
         size = value.call("fabs")
-        self._keep(nests.LARGEST, "ogt", size, self.code.active(size.test("olt", math.inf)))
+        self._keep(nests.LARGEST, "ogt", size.where(size.test("olt", math.inf), 0.0))
 
     def note_switches(self, differs: str) -> None:
         bits = self.code.bits(self.code.active(differs))
         self.code.increase("i64", self._switched, self.code.call("i64", "llvm.ctpop.i64", ("i64", bits)))
 
-    def _keep(self, word: int, relation: str, value: Reals, mask: str) -> None:
+    def _keep(self, word: int, relation: str, value: Reals) -> None:
         code, vector = self.code, self.code.vector("double")
         kept = Reals(code, code.load(vector, self._cells[word]))
-        beyond = code.compute(f"and {code.vector('i1')} {mask}, {value.test(relation, kept)}")
-        code.store(vector, value.where(beyond, kept).name, self._cells[word])
+        extreme = value.where(value.test(relation, kept), kept)
+        code.store(vector, extreme.where(code.mask, kept).name, self._cells[word])
         self._used[word] = relation
 
     def finish(self) -> None:

@@ -60,7 +60,7 @@ class Machine:
     def point(self, word: int, array: np.ndarray) -> None:
         """Gives all threads the address of an array, or of their own row of it. The caller keeps it alive."""
         own = array.strides[0] * np.arange(self.threads) if array.ndim == 2 else 0
-        self.frames[:, word] = array.ctypes.data + own
+        self.frames[:, word] = array.__array_interface__["data"][0] + own
 
     def set_table(self, site: Site, table: np.ndarray) -> None:
         self.point(nests.TABLES + 2 * site.number, table)
