@@ -18,6 +18,7 @@ from mdplang.solvers.proofs.components import ALL_ROWS, Order, decomposed
 from mdplang.solvers.proofs.rounding import TINY
 from mdplang.solvers.search import relaxation
 from mdplang.solvers.search.carriers import carriers_last
+from mdplang.solvers.search.krylov import quick_totals
 from mdplang.solvers.search.relaxation import DIRECT, FIRST_DROP, Equations, Workspace
 from mdplang.support.native import require_memory
 
@@ -34,6 +35,7 @@ FAILURES = 3  # solves that fail or gain nothing, after which a batch is given u
 IDLE_ROUNDS = 50  # and the root of its size: rounds in which a batch must halve its changes
 IDLE_DIRECT_ROUNDS = 25  # on a cheap model with direct solves, where long numbers then do better
 MOST_SWEEPS_PER_SOLVE = 600
+MIXING = 5  # weights for each state that are too large to drop: such a chain is dear to eliminate, and may mix quickly
 
 
 class ComponentSolver(Solver):
@@ -50,6 +52,12 @@ class ComponentSolver(Solver):
     @cached_property
     def batches(self) -> list[Order]:
         return self.order.batches(BATCH_NODES)
+
+    @cached_property
+    def _may_mix(self) -> bool:
+        if not self._is_chain or self.discount < 1 or self.cheap:
+            return False
+        return bool(np.count_nonzero(self.graph.probability > FIRST_DROP) >= MIXING * self.states)
 
     @property
     def sweeps_per_solve(self) -> float:
@@ -83,6 +91,8 @@ class ComponentSolver(Solver):
         self, values: np.ndarray, policy: np.ndarray, relative: float, absolute: np.ndarray | float, cold: bool = False
     ) -> bool:
         """A batch that fails starts again with direct solves, which later ones keep."""
+        if self._may_mix and self._converges_at_once(values, relative, absolute):
+            return True
         equations = self._equations(values, policy, relative, absolute)
         converged, sign = True, _sign(equations)
         self._counted = 0
@@ -96,6 +106,16 @@ class ComponentSolver(Solver):
                 return False
             converged &= excess <= 1
         return converged
+
+    def _converges_at_once(self, values: np.ndarray, relative: float, absolute: np.ndarray | float) -> bool:
+        """Tries all of a chain's states together. If that is slow, it is not tried again."""
+        fixed = np.zeros(self.states, bool) if self.fixed is None else self.by_state(self.fixed)
+        slack = self.by_state(np.atleast_1d(absolute))
+        self._may_mix = self.budget.spend() and quick_totals(
+            self, fixed, self.by_state(values), relative, slack, self.budget
+        )
+        self.fill_chance_nodes(values)
+        return self._may_mix
 
     def _settle(self, equations: Equations, batch: Order, cold: bool, sign: float) -> float:
         """Policy iteration on one batch. Returns the last change over what is allowed."""
