@@ -19,7 +19,8 @@ from mdplang.solvers.proofs.rounding import EPSILON, TIE, TINY
 from mdplang.solvers.search.elimination import Matrix, Vectors, bicgstab, factor, substitute
 from mdplang.support.native import in_parallel, kernel, roomy
 
-TURN = 7  # values mostly flow back towards the start; one sweep in this many goes the other way
+SKIMS = 4  # between two full sweeps
+BURST_COST = 2.5  # of those skims and a full sweep, in full sweeps
 DROWNING = 1e6  # a value that shrinks by this factor in one step has lost too many digits
 EXACT_NODES = 150  # components with up to this many carriers are eliminated in full
 FIRST_DROP = 0.01  # weights up to this are left out of an elimination, until that proves too crude
@@ -105,40 +106,73 @@ def improve(equations: Equations, node: int) -> tuple[float, float, bool]:
 
 
 @kernel
+def skim(equations: Equations, nodes: np.ndarray, turned: bool) -> None:
+    """A sweep that only moves the values. Keeping no policy and measuring nothing makes it three times as fast."""
+    graph, values = equations.graph, equations.values
+    for step in range(len(nodes)):
+        node = nodes[len(nodes) - 1 - step if turned else step]
+        best = -math.inf
+        for row in range(graph.first_row[node], graph.first_row[node + 1]):
+            worth, loops = 0.0, False
+            for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
+                worth += graph.probability[entry] * values[graph.target[entry]]
+                loops |= graph.target[entry] == node
+            if loops:
+                worth = values[node] + residual(equations, node, row)[0]
+            elif node < len(equations.policy):
+                worth = equations.reward[row] + equations.discount * worth
+            best = worth if worth > best else best
+        values[node] = best
+
+
+def _sweep(equations: Equations, nodes: np.ndarray) -> tuple[float, int]:
+    """Improves each node. Returns the worst change over what is allowed, and how many choices changed."""
+    excess, switched = 0.0, 0
+    for node in nodes:
+        is_drowned = True
+        while is_drowned:  # a step from a far larger value keeps few digits of the new one, so it is repeated
+            value = abs(equations.values[node])
+            change, allowed, switches = improve(equations, node)
+            switched += switches
+            if change > excess * allowed:
+                excess = max(excess, change / allowed)
+            is_drowned = value > DROWNING * abs(equations.values[node])
+    return excess, switched
+
+
+@kernel
 def relax(equations: Equations, order: Order, phase: int, least: int, most: int) -> tuple[float, int]:
-    """Gauss-Seidel sweeps: up to `most` on each component while they look like finishing it soon, and up to `least`
-    while they change choices. Returns the worst last change over what is allowed, and how many choices changed."""
+    """Gauss-Seidel on each component, in *bursts*: a few skims, except in the first, and then a full sweep. It makes up
+    to `most` while they look like finishing soon, and up to `least` while they change choices.
+    Returns the worst last change over what is allowed, and how many choices changed."""
     worst, switched = 0.0, 0
     for component in range(len(order.first) - 1):
-        first, last = order.first[component], order.first[component + 1]
-        excess = before = math.inf
-        for sweep in range(most):
-            earlier, before, excess = before, excess, 0.0
-            old, switched_before = equations.values[order.nodes[first]], switched
-            turned = (phase + sweep + 1) % TURN == 0
-            for step in range(first, last):
-                node = order.nodes[first + last - 1 - step if turned else step]
-                is_drowned = True
-                while is_drowned:  # a step from a far larger value keeps few digits of the new one, so it is repeated
-                    value = abs(equations.values[node])
-                    change, allowed, switches = improve(equations, node)
-                    switched += switches
-                    if change > excess * allowed:
-                        excess = max(excess, change / allowed)
-                    is_drowned = value > DROWNING * abs(equations.values[node])
-            if last - first == 1 and abs(old) <= 2 * abs(equations.values[order.nodes[first]]):
+        nodes = order.nodes[order.first[component] : order.first[component + 1]]
+        excess = math.inf
+        for burst in range(most):
+            for number in range(SKIMS if burst and len(nodes) > 1 else 0):
+                skim(equations, nodes, _is_turned(phase + burst, number))
+            before, old = excess, equations.values[nodes[0]]
+            excess, switches = _sweep(equations, nodes)
+            switched += switches
+            if len(nodes) == 1 and abs(old) <= 2 * abs(equations.values[nodes[0]]):
                 excess = 0.0  # one step solves a lone node, unless the old value drowns the new
-            if equations.stop[0] or not _goes_on(excess, earlier, sweep + 1 < least and switched > switched_before):
+            if equations.stop[0] or not _goes_on(excess, before, burst < least and switches > 0):
                 break
         worst = max(worst, excess)
     return worst, switched
 
 
-def _goes_on(excess: float, earlier: float, is_choosing: bool) -> bool:
-    """Whether choices still change, or twelve more sweeps should finish. `earlier` is the excess two sweeps before."""
+def _is_turned(burst: int, number: int) -> bool:
+    """Values mostly flow back towards the start, so only the first skim of every other burst goes the other way."""
+    return number == 0 and burst % 2 == 0
+
+
+def _goes_on(excess: float, before: float, is_choosing: bool) -> bool:
+    """Whether choices still change, or six more bursts like the last should finish."""
     if excess <= 1:
         return False
-    rate = min(excess / earlier, 1.0)
+    rate = min(excess / before, 1.0)
     return is_choosing or not excess * (rate * rate) * (rate * rate) * (rate * rate) > 1
 
 
@@ -148,24 +182,24 @@ def relax_in_halves(
     """`relax` for one large component. Each half is swept on its own copy of the values, so the two can overlap and
     give the same result if they do not."""
     views = [equations, equations._replace(values=equations.values.copy())]
-    halves = [Order.single(nodes) for nodes in np.array_split(order.nodes, 2)]
+    halves = np.array_split(order.nodes, 2)
 
     def both(work: Callable[[int], Any]) -> list:
         return in_parallel(work, [0, 1]) if threads > 1 else [work(0), work(1)]
 
-    def relax_half(half: int) -> tuple[float, int]:
-        return relax(views[half], halves[half], phase + sweep, 1, 1)
+    def sweep(work: Callable[..., Any], parts: list, *arguments: Any) -> list:
+        found = both(lambda half: work(views[half], parts[half], *arguments))
+        both(lambda half: _copy(halves[half], views[half].values, views[1 - half].values))
+        return found
 
-    excess, before, switched = math.inf, math.inf, 0
-    for sweep in range(most):
-        found = both(relax_half)
-        both(lambda half: _copy(halves[half].nodes, views[half].values, views[1 - half].values))
-        earlier = before
-        before = excess
-        excess = max(found)[0]
-        switches = found[0][1] + found[1][1]
-        switched += switches
-        if equations.stop[0] or not _goes_on(excess, earlier, sweep + 1 < least and switches > 0):
+    excess, switched = math.inf, 0
+    for burst in range(most):
+        for number in range(SKIMS if burst else 0):
+            sweep(skim, halves, _is_turned(phase + burst, number))
+        excesses, switches = zip(*sweep(relax, [*map(Order.single, halves)], 0, 1, 1), strict=True)
+        before, excess = excess, max(excesses)
+        switched += sum(switches)
+        if equations.stop[0] or not _goes_on(excess, before, burst < least and any(switches)):
             break
     return excess, switched
 

@@ -19,7 +19,7 @@ from mdplang.solvers.proofs.rounding import TINY
 from mdplang.solvers.search import relaxation
 from mdplang.solvers.search.carriers import carriers_last
 from mdplang.solvers.search.krylov import quick_totals
-from mdplang.solvers.search.relaxation import DIRECT, FIRST_DROP, Equations, Workspace
+from mdplang.solvers.search.relaxation import BURST_COST, DIRECT, FIRST_DROP, Equations, Workspace
 from mdplang.support.native import require_memory
 
 BATCH_NODES = 1 << 14  # small components are solved together, in batches that fit in the processor's cache
@@ -174,10 +174,10 @@ class ComponentSolver(Solver):
 
     def _relax(self, equations: Equations, batch: Order, phase: int) -> tuple[float, int]:
         """Gauss-Seidel sweeps. The more steps the last solve took, the more are spent on choosing the next policy."""
-        least, most = int(self._steps), 8 if self.small else 60
+        least, most = int(self._steps / BURST_COST), 3 if self.small else 24
         if self._is_dominant(batch) and len(batch.nodes) > HALVED_NODES:
             if int(batch.nodes[0]) not in self._whole:  # the search that would follow runs on one thread
-                least = max(least, 2 * SEARCH_STEPS)
+                least = max(least, int(2 * SEARCH_STEPS / BURST_COST))
             return relaxation.relax_in_halves(equations, batch, phase, least, most, self.budget.threads)
         return relaxation.relax(equations, batch, phase, least, most)
 
