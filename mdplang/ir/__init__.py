@@ -5,6 +5,7 @@
 - `interpreter`: their values, computed in Python.
 - `program`: actions, steps, draws and checks over those expressions.
 - `builder`: how a front end records a step's effects, faults included.
+- `templates`: a program whose real parameters can be filled in without translating it again.
 - `overrides`: what a user changes in a model from outside it.
 - `objectives`: the one reader and checker of objectives.
 - `printing`: a program as text.

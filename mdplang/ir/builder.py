@@ -14,6 +14,7 @@ from dataclasses import replace
 from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, all_of, any_of, apply, clamp, convert, select, symbol
 from mdplang.ir.operations import INT, REAL, SMALLEST
 from mdplang.ir.program import Check, Draw, Drawn, Guard, Scalar, Shown, Step, scalars
+from mdplang.ir.templates import Open
 from mdplang.support.diagnostics import LimitError, Span
 
 MOST_OUTCOMES = 10_000_000  # of one draw
@@ -21,6 +22,7 @@ MOST_DRAWS = 500  # one after another, in one block
 ROUNDING = 1e-9  # how far a probability, or a sum of them, may be off
 
 _NAMES = {"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"}
+_PLUS, _MINUS = convert(1.0), convert(-1.0)
 _OVERFLOW_HINT = "integers have 64 bits; multiply by 1.0 first to compute with reals"
 
 
@@ -131,10 +133,11 @@ class Builder:
 
     def total_probability(self, total: Expr, span: Span | None) -> Expr:
         """Checks the sum of a distribution's probabilities, and returns what to divide them by."""
-        off = apply("not", apply("le", apply("abs", apply("sub", total, 1.0)), ROUNDING))
+        error = apply("abs", total - 1.0)
+        off = apply("not", apply("le", error, ROUNDING))
         hint = "they must sum to 1; write a fraction such as 1/3 in place of a rounded decimal"
         self.check(off, span, "these probabilities sum to {0}", total, hint=hint)
-        return convert(1.0) if total.is_constant and abs(total.data - 1) < 1e-15 else total
+        return convert(1.0) if total.is_number and apply("lt", error, 1e-15) is TRUE else total
 
     def probability(self, chance: Expr, span: Span | None) -> Expr:
         """Checks that a number is a probability, and returns it within 0 and 1."""
@@ -232,13 +235,13 @@ def _distinct(checks: list[Check]) -> tuple[Check, ...]:
 def _terms(amount: Expr, most: int = 256) -> list[Expr]:
     """Reals that add up to the amount. A sum is split only where it reads a draw."""
     terms: list[Expr] = []
-    pending = [(convert(amount, REAL), 1.0)]
+    pending = [(convert(amount, REAL), _PLUS)]
     while pending:
         expr, factor = pending.pop()
         parts = _parts(expr) if len(terms) + len(pending) < most and _draws_in(expr) else None
         if parts:
             pending += [(part, factor * scale) for part, scale in reversed(parts)]
-        elif not (expr.is_constant and expr.data == 0):
+        elif not (expr.is_number and apply("eq", expr, 0) is TRUE):
             terms.append(apply("mul", convert(expr, REAL), factor))
     return terms
 
@@ -248,14 +251,18 @@ def _draws_in(expr: Expr) -> bool:
     return any(name.data.startswith("draw#") or name.data.endswith("'") for name in expr.symbols)
 
 
-def _parts(expr: Expr) -> list[tuple[Expr, float]] | None:
+def _parts(expr: Expr) -> list[tuple[Expr, Expr]] | None:
     """Splits a sum, a difference or a constant multiple into its parts, each with its factor."""
+    if isinstance(expr, Open) and expr.present.op != expr.op:  # it folds to something else, such as a look-up
+        return None
     a, b = (*expr.args, expr, expr)[:2]
     if expr.op in ("add", "sub"):
-        return [(a, 1.0), (b, 1.0 if expr.op == "add" else -1.0)]
+        return [(a, _PLUS), (b, _PLUS if expr.op == "add" else _MINUS)]
     if expr.op == "real":
-        return [(a, 1.0)]
+        return [(a, _PLUS)]
     for part, factor in ((a, b), (b, a)):
-        if expr.op == "mul" and factor.is_constant and 1e-100 < abs(factor.data) < 1e100:
-            return [(part, float(factor.data))]
+        if expr.op == "mul" and factor.is_number:
+            size = apply("abs", convert(factor, REAL))
+            if apply("lt", 1e-100, size) & apply("lt", size, 1e100) is TRUE:
+                return [(part, convert(factor, REAL))]
     return None

@@ -71,9 +71,15 @@ class Expr:
     low: Any
     high: Any
     symbols: frozenset[Expr]  # the free ones; the set's order varies between runs, so no result may depend on it
+    recording: Any = None  # of an expression that reads the open parameters of a template
 
     @property
     def is_constant(self) -> bool:
+        return self.op == "constant"
+
+    @property
+    def is_number(self) -> bool:
+        """Whether it is a constant, for code that does not go on to read `data`. Only this suits `templates`."""
         return self.op == "constant"
 
     __add__, __sub__, __mul__, __truediv__ = (_operator(op) for op in ("add", "sub", "mul", "div"))
@@ -98,6 +104,8 @@ def _make(op: str, args: tuple[Expr, ...], data: Any, kind: Type, bounds: Range 
         expr.op, expr.args, expr.data, expr.type, expr.low, expr.high = op, args, data, kind, low, high
         symbols = frozenset([expr]) if op == "symbol" else _NO_SYMBOLS
         for arg in args:
+            if arg.recording:
+                return arg.recording.make(op, args, data, kind)
             if not arg.symbols <= symbols:
                 symbols = arg.symbols if symbols <= arg.symbols else symbols | arg.symbols
         expr.symbols = symbols - {args[0]} if op == "reduce" else symbols
@@ -218,7 +226,7 @@ def _simplified(op: str, a: Expr, b: Expr | None = None) -> Expr | None:
             return a
         case "add" if _is(a, 0):
             return b
-        case "add" if a.is_constant:  # constants go last, where the rule above finds them
+        case "add" if a.is_number and not b.is_number:  # constants go last, where the rule above finds them
             return apply(op, b, a)
         case "sub" if a.type is INT and a.op in ("add", "sub") and a.args[0] is b:
             return apply(a.op, 0, a.args[1])
@@ -235,7 +243,7 @@ def _simplified(op: str, a: Expr, b: Expr | None = None) -> Expr | None:
             return smaller if op == "min" else larger
         case "eq" if a.op == "int" and b.is_constant and b.data in (0, 1):
             return a.args[0] if b.data else apply("not", a.args[0])
-        case "lt" | "le" if a.low != -math.inf and b.is_constant and b.data == math.inf:
+        case "lt" | "le" if a.low != -math.inf and b.op == "constant" and b.data == math.inf:
             return TRUE
         case "eq" | "le" | "lt" if a is b and a.low != -math.inf:
             return constant(op != "lt")
@@ -301,9 +309,9 @@ def pick(index: Expr, items: Sequence[Expr | bool | int | float]) -> Expr:
     exprs = _unify(items)[: index.high + 1]
     if index.is_constant or all(item is exprs[-1] for item in exprs):
         return exprs[-1]
-    if all(item.is_constant for item in exprs):
+    if all(item.op == "constant" for item in exprs):
         return lookup(table(item.data for item in exprs), index)
-    if len(exprs) == 2:
+    if len(exprs) == 2 and not all(item.is_number for item in exprs):
         return select(apply("eq", index, 0), *exprs)
     bounds = min(item.low for item in exprs), max(item.high for item in exprs)
     return _make("pick", (index, *exprs), None, exprs[0].type, bounds)
@@ -318,7 +326,7 @@ def rank(ascending: Table, value: Expr) -> Expr:
     def count(x: Any) -> int:
         return bisect.bisect_right(ascending.values, x)
 
-    if value.is_constant:
+    if value.op == "constant":
         return constant(count(value.data))
     bounds = count(value.low), count(value.high)
     return _tabulated(count, [value]) or _make("rank", (value,), ascending, INT, bounds)
@@ -338,7 +346,7 @@ def reduce(op: str, counter: Expr, count: Expr, initial: Expr | bool | int | flo
     elif op in ("add", "mul"):
         bounds = None
     loop = _make("reduce", (counter, count, first, term), op, term.type, bounds)
-    return loop if loop.symbols else constant(evaluate(loop, {}))
+    return loop if loop.symbols or loop.recording else constant(evaluate(loop, {}))
 
 
 def all_of(conditions: Iterable[Expr]) -> Expr:
@@ -361,20 +369,21 @@ def substitute(roots: Iterable[Expr], replacements: dict[Expr, Expr]) -> list[Ex
     for expr in postorder(roots, lambda expr: () if expr in replacements else expr.args):
         if expr not in replacements:
             args = tuple(replacements[arg] for arg in expr.args)
-            replacements[expr] = expr if args == expr.args else _rebuilt(expr, args)
+            replacements[expr] = expr if args == expr.args else made_of(expr.op, args, expr.data)
     return [replacements[root] for root in roots]
 
 
-def _rebuilt(expr: Expr, args: tuple[Expr, ...]) -> Expr:
-    match expr.op:
+def made_of(op: str, args: tuple[Expr, ...], data: Any) -> Expr:
+    """The expression with these parts, folded."""
+    match op:
         case "select":
             return select(*args)
         case "lookup":
-            return lookup(expr.data, *args)
+            return lookup(data, *args)
         case "pick":
             return pick(args[0], args[1:])
         case "rank":
-            return rank(expr.data, *args)
+            return rank(data, *args)
         case "reduce":
-            return reduce(expr.data, *args)
-    return apply(expr.op, *args)
+            return reduce(data, *args)
+    return apply(op, *args)

@@ -24,7 +24,7 @@ from mdplang.pipeline import doubts, engines, reading
 from mdplang.pipeline.origins import Origin
 from mdplang.pipeline.protection import copied, read_only
 from mdplang.pipeline.reading import Reading
-from mdplang.pipeline.relatives import Latest, explore_alike
+from mdplang.pipeline.relatives import Latest, Reader, explore_alike
 from mdplang.solvers.result import Settings
 from mdplang.solvers.search.warm import Guess
 from mdplang.support import progress
@@ -71,9 +71,9 @@ class _Shared:
 class BaseModel:
     """What every feature needs of a model. Users get `Model`, which adds a method for each feature."""
 
-    def __init__(self, origin: Origin, overrides: Overrides) -> None:
-        self.overrides = overrides
-        self.origin, self._reading = origin.read(overrides)
+    def __init__(self, origin: Origin, overrides: Overrides, reader: Reader | None = None) -> None:
+        self.overrides, self._reader = overrides, reader or Reader()
+        self.origin, self._reading = self._reader.read(origin, overrides)
         content = self._reading.content
         self._compiled = {"auto": content, "stored": content} if isinstance(content, CompiledModel) else {}  # by engine
         self._shared = _Shared()
@@ -230,7 +230,7 @@ class BaseModel:
         If only the question or a policy changes, the two models share an exploration wherever it covers both.
         The new one's solver begins at the latest optimum that this model or its relatives found.
         """
-        other = type(self)(self.origin, self._with(Overrides(copied(params))))
+        other = type(self)(self.origin, self._with(Overrides(copied(params))), self._reader)
         if params.keys() <= QUESTION_OPTIONS - self.parameters.keys():
             other._shared = self._shared
         else:

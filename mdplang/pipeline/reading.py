@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -35,6 +35,8 @@ class Reading:
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     language: str | None = None  # of `source`
+    settable: frozenset[str] = frozenset()  # the parameters that were given, and that only `.mdp` text reads
+    translate: Callable[[Mapping[str, Any]], Program] | None = None  # that text, with other values for some of those
 
 
 @runtime_checkable
@@ -65,17 +67,21 @@ def read_text(source: Source, folder: Path, overrides: Overrides) -> Reading:
     if suffix in PRISM_SUFFIXES:
         from mdplang.frontends import prism
 
-        program, inputs = prism.translate(source, settled), [Path(settled.properties)] if settled.properties else []
-    elif suffix == MDP:
-        from mdplang.frontends import language
-
-        program = language.translate(source, settled, Functions(), folder)
-        inputs = [folder / file for file in program.data_files]
-    else:
+        program = replace(prism.translate(source, settled), all_states=bool(settled.all_states))
+        inputs: tuple[Path, ...] = (Path(settled.properties),) if settled.properties else ()
+        return Reading(source.name, program, source, inputs, program.description, program.parameters, "prism")
+    if suffix != MDP:
         raise UsageError(f"the format `{suffix[1:]}` is read only from a file")
-    program = replace(program, all_states=bool(settled.all_states))
-    written_in = "mdp" if suffix == MDP else "prism"
-    return Reading(source.name, program, source, tuple(inputs), program.description, program.parameters, written_in)
+    from mdplang.frontends import language
+
+    def translate(changed: Mapping[str, Any]) -> Program:
+        given = replace(settled, parameters={**settled.parameters, **changed})
+        return replace(language.translate(source, given, Functions(), folder), all_states=bool(settled.all_states))
+
+    program = translate({})
+    inputs = tuple(folder / file for file in program.data_files)
+    reading = Reading(source.name, program, source, inputs, program.description, program.parameters, "mdp")
+    return replace(reading, settable=frozenset(settled.parameters), translate=translate)
 
 
 def read_file(path: Path, overrides: Overrides) -> Reading:
@@ -109,7 +115,7 @@ def _read_in(suffix: str, path: Path, overrides: Overrides) -> Reading:
     if isinstance(made, CompiledModel):
         return Reading(str(path), _validated(made, offer), inputs=inputs)
     reading = _read_made(made, str(path), path.parent, overrides, offer)
-    return replace(reading, inputs=(*inputs, *reading.inputs))
+    return replace(reading, inputs=(*inputs, *reading.inputs), settable=frozenset())  # the plugin saw them too
 
 
 def _chosen_format(path: Path, overrides: Overrides) -> tuple[str | None, Overrides]:

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, is_dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import Enum
-from typing import Any
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mdplang.ir.expressions import Expr
+from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
+from mdplang.pipeline.origins import Origin
+from mdplang.pipeline.reading import Reading
 from mdplang.solvers.search.warm import Guess
+from mdplang.support.diagnostics import Error, ModelWarning
+from mdplang.support.files import reading_from
+
+if TYPE_CHECKING:
+    from mdplang.ir.templates import Template
 
 UNEXPLORED = ("policies", "vocabulary", "parameters", "warnings", "doubts")  # the fields that exploring never reads
 
@@ -24,13 +35,103 @@ class Latest:
         return Latest, ()
 
 
+@dataclass
+class Reader:
+    """Reads a model and its relatives. Once it sees that only reals change, it fills in a template instead."""
+
+    _pattern: _Pattern | None = None
+    _last: Mapping[str, Any] = field(default_factory=dict)  # the parameters of the last reading
+    _varied: set[str] = field(default_factory=set)  # the reals that have changed
+    _in_full: int = 0  # readings since the template last applied
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, ()
+
+    def read(self, origin: Origin, overrides: Overrides) -> tuple[Origin, Reading]:
+        last, self._last = self._last, overrides.parameters
+        if (pattern := self._pattern) and (reading := pattern.filled(origin, overrides)):
+            self._in_full = 0
+            return pattern.origin, reading
+        later, reading = origin.read(overrides)
+        reals = {name: value for name, value in overrides.parameters.items() if isinstance(value, float)}
+        changed = {name for name, value in reals.items() if name in last and not _are_same(last[name], value)}
+        self._varied = (self._varied | changed) & reals.keys()
+        self._in_full += 1
+        # A template costs two readings, and may fail or never apply. So each try waits twice as long as the last.
+        if self._varied and self._in_full > 2 and self._in_full.bit_count() == 1:
+            self._pattern = _pattern_of(origin, later, overrides, reading, self._varied)
+            self._varied = self._varied if self._pattern else set()
+        return later, reading
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    """A template, with the reading that it was made from."""
+
+    template: Template
+    names: frozenset[str]  # of the open parameters
+    parent: Origin  # as it was before that reading
+    origin: Origin
+    overrides: Overrides
+    reading: Reading
+
+    def filled(self, origin: Origin, overrides: Overrides) -> Reading | None:
+        reals = {name: overrides.parameters.get(name) for name in self.names}
+        if origin not in (self.parent, self.origin) or not all(isinstance(each, float) for each in reals.values()):
+            return None
+        if not _are_same(
+            vars(overrides), vars(self.overrides) | {"parameters": {**self.overrides.parameters, **reals}}
+        ):
+            return None
+        if (program := self.template.filled(reals)) is None:
+            return None
+        shown = {name: value.data if isinstance(value, Expr) else value for name, value in program.parameters.items()}
+        vocabulary = _Later(cache(partial(_translated, self.origin, self.reading, reals)))
+        program = replace(program, parameters=shown, vocabulary=vocabulary)
+        return replace(self.reading, content=program, parameters={**self.reading.parameters, **shown})
+
+
+class _Later:
+    """The `Vocabulary` of a program that is translated only if it is needed."""
+
+    def __init__(self, program: Callable[[], Program]) -> None:
+        self._program = program
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._program().vocabulary, name)
+
+
+def _translated(origin: Origin, reading: Reading, parameters: Mapping[str, Any]) -> Program:
+    assert reading.translate
+    with reading_from(origin.files):
+        return reading.translate(parameters)
+
+
+def _pattern_of(
+    parent: Origin, origin: Origin, overrides: Overrides, reading: Reading, names: set[str]
+) -> _Pattern | None:
+    """A template counts only if it gives the very program that translating did."""
+    from mdplang.ir.templates import Recording, Template, ValueNeeded
+
+    if not (origin.files and names <= reading.settable and isinstance(program := reading.content, Program)):
+        return None
+    recording = Recording({name: overrides.parameters[name] for name in names})
+    try:
+        template = Template(recording, replace(_translated(origin, reading, recording.parameters), vocabulary=None))
+    except (ValueNeeded, Error):
+        return None
+    pattern = _Pattern(template, frozenset(names), parent, origin, overrides, reading)
+    again = pattern.filled(origin, overrides)
+    return pattern if again and _are_same(again.content, program) else None
+
+
 def explore_alike(first: Program | None, second: Program | None) -> bool:
     """Whether the programs differ at most in their discounts and their `policy` lines."""
-    if first is None or second is None:
+    if first is None or second is None or not _are_same(first.actions, second.actions):  # as most do
         return False
     objective = replace(second.objective, discount=first.objective.discount)
     second = replace(second, objective=objective, **{name: getattr(first, name) for name in UNEXPLORED})
-    return _are_same(first.actions, second.actions) and _are_same(first, second)  # most differ in their actions
+    return _are_same(first, second)
 
 
 def _are_same(a: Any, b: Any) -> bool:
@@ -38,11 +139,14 @@ def _are_same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if is_dataclass(a):
-        return all(_are_same(getattr(a, field.name), getattr(b, field.name)) for field in fields(a))
+        parts = (each.name for each in fields(a) if each.name != "vocabulary")  # which follows from the rest
+        return all(_are_same(getattr(a, name), getattr(b, name)) for name in parts)
     if isinstance(a, dict):
         return _are_same(list(a.items()), list(b.items()))
     if isinstance(a, tuple | list):
         return len(a) == len(b) and all(map(_are_same, a, b))
     if isinstance(a, np.ndarray):
         return (a.dtype, a.shape, a.tobytes()) == (b.dtype, b.shape, b.tobytes())
+    if isinstance(a, frozenset | ModelWarning):
+        return bool(a == b) if isinstance(a, frozenset) else _are_same(a.args, b.args)
     return isinstance(a, str | int | float | range | Enum) and repr(a) == repr(b)

@@ -1,6 +1,8 @@
 """A model that `replace` made gives what a fresh load gives, whatever was solved before it."""
 
+import math
 import re
+from contextlib import suppress
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -32,6 +34,14 @@ def with_parameters(program):
     return replace(program, text=text), values
 
 
+def practised(model, **values):
+    """The model, after it has seen these parameters vary."""
+    for step in range(3):
+        with suppress(mdplang.Error):
+            model.replace(**{name: value * (1 - (2 - step) / 1000) for name, value in values.items()})
+    return model
+
+
 def outcome(make):
     """The arrays and the assembly, and the bounds; or the error."""
     try:
@@ -39,7 +49,8 @@ def outcome(make):
         compiled = model.compile(max_states=MOST_STATES)
         result = model.solve().answer.result
         arrays = [compiled.process, compiled.states.keys, compiled.label, list(map(str, compiled.labels))]
-        return (digest(arrays), Expander(Composed(model.program))._module.assembly), result.lower, result.upper
+        told = repr(model.parameters), [warning.message for warning in model.program.warnings]
+        return (digest(arrays), told, Expander(Composed(model.program))._module.assembly), result.lower, result.upper
     except mdplang.Error as error:
         return re.sub(r"\S*model\.mdp", "", str(error)), 0, 0
 
@@ -53,8 +64,10 @@ def test_a_changed_parameter_gives_what_a_fresh_load_gives(program, random):
     except mdplang.ModelError:
         reject()
     outcome(lambda: model)
-    for name in random.sample(sorted(values), min(len(values), 3)):
-        changed = {name: random.choice([0.9 * values[name], 0.9 * values[name], 0.0, 1.0, 2.5, -values[name]])}
+    varied = {name: values[name] for name in random.sample(sorted(values), min(len(values), random.randint(1, 2)))}
+    event("a template" if practised(model, **varied)._reader._pattern else "no template")
+    for odd in ([], [0.0, 1.0, 2.5, -0.5, math.inf]) if varied else ():
+        changed = {name: random.choice([0.9 * value, *odd]) for name, value in varied.items()}
         found, lower, upper = outcome(lambda changed=changed: model.replace(**changed))
         with patch.dict(reuse._compiled, clear=True), patch.dict(reuse._written, clear=True):
             fresh = replace(program, settings=program.settings | changed)

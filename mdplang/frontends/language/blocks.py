@@ -193,7 +193,7 @@ class Block:
             chances.append((select(apply("le", rest, 2 * len(chances) * sys.float_info.epsilon), 0.0, rest), node.span))
         keyword, advice = replace(node.span, end=node.span.start + len("chance")), "if they are rates, write `race:`"
         weights = self.builder.probabilities(chances, keyword, None if otherwise else advice)
-        possible = [at for at, weight in enumerate(weights) if weight.high > 0] or [0]
+        possible = [at for at, weight in enumerate(weights) if apply("lt", 0, weight) is not FALSE] or [0]
         arm = self.builder.draw(constant(len(possible)), lambda i: pick(i, [weights[at] for at in possible]), node.span)
         tests = [apply("eq", arm, possible.index(at)) if at in possible else FALSE for at in range(len(blocks))]
         tests[possible[-1]] = TRUE

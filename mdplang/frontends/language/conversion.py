@@ -13,6 +13,7 @@ from mdplang.frontends.language.limits import check_length
 from mdplang.frontends.language.values import PLAIN, Items, Pairs, Series, Value, Word, kind_of, lifted, lowered
 from mdplang.ir.expressions import Expr, constant
 from mdplang.ir.operations import LARGEST, SMALLEST
+from mdplang.ir.templates import Open, ValueNeeded
 from mdplang.support.diagnostics import ModelError, Span
 
 
@@ -25,6 +26,8 @@ def to_python(value: Value) -> Any:
         return list(items.items if (items := value.listed()).kinds <= PLAIN else map(to_python, items.items))
     if isinstance(value, Pairs):
         return dict(zip(map(_hashable, to_python(value.keys)), to_python(value.values), strict=True))
+    if isinstance(value, Open) and value.is_number:
+        raise ValueNeeded
     if isinstance(value, Expr | Word | Series):
         raise ModelError("this must be a constant, but it depends on the state", hint="use a `param` or a number")
     raise ModelError(f"expected a constant, but this is {kind_of(value)}")
@@ -35,6 +38,8 @@ def _hashable(key: Any) -> Any:
 
 
 def from_python(data: Any, span: Span) -> Value:
+    if isinstance(data, Open):
+        return data
     if hasattr(data, "__array__"):
         data = _from_array(data, span)
     if isinstance(data, bool | str):

@@ -23,6 +23,7 @@ from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, constant
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import now
+from mdplang.ir.templates import Open
 from mdplang.support.diagnostics import LimitError, ModelError, UsageError, did_you_mean
 
 SHOWN_ITEMS = 10_000  # a longer `param` is reported as it was written
@@ -147,6 +148,8 @@ class Declarations:
     def reported(self, param: Node) -> Any:
         """The value of a `param` for a report: in Python's form, or as its text if it is a range or very long."""
         value = self.evaluator.value(param.args[0], self.scope())
+        if isinstance(value, Open):
+            return value  # whoever fills in the template reports it
         if not isinstance(value, v.Range) and v.size_of(value) <= SHOWN_ITEMS:
             with suppress(ModelError):
                 return to_python(value)

@@ -31,9 +31,10 @@ from mdplang.frontends.language.values import (
     series,
 )
 from mdplang.ir.builder import ROUNDING
-from mdplang.ir.expressions import FALSE, TRUE, Expr, apply, constant, convert, select
+from mdplang.ir.expressions import FALSE, TRUE, Expr, all_of, apply, constant, convert, select
 from mdplang.ir.operations import REAL
 from mdplang.ir.program import RuleCase
+from mdplang.ir.templates import ValueNeeded
 from mdplang.support.diagnostics import ModelError
 
 
@@ -92,12 +93,14 @@ def _position(here: Here, chances: Series) -> Expr:
 
 def _probabilities(here: Here, chances: Series) -> Series:
     """Checked, with their rounding scaled away, and 0 for an entry that is not kept."""
+    if isinstance(chances, Items) and chances.is_open:
+        return _if_exact(chances)
     if isinstance(chances, Items) and chances.numbers and 0 <= min(chances.items) <= max(chances.items) <= 1:
         total = math.fsum(chances.items)
         if abs(total - 1) <= ROUNDING:
             here.budget.spend(chances.size / 100)
             return chances if abs(total - 1) < 1e-15 else Items(chance / total for chance in chances.items)
-    if isinstance(chances, Chosen) and all(isinstance(row, Items) and row.numbers for row in chances.rows.items):
+    if isinstance(chances, Chosen) and all(isinstance(row, Items) and row.are_numbers for row in chances.rows.items):
         return _by_row(here, chances, _probabilities)
 
     def chance(at: Here, index: Expr) -> tuple[Value, Expr]:
@@ -111,6 +114,14 @@ def _probabilities(here: Here, chances: Series) -> Series:
     weights = loops.build(here, given.count, checked)
     scale = here.builder.total_probability(loops.fold(here, "add", given, lambda p, _: number(p)), here.span)
     return Computed(weights.count, lambda index: (number(weights.at(index)) / scale, TRUE), False)
+
+
+def _if_exact(chances: Items) -> Items:
+    """A template keeps a list of probabilities that need no scaling, with room for the rounding of this sum."""
+    fits = all_of(apply("le", 0, chance) & apply("le", chance, 1) for chance in chances)
+    if fits & apply("lt", apply("abs", sum(chances, constant(0.0)) - 1), 5e-16) is not TRUE:
+        raise ValueNeeded
+    return chances
 
 
 def _by_row(here: Here, chosen: Chosen, checked: Callable[[Here, Series], Series]) -> Chosen:
@@ -136,8 +147,8 @@ def uniform(here: Here, items: Value) -> Value:
 
 def bernoulli(here: Here, p: Value) -> Expr:
     p = here.builder.probability(number(p), here.span)
-    if p.is_constant and p.data in (0, 1):
-        return constant(p.data == 1)
+    if p.is_number and apply("eq", p, 0) | apply("eq", p, 1) is TRUE:
+        return apply("eq", p, 1)
     return apply("eq", here.builder.draw(constant(2), lambda i: select(apply("eq", i, 1), p, 1 - p), here.span), 1)
 
 

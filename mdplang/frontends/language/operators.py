@@ -127,7 +127,7 @@ def refuse_typo(variable: Value, written: Value) -> None:
 
 def refuse_off_grid(here: Here, variable: Value, written: Value) -> None:
     """Refuses a constant number that is compared with a grid variable that can never equal it."""
-    if not (isinstance(variable, Expr) and isinstance(written, Expr) and written.is_constant):
+    if not (isinstance(variable, Expr) and isinstance(written, Expr) and written.is_number):
         return
     if grid := here.rounding.grid_of(variable, only_points=True):
         x = grid.meant_by(float(written.data))

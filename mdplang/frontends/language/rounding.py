@@ -73,7 +73,7 @@ class Rounding:
         """The grid of a grid variable or of an element of an array of them. None for any other value."""
         options = value.args[1:] if value.op in ("pick", "select") and value not in self._grids else (value,)
         grids = {self._grids.get(option) for option in options}
-        if value.is_constant or len(grids) > 1 or (only_points and not self._points.issuperset(options)):
+        if value.is_number or len(grids) > 1 or (only_points and not self._points.issuperset(options)):
             return None
         return grids.pop()
 
@@ -98,4 +98,4 @@ class Rounding:
 
     def _meant(self, x: Expr, beside: Expr) -> Expr:
         x = convert(x, REAL)
-        return constant(grid.meant_by(x.data)) if x.is_constant and (grid := self.grid_of(beside)) else x
+        return constant(grid.meant_by(x.data)) if x.is_number and (grid := self.grid_of(beside)) else x

@@ -19,6 +19,7 @@ from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, Table, apply, constant, convert, lookup, pick, select, table
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Check, RuleCase, Scalar, Shown
+from mdplang.ir.templates import Open, ValueNeeded
 from mdplang.support.diagnostics import ModelError, Span
 
 Value = Any
@@ -109,6 +110,7 @@ class Items(Series):
             self.kinds = set(map(type, self.items))
         self.count = constant(len(self.items))
         self.is_data = self.kinds <= PLAIN
+        self.is_open = Open in self.kinds and all(type(item) in PLAIN or _is_open(item) for item in self.items)
         self.size = (len(self.items) if self.is_data else sum(map(size_of, self.items))) or 1
         check_length(self.size)
 
@@ -123,7 +125,7 @@ class Items(Series):
             return None, FALSE
         if index.is_constant:
             return lifted(self.items[min(max(index.data, 0), len(self.items) - 1)]), TRUE
-        if self.numbers:
+        if not self.is_open and self.numbers:
             return lookup(self.numbers, index), TRUE
         if self.kinds == {str}:
             return Word(lookup(self._words[0], index), self._words[1]), TRUE
@@ -132,7 +134,14 @@ class Items(Series):
         return choose(index, list(self)), TRUE
 
     @cached_property
+    def are_numbers(self) -> bool:
+        """Whether all are constant numbers. Unlike `numbers`, it also answers for the open ones of a template."""
+        return self.is_open or bool(self.numbers)
+
+    @cached_property
     def numbers(self) -> Table | None:
+        if self.is_open:
+            raise ValueNeeded
         return table(self.items) if self.items and self.kinds <= {bool, int, float} else None
 
     @cached_property
@@ -143,6 +152,8 @@ class Items(Series):
     @cached_property
     def positions(self) -> dict[Any, int] | None:
         """Where each item first stands, if all are constant scalars."""
+        if self.is_open:
+            raise ValueNeeded
         places = zip(reversed(self.items), range(len(self.items) - 1, -1, -1), strict=True)
         return dict(places) if self.kinds <= PLAIN else None
 
@@ -261,7 +272,11 @@ def lowered(value: Value) -> Any:
     """Turns a constant scalar into Python's form, and leaves anything else as it is."""
     if isinstance(value, Word) and value.index.is_constant:
         return value.names[value.index.data]
-    return value.data if isinstance(value, Expr) and value.is_constant else value
+    return value.data if isinstance(value, Expr) and value.op == "constant" else value
+
+
+def _is_open(value: Value) -> bool:
+    return isinstance(value, Open) and value.is_number
 
 
 def either(condition: Expr, yes: Value, no: Value) -> Value:
@@ -276,7 +291,7 @@ def either(condition: Expr, yes: Value, no: Value) -> Value:
         isinstance(yes, Items)
         and isinstance(no, Items)
         and yes.length == no.length
-        and not (yes.numbers and no.numbers)
+        and not (yes.are_numbers and no.are_numbers)
     ):
         return Items(either(condition, a, b) for a, b in zip(yes, no, strict=True))
     return choose(convert(condition, INT), [no, yes])
@@ -288,7 +303,7 @@ def choose(index: Expr, options: Sequence[Value]) -> Value:
     options = [first if option is None else option for option in options]
     if all(option is first for option in options):
         return first
-    kind = Series if isinstance(first, Series) else type(first)
+    kind = Series if isinstance(first, Series) else Expr if isinstance(first, Expr) else type(first)
     if (kinds := set(map(type, options))) != {Pairs} and kinds <= {Pairs, Distribution, Mixture}:
         return Mixture(index, tuple(options))
     if odd := [option for option in options if not isinstance(option, kind)]:
