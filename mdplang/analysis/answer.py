@@ -19,6 +19,7 @@ from mdplang.analysis.lotteries import LotteryLabels
 from mdplang.analysis.qvalues import QValues
 from mdplang.arrays import ENDED, CompiledModel, Label, Policy, Variable
 from mdplang.arrays.compiled import Steps
+from mdplang.solvers.proofs.accuracy import widest
 from mdplang.solvers.result import Result, Settings, Stages
 from mdplang.support.native import require_memory
 
@@ -152,7 +153,7 @@ class Answer:
             return self.result.error
         values, lower, upper = self.result.values, self.result.lower, self.result.upper
         with np.errstate(invalid="ignore"):
-            return float(max(np.fmax.reduce(side, initial=0.0) for side in (upper - values, values - lower)))
+            return max(widest(values, upper), widest(lower, values))
 
     @property
     def steps(self) -> range:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import io
 import os
@@ -18,6 +19,7 @@ from mdplang.support.diagnostics import LimitError
 from mdplang.support.files import unfinished
 
 STACK_BYTES = 64 << 20  # for deeply nested models, in Python and in LLVM
+M_ARENA_MAX = -8  # the number of this option of the GNU C library's `mallopt`
 
 
 def run_and_exit(work: Callable[[], int]) -> NoReturn:
@@ -28,6 +30,9 @@ def run_and_exit(work: Callable[[], int]) -> NoReturn:
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the solver's cores
     gc.set_threshold(200_000)  # imports make many objects and no garbage
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # one heap, so each thread can reuse what another has freed
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -42,8 +47,6 @@ def run_and_exit(work: Callable[[], int]) -> NoReturn:
             with suppress(OSError, AttributeError):  # the reader has left, or there never was one
                 stream.flush()
         if "mpi4py.MPI" in sys.modules and os.name == "posix":
-            import ctypes
-
             ctypes.CDLL(None).exit(status)  # MPICH signs off in C's exit, or else mpiexec kills the other ranks
         _exit(status)
 

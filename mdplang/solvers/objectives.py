@@ -30,6 +30,7 @@ from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
 from mdplang.support.native import default_threads
 
 FALLBACKS = tuple(dict.fromkeys(["gauss-seidel", *list(METHODS)[1:]]))  # the likeliest first
+BIAS_ENTRIES = 1_000_000  # in a larger model, a report is not kept waiting for the bias
 HALVINGS = 20  # of its changes, that a last resort is given time for
 ROUNDING = 1e-10  # bounds that stop shrinking within this share of the values have met rounding, not a poor search
 
@@ -117,7 +118,8 @@ def _answer(
             result.find_bias = partial(
                 bias, process, result.choice, result.values, objective.sign, StoredSearch(Budget(budget.threads))
             )
-            result.bias_is_costly = process.duration is not None and process.entries > CHEAP_ENTRIES
+            result.writes_bias = process.duration is None
+            result.bias_is_costly = process.entries > (BIAS_ENTRIES if result.writes_bias else CHEAP_ENTRIES)
         return result
     horizon = Horizon(stored_horizon(process, objective, table, budget.threads), objective)
     bounds = horizon.solve(target, budget)

@@ -91,6 +91,7 @@ class Result:
     engine: str = "stored"  # if "generated", read the choices through the model: `labels_of`, or `counted`
     error: float | None = None  # the most that a finite value can be off by, if that is known without a look at each
     bias_is_costly: bool = False  # so reports leave it out, unless they need it
+    writes_bias: bool = False  # but data files and pictures have it all the same
 
     @property
     def bias(self) -> np.ndarray | None:
@@ -99,7 +100,7 @@ class Result:
 
     @property
     def reported_bias(self) -> np.ndarray | None:
-        return None if self.bias_is_costly else self.bias
+        return None if self.bias_is_costly and not self.writes_bias else self.bias
 
     @property
     def bias_error(self) -> float | None:

@@ -10,14 +10,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from mdplang.support.diagnostics import LimitError
 
 MB = 1 << 20
 TO_IMPORT = {"numpy": 100 * MB, "scipy.linalg": 90 * MB, "scipy.special": 90 * MB, "pyarrow": 130 * MB}
 NEARLY_FULL = 256 * MB  # more than any one library or thread asks for
-M_ARENA_MAX = -8  # the number of this option of the GNU C library's `mallopt`
 
 
 def cap() -> int | None:
@@ -71,10 +70,6 @@ def economise() -> None:
         return
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool reserves a gigabyte
     sys.meta_path.insert(0, _ImportCheck())
-    with suppress(AttributeError):  # another C library
-        import ctypes
-
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # or each thread reserves 64 MB
 
 
 class _ImportCheck:

@@ -84,7 +84,7 @@ def _as_rules(selection: Selection) -> Block | None:
 
 def _value_grids(grid: Grid) -> list[Block]:
     answer, values, where = grid.selection.answer, grid.rows.values, grid.selection.where
-    error, bias = answer.largest_error, answer.result.reported_bias
+    error, bias = answer.largest_error, None if answer.result.bias_is_costly else answer.result.bias
     if bias is None and not answer.result.bias_is_costly:
         return [grid.values(values, error, f"Values{where}", "value")]
     with np.errstate(invalid="ignore"):

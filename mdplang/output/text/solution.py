@@ -64,12 +64,14 @@ def solution_blocks(
 
 def _glance(answer: Answer, rows: int | None) -> Selection | None:
     """The first states alone, where looking at all would cost much and is unlikely to show a pattern."""
-    if answer.compiled.objective.horizon is not None or answer.compiled.engine == "stored":
-        return None
-    if answer.row_count <= MANY_STATES:
+    if answer.compiled.objective.horizon is not None or answer.row_count <= MANY_STATES:
         return None
     first = answer.first_rows(min(max(rows or 0, FIRST_STATES), answer.row_count))
     selection = Selection(answer, [first], is_partial=len(first.states) < answer.row_count)
+    if answer.compiled.engine == "stored":  # a look at all is cheap enough if one variable may settle the action
+        return (
+            selection if len(selection.varying) > 3 and not any(map(selection.actions_by, selection.varying)) else None
+        )
     return selection if len(selection.varying) > 3 or answer.row_count > MOST_STATES_SHOWN else None
 
 

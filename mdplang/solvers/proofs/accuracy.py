@@ -40,7 +40,7 @@ def blocks(length: int) -> list[slice]:
     return [slice(first, first + BLOCK) for first in range(0, length, BLOCK)]
 
 
-def _widest(lower: np.ndarray, upper: np.ndarray) -> float:
+def widest(lower: np.ndarray, upper: np.ndarray) -> float:
     return max(float(np.fmax.reduce(upper[block] - lower[block], initial=0)) for block in blocks(len(lower)))
 
 
@@ -124,12 +124,12 @@ class Target:
     def excess(self, bounds: Bounds, negligible: float = 0.0) -> float:
         """How many times wider the bounds are than they may be. Any width up to `negligible` will do."""
         if self.epsilon is not None:
-            error = max(_widest(bounds.lower, bounds.values), _widest(bounds.values, bounds.upper))
+            error = max(widest(bounds.lower, bounds.values), widest(bounds.values, bounds.upper))
             return error / max(self.epsilon, UNDERFLOW)
-        widest = _widest(bounds.lower, bounds.upper)
+        width = widest(bounds.lower, bounds.upper)
         floor = max(negligible, UNDERFLOW)
         sizes, widths = self._wanted(bounds)
-        excess = widest / max(self.tolerance * largest_finite(bounds.values), floor)
+        excess = width / max(self.tolerance * largest_finite(bounds.values), floor)
         return max(excess, float(np.max(widths / np.maximum(self.tolerance * sizes, floor), initial=0)))
 
     def aim(self, bounds: Bounds) -> float:
