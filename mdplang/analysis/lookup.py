@@ -16,7 +16,6 @@ import numpy as np
 from mdplang.arrays import CompiledModel, Label, Variable, show_value
 from mdplang.arrays.states import describe, key_words, named_values
 from mdplang.support.diagnostics import UsageError, did_you_mean
-from mdplang.support.tables.cells import number_in
 
 NEARNESS = 1e-9  # of a list domain's span
 
@@ -111,6 +110,8 @@ class Domain:
 
     def written(self, text: str) -> int | None:
         """The code of a value as a person writes it: `sunny`, `"sunny"`, `true`, `0.5` or `1/2`."""
+        from mdplang.support.tables.cells import number_in
+
         word = unquoted(unicodedata.normalize("NFC", text.strip()))
         for reading in text, word, number_in(word):
             if reading is not None and (code := self.code(reading)) is not None:

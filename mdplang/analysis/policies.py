@@ -19,7 +19,6 @@ from mdplang.arrays.policy import Picks
 from mdplang.arrays.states import named_values
 from mdplang.ir.program import Program
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
-from mdplang.support.tables.cells import number_in
 
 UNSAID = -1  # in place of a label number: no action was given
 UNKNOWN = -2  # the action given is none of the model's
@@ -190,5 +189,7 @@ def _translated(codes: np.ndarray, source: Variable, target: Variable) -> np.nda
 
 def _spelling(text: str) -> str:
     """One spelling for all the ways to write an action."""
+    from mdplang.support.tables.cells import number_in
+
     parts = re.split(r"([][(),])", re.sub(r"""[\s'"]|\(\s*\)$""", "", text).casefold().replace(";", ","))
     return "".join(part if (number := number_in(part)) is None else f"{number + 0.0:.12g}" for part in parts)

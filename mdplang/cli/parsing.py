@@ -44,7 +44,7 @@ FOREIGN = {  # PRISM's and Storm's options, and ours for each
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    parser, commands = _parsers()
+    parser, commands = _parsers(words[:1] if words and words[0] in COMMANDS else COMMANDS)
     if not words:
         parser.print_help(sys.stderr)
         parser.exit(UsageError.exit_status)
@@ -108,8 +108,8 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
-    """The parser of the whole command line, and each command's own."""
+def _parsers(names: Sequence[str] = COMMANDS) -> tuple[_Parser, dict[str, _Parser]]:
+    """The parser of the whole command line, and those of some commands. Each takes time to make."""
     parser = _Parser(
         prog="mdplang",
         description="Solves Markov decision processes, with proven error bounds.",
@@ -117,7 +117,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in COMMANDS:
+    for name in names:
         module = importlib.import_module(f"{__package__}.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         command.set_defaults(command=module)

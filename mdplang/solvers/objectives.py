@@ -1,4 +1,7 @@
-"""The way in: picks the solver for an objective, and words its answer in the objective's unit."""
+"""The way in: picks the solver for an objective, and words its answer in the objective's unit.
+
+The solvers of the rarer objectives are imported when needed, to keep start-up quick.
+"""
 
 from __future__ import annotations
 
@@ -10,18 +13,14 @@ import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Process
 from mdplang.solvers.budget import Budget, is_out_of_time
-from mdplang.solvers.logit import solve_logit
 from mdplang.solvers.methods import AUTO, METHODS, Method
-from mdplang.solvers.proofs import average, total
+from mdplang.solvers.proofs import total
 from mdplang.solvers.proofs.accuracy import Bounds, Target
-from mdplang.solvers.proofs.bias import bias
 from mdplang.solvers.proofs.candidates import CHEAP_ENTRIES, Search
-from mdplang.solvers.proofs.horizon import Horizon
 from mdplang.solvers.proofs.infinities import gamble
 from mdplang.solvers.proofs.probability import probability
 from mdplang.solvers.proofs.recurrence import Shares, shares
 from mdplang.solvers.proofs.rounding import TIE, largest_finite
-from mdplang.solvers.proofs.stored_horizon import stored_horizon
 from mdplang.solvers.proofs.total import Solved
 from mdplang.solvers.result import Result, Settings
 from mdplang.solvers.search.strategy import StoredSearch, last_resort_patience
@@ -109,18 +108,25 @@ def _answer(
     if target.needs_no_numbers:
         budget.limit = None  # the answer is exact or nothing
     if objective.logit:
+        from mdplang.solvers.logit import solve_logit
+
         solved, policy, stages = solve_logit(process, objective, target, search)
         result = _result(process, objective, solved, target, budget, method if stages else "newton")
         return replace(result, policy=policy, stages=stages, holds_stages=stages is not None)
     if objective.horizon is None:
         result = _result(process, objective, _unlimited(process, objective, target, search), target, budget, method)
         if objective.criterion is Criterion.AVERAGE:
+            from mdplang.solvers.proofs.bias import bias
+
             result.find_bias = partial(
                 bias, process, result.choice, result.values, objective.sign, StoredSearch(Budget(budget.threads))
             )
             result.writes_bias = process.duration is None
             result.bias_is_costly = process.entries > (BIAS_ENTRIES if result.writes_bias else CHEAP_ENTRIES)
         return result
+    from mdplang.solvers.proofs.horizon import Horizon
+    from mdplang.solvers.proofs.stored_horizon import stored_horizon
+
     horizon = Horizon(stored_horizon(process, objective, table, budget.threads), objective)
     bounds = horizon.solve(target, budget)
     if (lost := np.isnan(bounds.values[process.start.states])).any():
@@ -136,7 +142,9 @@ def _unlimited(process: Process, objective: Objective, target: Target, search: S
         case Criterion.PROBABILITY:
             return Solved(probability(process, target, search))
         case Criterion.AVERAGE:
-            return average.average(process, target, search)
+            from mdplang.solvers.proofs.average import average
+
+            return average(process, target, search)
         case Criterion.UNTIL:
             return (total.until_reached if objective.missed_goal < 0 else total.until_missed)(process, target, search)
         case _ if objective.discount < 1:
