@@ -56,8 +56,8 @@ class InDoubles(Evaluation):
         is_until = asked.criterion is Criterion.UNTIL
         objective = Objective(asked.criterion, asked.maximize, "cost" if is_until else "reward", asked.discount)
         goal = self.holds(asked.goal)
-        compiled = self._posed(objective, asked.earnings, goal if is_until or goal.any() else None)
-        return self._solved(compiled, wanted)
+        ends = (goal, self.holds(asked.missed)) if is_until or goal.any() else ()
+        return self._solved(self._posed(objective, asked.earnings, *ends), wanted)
 
     def steps(self, asked: plan.Steps, wanted: np.ndarray) -> Enclosure:
         if asked.earnings is None:

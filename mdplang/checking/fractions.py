@@ -102,7 +102,7 @@ class InFractions(Evaluation):
         return self._optimal(options, known | dict.fromkeys(hopeless, ZERO), maximize)
 
     def earn(self, asked: plan.Earn, wanted: np.ndarray) -> Enclosure:
-        known: dict[int, Any] = dict.fromkeys(np.flatnonzero(self.holds(asked.goal)).tolist(), ZERO)
+        known = self._ended(asked.goal, asked.missed, worth=(ZERO, math.inf))
         options = self._options(asked.earnings, known)
         if asked.criterion is Criterion.AVERAGE:
             return self._gain(options, asked.maximize)
@@ -123,9 +123,9 @@ class InFractions(Evaluation):
             known |= dict.fromkeys(self._staying(options, set(), any), math.inf)
         return self._optimal(options, known, asked.maximize)
 
-    def _ended(self, goal: Expr, missed: Expr) -> dict[int, Any]:
-        ended = dict.fromkeys(np.flatnonzero(self.holds(missed)).tolist(), ZERO)
-        return ended | dict.fromkeys(np.flatnonzero(self.holds(goal)).tolist(), ONE)
+    def _ended(self, goal: Expr, missed: Expr, worth: tuple[Any, Any] = (ONE, ZERO)) -> dict[int, Any]:
+        ended = dict.fromkeys(np.flatnonzero(self.holds(missed)).tolist(), worth[1])
+        return ended | dict.fromkeys(np.flatnonzero(self.holds(goal)).tolist(), worth[0])
 
     def _options(self, earnings: plan.Earnings | None, ended: dict[int, Any]) -> Options:
         earning = self._earning(earnings)

@@ -41,7 +41,7 @@ def _answered(concerns: Sequence[Concern], process: Process, rewards: list[Rewar
     limited = [place for place, floor in enumerate(floors) if floor > -math.inf]
     free = [place for place, floor in enumerate(floors) if floor == -math.inf]
     limits = StoredAmounts(process, Objective(), [rewards[place] for place in limited], settings)
-    is_met = not limited or achievable(limits, [floors[place] for place in limited])
+    is_met = not limited or _can_meet(limits, [floors[place] for place in limited])
     if not free:
         return Outcome(Bounded(is_met, is_met, is_met))
     if not is_met:
@@ -58,9 +58,24 @@ def _answered(concerns: Sequence[Concern], process: Process, rewards: list[Rewar
             for point in curve.points
         ]
         return Outcome(None, points=tuple(sorted(points)))
-    best = columns.optimum(np.eye(len(floors))[free[0]].tolist())
+    try:
+        best = columns.optimum(np.eye(len(floors))[free[0]].tolist())
+    except Unbounded as unbounded:
+        if unbounded.value > 0:
+            raise
+        # Every policy has some amount of -inf. For those that meet the limits, that can only be this one.
+        return Outcome(_shown(concerns[free[0]], -math.inf, -math.inf))
     error = None if best.upper - best.lower <= best.allowed else LimitError("the bounds are wider than was asked")
     return Outcome(_shown(concerns[free[0]], best.lower, max(best.upper, best.lower)), error=error)
+
+
+def _can_meet(limits: StoredAmounts, floors: Sequence[float]) -> bool:
+    try:
+        return achievable(limits, floors)
+    except Unbounded as unbounded:
+        if unbounded.value > 0:
+            raise
+        return False  # every policy has some amount of -inf
 
 
 def _sign(concern: Concern) -> float:

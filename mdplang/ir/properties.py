@@ -57,12 +57,16 @@ class Steps:
 
 @dataclass(frozen=True)
 class Earn:
-    """A sum or an average of rewards, with no bound on the steps. A run ends at a `goal` state."""
+    """A sum or an average of rewards, with no bound on the steps. A run ends at a `goal` state.
+
+    A sum until the goal is infinite if the run may never get there, or may get to a `missed` state first.
+    """
 
     criterion: Criterion
     earnings: Earnings
     maximize: bool
     goal: Expr = FALSE
+    missed: Expr = FALSE
     discount: float = 1.0
 
 

@@ -1,8 +1,11 @@
 """Models of our own, solved by us and by Storm."""
 
+import re
+
 import numpy as np
 import pytest
-from hypothesis import given, note
+from hypothesis import given, note, settings
+from hypothesis import strategies as st
 
 from tests.prism.models import QUEUE, at_starts, load, models, nested_models, storm
 
@@ -27,6 +30,17 @@ def test_random_plans(tmp_path, case):
     ours = load(tmp_path, text, f'filter(print, {question}, "init")').solve(tolerance=1e-9)
     values = sorted(line["value"] for line in ours.printed)
     assert values == pytest.approx(np.sort(storm(tmp_path, question)), rel=1e-5, abs=1e-6)
+
+
+@settings(max_examples=max(settings().max_examples // 3, 1))
+@given(models(), st.sampled_from(["min", "max"]), st.sampled_from(["!f0", "g=0", "!f0 | g=0"]), st.integers(0, 2))
+def test_a_reward_over_until(tmp_path, case, way, allowed, goal):
+    """Storm has no such reward, so it gets a model that is stuck where the left side fails."""
+    operator = f'R{{"r"}}{way * case[0].startswith("mdp")}=?'
+    ours = load(tmp_path, case[0], f'filter(print, {operator} [{allowed} U x0={goal}], "init")').solve(tolerance=1e-9)
+    (tmp_path / "model.prism").write_text(re.sub(" ->", f" & ({allowed}) ->", case[0]))
+    theirs = storm(tmp_path, f"{operator} [F x0={goal}]")
+    assert sorted(line["value"] for line in ours.printed) == pytest.approx(np.sort(theirs), rel=1e-5, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,11 @@ LONG = "dtmc module m x : [0..6000]; [] x<6000 -> 0.5 : (x'=x+1) + 0.5 : true; e
         ("Rmax=? [I=2]", "1"),
         ("Rmax=? [X X true]", "0.5"),
         ('R{"fuel"}min=? [!(X heat=2)]', "1"),
+        ('R{"fuel"}min=? [heat=0 U heat=1]', "4"),
+        ('R{"fuel"}max=? [!(G heat<2)]', "20"),
+        ('R{"fuel"}max=? [X F heat=0 | heat=1]', "2"),
+        ('R{"fuel"}min=? [X X (heat<2 U heat=2)]', "8"),
+        ('filter(sum, R{"fuel"}min=? [heat=1 | F heat=2])', "8"),
         ("Rmax=? [C{discount=0.5}<=3]", "0.5"),
         ("Rmax=? [F{discount=0.5} heat=2]", "20/33"),
         ("1 - 2 * Pmin=? [X heat=1]", "0.8"),
@@ -124,6 +129,8 @@ def test_numbers(tmp_path, question, expected):
         ("R<=10 [F heat=2]", True),
         ("R<10 [F heat=2]", False),
         ("R>=2 [S]", True),
+        ('R{"fuel"}<=10 [!(heat=0 W heat=2)]', True),
+        ('R{"fuel"}<10 [!(heat=0 W heat=2)]', False),
         ("filter(forall, heat=0 | pow(2, heat-1) > 0)", True),
     ],
 )
@@ -185,11 +192,28 @@ def test_tiny_probabilities_keep_their_digits(tmp_path):
         ("multi(Pmax=? [F<=1 x=1], R<=1.5 [C<=1])", 0.5),
         ("multi(Pmax=? [F x=3], P>=0.4 [F<=1 x=1])", 1),
         ("multi(Pmax=? [F<=1 x=3], P>=0.4 [x=0 U[1,2] x=1])", 0.3),
+        ("multi(Pmin=? [!(F x=2)], P>=0.3 [F x=1], P>=1 [x=0])", 0.65),
+        ("multi(P>=0.1 [x=3])", False),
         ("multi(Rmin=? [C], P>=0.9 [F x=1], P>=0.1 [F x=2])", math.nan),
     ],
 )
 def test_several_objectives(tmp_path, question, expected):
     assert load(tmp_path, CHOICE, question).solve().value == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("multi(R{1}<=9 [C], R{2}<=9 [C])", False),
+        ("multi(Pmax=? [F x=1], R{1}<=9 [C], R{2}<=9 [C])", math.nan),
+        ("multi(R{1}min=? [C], R{2}<=9 [C])", math.inf),
+        ("multi(Pmax=? [F x=1], R{1}<=9 [C])", 0),
+    ],
+)
+def test_objectives_of_which_one_must_be_infinite(tmp_path, question, expected):
+    text = "mdp module m x : [0..2]; [] x=0 -> (x'=1); [] x=0 -> (x'=2); endmodule"
+    text += " rewards x=1 : 1; endrewards rewards x=2 : 1; endrewards"
+    assert load(tmp_path, text, question).solve().value == pytest.approx(expected, nan_ok=True)
 
 
 def test_a_pareto_curve(tmp_path):
@@ -221,6 +245,9 @@ def test_bounds_in_continuous_time_are_refused(tmp_path, question):
 
 def test_infinities(tmp_path):
     assert load(tmp_path, FORK, "R=? [X X x>0]", p=0.5).solve().value == math.inf
+    assert load(tmp_path, CHOICE, "Rmin=? [x=0 U x=3]").solve().value == math.inf
+    assert load(tmp_path, CHOICE, "Rmin=? [x!=2 U x=3]").solve().value == pytest.approx(3)
+    assert load(tmp_path, CHOICE, "Rmin<=3 [x!=2 U x=3] & Rmin>=3 [x!=2 U x=3]").solve().value is True
     assert load(tmp_path, FORK, "1 + 2 * R=? [F x=3]", p=0.5).solve().value == math.inf
     assert load(tmp_path, FORK, "1 / R=? [F x=3]", p=0.5).solve().value == 0
 

@@ -32,6 +32,7 @@ _FOREIGN_OPENINGS = {
     "[[": "coalitions of players (`[[...]]`)",
     "||": "conditional properties (`||`)",
 }
+_SYSTEM_MARKS = ("system", "endsystem", ";")
 _OPERATOR_TOKENS = {"PROBABILITY", "REWARD", "LONG_RUN", "QUANTIFIER", "FILTER", "MULTI", "TEMPORAL", "STRATEGY"}
 _OPERATOR_TOKENS |= {"UNTIL", "ACCUMULATION", "DISCOUNT", "BOUND"}
 _TOKEN_NAMES = {"NAME": "a name", "QUOTED": "a name in double quotes", "$END": "the end"}
@@ -76,9 +77,14 @@ class Mistake(NamedTuple):
             return unsupported(_FOREIGN_WORDS["invariant"][0], self.before[-1], _READABLE)
         if self.found == "[" and self.before and self.before[-1].text in ("->", "+"):
             return unsupported("intervals of probabilities", self.span, "give each update one probability")
+        if self.found.startswith('"') and not self.in_property and self._is_in_system():
+            return unsupported("named `system` blocks", self.span, "write one block, with brackets around its parts")
         if self.in_property and (foreign := self._foreign_property()):
             return foreign
         return self._slip()
+
+    def _is_in_system(self) -> bool:
+        return next((span.text for span in reversed(self.before) if span.text in _SYSTEM_MARKS), "") == "system"
 
     def _foreign_property(self) -> ModelError | None:
         last = self.before[-1] if self.before else self.span

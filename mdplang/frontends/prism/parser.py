@@ -18,6 +18,7 @@ from mdplang.frontends.prism.syntax import Node, only
 from mdplang.support.diagnostics import ModelError, Source, Span
 
 _DEFINING = {"const", "rate", "prob", "formula", "label"}
+_TIGHTNESS = {"|||": 0, "||": 1, "|[": 2}  # of the parallel operators, which group to the left
 
 
 class Property(NamedTuple):
@@ -202,11 +203,13 @@ class _Syntax(Transformer):
         return syntax.Composition(steps, keyword.value)
 
     def composition(self, steps: list[syntax.Combinator], *rest: Any) -> list[syntax.Combinator]:
-        for position, (operator, operand) in enumerate(zip(rest[::2], rest[1::2], strict=True)):
-            if position and (operator.labels or operator.word.text != rest[0].word.text):
-                hint = "PRISM gives the parallel operators no precedence"
-                raise ModelError("brackets are needed to tell which comes first", operator.word.span, hint)
-            steps += [*operand, operator]
+        waiting: list[syntax.Combinator] = []
+        for operator, operand in zip(rest[::2], rest[1::2], strict=True):
+            while waiting and _TIGHTNESS[waiting[-1].word.text] >= _TIGHTNESS[operator.word.text]:
+                steps.append(waiting.pop())
+            waiting.append(operator)
+            steps += operand
+        steps += reversed(waiting)
         return steps
 
     def parallel(self, *parts: Any) -> syntax.Combinator:

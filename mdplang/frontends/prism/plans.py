@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from mdplang.arrays import Criterion
@@ -174,7 +175,7 @@ class Planner:
         items, title = properties.earned(query, self.system)
         earnings = title if query.operator == "R" else TRUE
         if not properties.is_reward_path(query.path):
-            return self._until_next(query.path, earnings, maximize)
+            return self._cost(query.path, earnings, maximize)
         path = properties.reward_path(query, self.system)
         if path.target and _has_path(path.target):
             raise unsupported(f"rewards over {LTL}", query.path.span)
@@ -191,19 +192,25 @@ class Planner:
             return self._symbol(plan.Earn(Criterion.AVERAGE, earnings, maximize))
         goal = self._holds(path.target) if path.target else FALSE
         criterion = Criterion.UNTIL if path.target and discount == 1 else Criterion.SUM
-        return self._symbol(plan.Earn(criterion, earnings, maximize, goal, discount))
+        return self._symbol(plan.Earn(criterion, earnings, maximize, goal, discount=discount))
 
-    def _until_next(self, node: Node, earnings: plan.Earnings, maximize: bool, negated: bool = False) -> Expr:
-        """For `X X a` and its kin: the reward of those steps, which is infinite if `a` may then fail."""
-        if not _has_path(node):
-            return select(self._decided(node), *((math.inf, 0.0) if negated else (0.0, math.inf)))
-        if node.text == "!":
-            return self._until_next(node.args[0], earnings, maximize, not negated)
-        if node.kind != "path" or node.text != "X":
-            raise unsupported(f"rewards over {LTL}", node.span, "the forms of `R` are F, X, C, I and S")
-        properties.check_probability_path(node.detail)
-        later = self._until_next(node.args[0], earnings, maximize, negated)
-        return self._symbol(plan.Steps(1, later, maximize, earnings=earnings))
+    def _cost(self, node: Node, earnings: plan.Earnings, maximize: bool, negated: bool = False) -> Expr:
+        """The reward until a run is known to match a path formula, or its negation. It is infinite if it may not."""
+
+        def of_operator(path: Path, negated: bool) -> Expr:
+            if path.steps or path.discount:
+                raise unsupported("bounds and discounts in a reward's path", path.span, "bound `C`, as in C<=10")
+            assert path.target
+            if path.operator == "X":
+                later = self._cost(path.target, earnings, maximize, negated)
+                return self._symbol(plan.Steps(1, later, maximize, earnings=earnings))
+            a, b, is_negation = self._as_until(path)
+            if negated != is_negation:
+                hint = "it must be known after some step that the path holds, as with F, U and X"
+                raise unsupported("rewards over paths that may last for ever", node.span, hint)
+            return self._symbol(plan.Earn(Criterion.UNTIL, earnings, maximize, goal=b, missed=~a & ~b))
+
+        return self._by_first_state(node, negated, of_operator, matched=0.0, failed=math.inf)
 
     def _quantified(self, node: Node) -> Expr:
         """All paths have a property if none has its opposite."""
@@ -216,22 +223,28 @@ class Planner:
 
     def _chance(self, node: Node, aim: Aim, negated: bool = False) -> Expr:
         """The probability of a path formula, or of its negation."""
+        return self._by_first_state(node, negated, partial(self._temporal, aim), matched=1.0, failed=0.0)
+
+    def _by_first_state(
+        self, node: Node, negated: bool, of_operator: Callable[[Path, bool], Expr], matched: float, failed: float
+    ) -> Expr:
+        """A path formula's value: that of its one operator, or of its negation, unless the first state settles it."""
         paths = _paths(node)
         if not paths:
-            return convert(~self._decided(node) if negated else self._decided(node), REAL)
+            return select(self._decided(node), *((failed, matched) if negated else (matched, failed)))
         if len(paths) > 1:
             raise unsupported(LTL, paths[1].detail.span)
         if node.kind == "path":
-            return self._temporal(node.detail, aim, negated)
-        # The conditions around the one path operator tell, in each state, whether it must hold, must not, or neither.
+            return of_operator(node.detail, negated)
+        # The conditions around the operator tell, in each state, whether it must hold, must not, or neither.
         if_so, if_not = (self._decided(_assuming(node, paths[0], truth)) for truth in ("true", "false"))
         if negated:
             if_so, if_not = ~if_so, ~if_not
-        holds = NOTHING if if_so & ~if_not is FALSE else self._chance(paths[0], aim)
-        fails = NOTHING if if_not & ~if_so is FALSE else self._chance(paths[0], aim, negated=True)
-        return select(if_so, select(if_not, 1.0, holds), select(if_not, fails, 0.0))
+        holds = NOTHING if if_so & ~if_not is FALSE else of_operator(paths[0].detail, False)
+        fails = NOTHING if if_not & ~if_so is FALSE else of_operator(paths[0].detail, True)
+        return select(if_so, select(if_not, matched, holds), select(if_not, fails, failed))
 
-    def _temporal(self, path: Path, aim: Aim, negated: bool) -> Expr:
+    def _temporal(self, aim: Aim, path: Path, negated: bool) -> Expr:
         properties.check_probability_path(path)
         assert path.target
         if path.operator == "X":
@@ -318,16 +331,16 @@ class Planner:
             _, steps = properties.window(path, self.system)
             last = None if steps is None else steps - 1
             return plan.Concern(maximize, bound, 0, last, properties.earned(query, self.system)[1])
-        if (
-            query.path.kind != "path"
-            or (path := query.path.detail).operator == "X"
-            or path.steps
-            and path.steps.structure
-        ):
+        node, negated = query.path, False
+        if not paths:  # a condition on the first state
+            return plan.Concern(maximize, bound, 0, 0, None, self._holds(node))
+        while node.text == "!":
+            node, negated = node.args[0], not negated
+        if node.kind != "path" or (path := node.detail).operator == "X" or (path.steps and path.steps.structure):
             raise refusal
         properties.check_probability_path(path)
-        a, b, negated = self._as_until(path)
-        return plan.Concern(maximize, bound, *properties.window(path, self.system), None, b, ~a, negated)
+        a, b, is_negation = self._as_until(path)
+        return plan.Concern(maximize, bound, *properties.window(path, self.system), None, b, ~a, negated != is_negation)
 
 
 def _paths(node: Node) -> list[Node]:
