@@ -207,9 +207,11 @@ class Function:
             self._known.popitem()
 
     @contextmanager
-    def when(self, condition: str) -> Iterator[None]:
+    def when(self, condition: str, odds: tuple[int, int] | None = None) -> Iterator[None]:
+        """The `odds` for and against the block tell LLVM which side should have the registers."""
         body, after = self.label(), self.label()
-        self.lines += [f"br i1 {condition}, label %{body}, label %{after}", f"{body}:"]
+        hint = ', !prof !{{!"branch_weights", i32 {}, i32 {}}}'.format(*odds) if odds else ""
+        self.lines += [f"br i1 {condition}, label %{body}, label %{after}{hint}", f"{body}:"]
         with self.scope():
             yield
         self.jump(after, after)

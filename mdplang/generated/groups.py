@@ -21,7 +21,7 @@ from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.questions import pruned
 from mdplang.ir.expressions import TRUE, ZERO, Expr, all_of, clamp, constant, lookup, substitute, symbol, table
 from mdplang.ir.interpreter import postorder
-from mdplang.ir.program import Action, Check, Ending, Guard, Parameter, Program, Scalar, Step, now
+from mdplang.ir.program import Action, Ending, Guard, Parameter, Program, Scalar, Step, now
 from mdplang.support.diagnostics import Error, LimitError
 
 LARGE_BOX = 1 << 25  # a model whose variables have fewer combinations is left as it is
@@ -96,11 +96,8 @@ class Grouped:
             for variable, column in zip(group.variables, group.columns(), strict=True):
                 known[now(variable)] = lookup(table(column.tolist()), now(group.rank))
 
-        def checks(old: Sequence[Check]) -> tuple[Check, ...]:
-            return tuple(replace(check, fails=substitute([check.fails], known)[0], values=()) for check in old)
-
         def guard(old: Guard) -> Guard:
-            return Guard(substitute([old.holds], known)[0], checks(old.checks))
+            return old.substituted(known)
 
         def step(old: Step) -> Step:
             new = rewritten(old, dict(known))
@@ -122,7 +119,7 @@ class Grouped:
             variables=tuple(variables),
             actions=tuple(map(action, program.actions)),
             transition=None,
-            checks=checks(program.checks),
+            checks=guard(Guard(checks=program.checks)).checks,
             endings=tuple(map(ending, program.endings)),
             final=program.final and step(program.final),
         )

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -32,18 +32,20 @@ from mdplang.generated.loops.outcomes import Outcomes
 from mdplang.generated.loops.plan import Plan
 from mdplang.generated.loops.reach import Search
 from mdplang.generated.loops.regions import Region
+from mdplang.generated.loops.stencils import Stencil
 from mdplang.generated.ranks import current_ranks
 from mdplang.generated.reached import Coding, Reached
 from mdplang.ir.program import Program
 from mdplang.solvers.horizon import Amounts, HorizonOperator, Stride
-from mdplang.solvers.operator import Change
+from mdplang.solvers.operator import Change, StridingOperator
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, overflow
 from mdplang.support.native.machine import ALWAYS_AVAILABLE, available_memory
 
 LONG_HORIZON = 20_000  # from here it pays to test whether the values have become steady
 LARGE_TABLE = 1 << 22  # slots
-SHORTEST_STRIDE = 8  # steps
-STRIDE_CYCLES = 4e9  # so that Ctrl-C is heard
+SHORTEST_STRIDE, MOST_STEPS = 8, 10_000  # steps
+STRIDE_CYCLES = 2e10  # so that progress is shown
+ALIKE_STEPS = 60  # are made over one region, which may hold a few more states than the earlier ones need
 NEAR_OVERFLOW = 1e290
 
 
@@ -75,7 +77,13 @@ def generate(program: Program, threads: int, max_states: int | None = None) -> G
     return GeneratedOperator(plan, outcomes, reached, threads)
 
 
-class GeneratedOperator(HorizonOperator):
+def _not_overflowing(largest: float) -> float:
+    if largest > NEAR_OVERFLOW:
+        raise overflow()
+    return largest
+
+
+class GeneratedOperator(HorizonOperator, StridingOperator):
     """It has a `horizon` only if the program does."""
 
     def __init__(self, plan: Plan, outcomes: Outcomes, reached: Reached, threads: int) -> None:
@@ -83,6 +91,7 @@ class GeneratedOperator(HorizonOperator):
         self.states, self.discount = reached.count, plan.discount
         self.horizon = plan.model.program.objective.horizon or 0
         self.stationary = reached.reach.exact is None and self.horizon >= LONG_HORIZON
+        self.longest_stride = min(int(STRIDE_CYCLES / plan.cycles), MOST_STEPS) if plan.has_few_choices else 0
         self.slots = WORD * plan.layouts[None].words
         self._is_sparse = self.slots > LARGE_TABLE and self.states < self.slots / 2
         self.machine = Machine(plan, threads)
@@ -190,15 +199,44 @@ class GeneratedOperator(HorizonOperator):
         self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, time: int, most: int, signs: bool
     ) -> Stride | None:
         """Only the last sweep keeps its choices, which with few of them is a good part of the work."""
-        steps = min(most, int(STRIDE_CYCLES / self.plan.cycles)) // 2 * 2  # even, so as to end in `values`
-        if signs or self.stationary or not self.plan.has_few_choices or steps < SHORTEST_STRIDE:
+        steps = min(most, self.longest_stride) // 2 * 2  # even, so as to end in `values`
+        if signs or self.stationary or steps < SHORTEST_STRIDE:
             return None
-        largest = 0.0
-        for step in reversed(range(time - steps, time)):
-            kind: Kind = "greedy" if step == time - steps else "values"
+        largest, end = 0.0, time - steps
+        while time > end + 2:
+            region, alike = self.reached.region_for_steps(time - 1, min(time - end - 2, ALIKE_STEPS))
+            largest = max(largest, self._value_sweeps(values, spare, policy, region, time - 1, alike))
+            values, spare = (spare, values) if alike % 2 else (values, spare)
+            time -= alike
+        for step in (end + 1, end):
+            kind: Kind = "greedy" if step == end else "values"
             largest = max(largest, self._sweep(kind, values, spare, policy, self.reached.region_at(step), step).largest)
             values, spare = spare, values
         return Stride(steps, largest, False)
+
+    def run_ahead(self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, sweeps: int) -> None:
+        self._value_sweeps(values, spare, policy, self.reached.everything, None, sweeps)
+
+    def _value_sweeps(
+        self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, region: Region, time: int | None, count: int
+    ) -> float:
+        """From one vector to the other and back, keeping no choices. Returns the largest size of a finite value."""
+        largest, ranks = 0.0, current_ranks.get()
+        if self._stencil and count > 1 and not (ranks and ranks.is_worth_it(self.machine.cycles(None), region)):
+            largest = self._found(partial(self._stencil.run, values, spare, region, count // 2 * 2, time)).largest
+            time, count = time and time - count // 2 * 2, count % 2
+        for done in range(count):
+            largest = max(largest, self._sweep("values", values, spare, policy, region, time and time - done).largest)
+            values, spare = spare, values
+        return _not_overflowing(largest)
+
+    @cached_property
+    def _stencil(self) -> Stencil | None:
+        radius = self.reached.reach.radius
+        if radius is None or not self.plan.is_stencil:
+            return None
+        [(routine, _, _)] = self._stages("values")
+        return Stencil(self.machine, routine, radius)
 
     def final_values(self, shift: float = 0.0) -> np.ndarray:
         values = self.zeros()
@@ -237,14 +275,15 @@ class GeneratedOperator(HorizonOperator):
             else:
                 change = run(nodes)
             largest = max(largest, change.largest)
-        if largest > NEAR_OVERFLOW:
-            raise overflow()
-        return change._replace(largest=largest)
+        return change._replace(largest=_not_overflowing(largest))
 
     def _stage(self, routine: Routine, site: Site | None, region: Region) -> Change:
+        return self._found(partial(self.machine.run, routine, region, site, "solving, in one sweep"))
+
+    def _found(self, run: Callable[[], object]) -> Change:
         machine = self.machine
         machine.found[:, nests.LOWEST : nests.SWITCHED + 1] = math.inf, -math.inf, 0.0, 0.0
-        machine.run(routine, region, site, "solving, in one sweep")
+        run()
         lowest, highest, largest = machine.found[:, nests.LOWEST : nests.LARGEST + 1].T.tolist()
         return Change(min(lowest), max(highest), max(largest), int(machine.frames[:, nests.SWITCHED].sum()))
 

@@ -135,6 +135,13 @@ class Reached:
         self._steps_in_masks = wanted
         return Region(self.everything.words, masks)
 
+    def region_for_steps(self, step: int, most: int) -> tuple[Region, int]:
+        """The step's region, and how many steps from this one back, up to `most`, may sweep it as their own."""
+        region = self.region_at(step)
+        if self._exact is None:
+            return Region(*(part[region.masks != 0] for part in region)), most
+        return region, next((back for back in range(1, most) if self.region_at(step - back) is not region), most)
+
     @cached_property
     def _masks(self) -> np.ndarray:
         return self.everything.masks.copy()

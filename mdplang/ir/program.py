@@ -88,6 +88,11 @@ class Guard:
     holds: Expr = TRUE
     checks: tuple[Check, ...] = ()
 
+    def substituted(self, known: dict[Expr, Expr]) -> Guard:
+        """Its checks are then only for testing: they no longer have values to show."""
+        checks = tuple(replace(check, fails=substitute([check.fails], known)[0], values=()) for check in self.checks)
+        return Guard(substitute([self.holds], known)[0], checks)
+
 
 @dataclass(frozen=True)
 class Draw:

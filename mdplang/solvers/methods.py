@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from mdplang.solvers.budget import Budget, Stall
-from mdplang.solvers.operator import SolvingOperator
+from mdplang.solvers.operator import SolvingOperator, StridingOperator
 from mdplang.solvers.proofs.contraction import Iterate
 from mdplang.support.diagnostics import UsageError
 
@@ -25,6 +25,10 @@ SETTLED = 1e-3  # a policy has settled when only this share of its choices still
 FOLLOWING_SHARE = 0.2  # of a greedy sweep's cost, that is always worth spending on the policy that it chose
 NEARLY_SETTLED = 0.05  # once only this share of choices change, the whole of that cost is worth spending
 RATE_SWEEPS = 5  # over which the rate of convergence is measured
+FIRST_STRIDE = 4  # sweeps
+IDLE_STRIDES = 12  # with no new low, after which value iteration in strides gives up
+STRIDING_PATIENCE = 5  # so many of its sweeps cost about as much as one of the usual ones
+TRIAL = 0.1  # of its patience, that it spends before it goes by the rate
 
 
 def value_iteration(iterate: Iterate) -> Iterations:
@@ -95,6 +99,8 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
     changes is within `goal()`. False if it gives up, which it does early where the operator has a better way."""
     operator = iterate.operator
     patience = operator.sweeps_per_solve if isinstance(operator, SolvingOperator) else budget.patience
+    if isinstance(operator, StridingOperator) and operator.longest_stride >= FIRST_STRIDE:
+        return _in_strides(iterate, operator, goal, budget)
     sweeps, slow_rounds, stall = 0, 0, Stall(IDLE_ROUNDS, factor=1.0)
     while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS and not stall.stalled and budget.spend():
         iterate.greedy_sweep()
@@ -105,6 +111,25 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
         spans = _follow_policy(iterate, wanted, patience, is_first=sweeps == 0)
         sweeps += len(spans)
         slow_rounds = slow_rounds + 1 if _sweeps_left(spans, wanted) > patience else 0
+    return False
+
+
+def _in_strides(iterate: Iterate, operator: StridingOperator, goal: Callable[[], float], budget: Budget) -> bool:
+    """Value iteration, where greedy sweeps are the cheapest of all if nobody looks at them. So it looks seldom."""
+    patience = STRIDING_PATIENCE * budget.patience
+    sweeps, stride, before, slow_rounds, idle = 0, 0, math.inf, 0, Stall(IDLE_STRIDES, factor=1.0)
+    while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS and not idle.stalled and budget.spend():
+        iterate.greedy_sweep()
+        wanted = max(goal(), iterate.noise)
+        if iterate.span <= wanted:
+            return True
+        idle.record(iterate.span)
+        left = (stride + 1) * _sweeps_left([before, iterate.span], wanted) if stride else math.inf
+        slow_rounds = slow_rounds + 1 if left > patience and sweeps > patience * TRIAL else 0
+        stride = 2 * math.ceil(min(left, max(sweeps, FIRST_STRIDE), operator.longest_stride) / 2)
+        before, sweeps = iterate.span, sweeps + stride + 1
+        operator.run_ahead(iterate.values, iterate.previous, iterate.policy, stride)
+        iterate.is_greedy = False
     return False
 
 

@@ -80,6 +80,16 @@ class Operator(ABC):
         """About how many sweeps under a policy cost as much as one greedy sweep."""
 
 
+class StridingOperator(Operator):
+    """One that may sweep much faster if it need not keep the choices or measure the changes."""
+
+    longest_stride: int  # the most sweeps to ask for at a time; 0 if that is no quicker for this model
+
+    @abstractmethod
+    def run_ahead(self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, sweeps: int) -> None:
+        """Applies T to `values` an even number of times. With no discount it damps each step, to break any period."""
+
+
 class SolvingOperator(Operator):
     """One that knows its transitions, and so can do more than sweep. Each function improves `values` in place, aiming
     for Bellman residuals within `relative` times the value plus `absolute`."""

@@ -11,7 +11,7 @@ import mdplang
 from mdplang.compiler.assembly import invoke
 from mdplang.generated import groups
 from mdplang.generated.loops import lanes, plan
-from mdplang.generated.loops.contiguity import line_of
+from mdplang.generated.loops.contiguity import line_of, pieces_of
 from mdplang.generated.loops.vectors import VectorModule
 from mdplang.ir.expressions import apply, constant, select, symbol
 from mdplang.ir.interpreter import evaluate
@@ -88,6 +88,16 @@ def test_a_line_holds_wherever_its_proviso_does(index, first, span, other):
         start = evaluate(line.first, {OTHER: other})
         for lane in range(first, last + 1):
             assert evaluate(index, {LANE: lane, OTHER: other}) == start + line.slope * (lane - first)
+
+
+@given(INDICES, st.integers(-3, 20), st.integers(0, 7), st.integers(-5, 25))
+def test_each_lane_lies_on_exactly_one_piece(index, first, span, other):
+    last = min(first + span, LANE.high)
+    pieces = pieces_of(index, LANE, constant(first), constant(last))
+    for lane in range(first, last + 1) if pieces else ():
+        inputs = {LANE: lane, OTHER: other}
+        [line] = [line for condition, line in pieces if evaluate(condition, inputs)]
+        assert evaluate(index, inputs) == evaluate(line.first, inputs) + line.slope * (lane - first)
 
 
 MODELS = {

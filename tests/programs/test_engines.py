@@ -12,6 +12,7 @@ from mdplang import solvers
 from mdplang.arrays import Variable
 from mdplang.compiler import compile_program, factoring
 from mdplang.generated.building import Unsuitable, build
+from mdplang.generated.loops import interior
 from mdplang.generated.solving import solve
 from mdplang.ir.expressions import apply, constant
 from mdplang.ir.program import Ending, Guard, now
@@ -55,6 +56,8 @@ def test_programs(objective, data, inline):
         return
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(factoring, "INLINE_OUTCOMES", inline)
+        patch.setattr(interior, "LEAST_SLOTS", 0)
+        patch.setattr(interior, "LEAST_SHARE", 0)
         if process.faults:
             event("a fault")
             check_fault(process, patch)

@@ -20,15 +20,16 @@ from mdplang.generated.loops import nests
 from mdplang.generated.loops.elementary import Reals
 from mdplang.generated.loops.lanes import Option, register_lanes, width_of
 from mdplang.generated.loops.layout import END
-from mdplang.generated.loops.nests import Nest, Routine, Target
+from mdplang.generated.loops.nests import Known, Nest, Routine, Target
 from mdplang.generated.loops.outcomes import REWARD, STOPPING, Outcomes
 from mdplang.generated.loops.plan import Plan
-from mdplang.generated.loops.vectors import VectorFunction
+from mdplang.generated.loops.vectors import RARELY, VectorFunction
 from mdplang.ir.expressions import FALSE, TRUE, ZERO, Expr, apply, constant, symbol
 from mdplang.solvers.proofs.rounding import TIE
 
 Kind = Literal["greedy", "values", "policy", "final"]  # "values" is greedy, but keeps no choices
 
+DAMPING = 0.9  # the share of a step that `run_ahead` takes where there is no discount
 NONE_YET = 2**31 - 1  # in place of a choice
 NOTHING = constant(-0.0)  # adding it changes no number, so the optimiser drops the addition
 
@@ -88,18 +89,24 @@ class Backup(Nest):
         code, plan, layout = self.code, self.plan, self.layouts[None]
         singly = kind == "policy" and not plan.has_few_choices
         with code.across(None, 1 if singly else layout.width, "0", "0"):
-            report = _Report(self, with_changes=plan.model.time is None and not plan.is_ordered)
-            with self.each_vector(layout, singly) as slot:
+            is_for_ever = plan.model.time is None and not plan.is_ordered
+            report = _Report(self, with_changes=is_for_ever and kind != "values")
+            interior = None if singly or kind == "final" else plan.interior(None)
+            for slot, known in self.each_vector(layout, interior, singly):
                 best = Best(code, math.nan, wanted=code.mask)
                 with ExitStack() as blocks:
-                    for segment in self.endings([*plan.endings, *[plan.final] * (kind == "final")], blocks):
+                    for segment in self.endings([*plan.endings, *[plan.final] * (kind == "final")], blocks, known):
                         self._offer(best, segment, ZERO)
                     if singly:
                         self._follow(best, slot)
                     elif kind != "final":
-                        self._choose(best, self._chosen(slot) if kind == "policy" else None)
+                        self._choose(best, self._chosen(slot) if kind == "policy" else None, known)
                 value = best.value + 0.0
-                report.note_state(value, slot)
+                if kind != "values" or not is_for_ever:
+                    report.note_state(value, slot)
+                elif plan.discount == 1:
+                    before = Reals(code, code.load_lanes("double", self.word(nests.VALUES, "ptr"), slot))
+                    value = (value - before).call("fmuladd", DAMPING, before)
                 code.store_lanes("double", value.name, self.word(nests.OUT, "ptr"), slot)
                 if kind == "greedy":
                     self._store_choice(best.choice, slot, report)
@@ -108,18 +115,22 @@ class Backup(Nest):
 
     def site(self, site: Site) -> Routine:
         code, layout = self.code, self.layouts[site]
-        with code.across(None, layout.width, "0", "0"), ExitStack() as blocks:
-            report = _Report(self, with_changes=False)
-            blocks.callback(report.finish)
-            if site in self.plan.cached:
-                blocks.enter_context(self.at(layout, self.word(nests.SLOT), "-1"))
-                place = code.compute(f"mul i64 {self.cache_line(site, self.word(nests.SLOT))}, {layout.width}")
-            else:
-                place = blocks.enter_context(self.each_vector(layout))
-            value = self._worth(site.segment)
-            if any(chain_site.segment.terms for chain_site in self.plan.sites):  # else it is a mean of states' values
+
+        def fill(place: str, known: Known) -> None:
+            value = self._worth(site.segment.substituted(known))
+            if any(other.segment.terms for other in self.plan.sites):  # else it is a mean of states' values
                 report.note_size(value)
             code.store_lanes("double", value.name, self.table(site), place)
+
+        with code.across(None, layout.width, "0", "0"):
+            report = _Report(self, with_changes=False)
+            if site in self.plan.cached:
+                with self.at(layout, self.word(nests.SLOT), "-1"):
+                    fill(code.compute(f"mul i64 {self.cache_line(site, self.word(nests.SLOT))}, {layout.width}"), {})
+            else:
+                for slot, known in self.each_vector(layout, self.plan.interior(site)):
+                    fill(slot, known)
+            report.finish()
         return self.compiled()
 
     # Choices
@@ -132,10 +143,10 @@ class Backup(Nest):
             f"trunc {self.code.vector('i64')} {self.code.wide(choice)} to {self.code.vector('i32')}"
         )
 
-    def _choose(self, best: Best, chosen: str | None) -> None:
+    def _choose(self, best: Best, chosen: str | None, known: Known) -> None:
         """Offers every choice, or in each lane only the `chosen` one."""
         code = self.code
-        for option in self.plan.options:
+        for option in (option.substituted(known) for option in self.plan.options):
             with code.narrowed(best.none_yet) if option.action.fallback and chosen is None else ExitStack():
                 if chosen is not None:
                     self._offer_chosen(best, option, chosen)
@@ -267,7 +278,7 @@ class Backup(Nest):
         result = code.cell(vector, "zeroinitializer")
         for first, within, lane in self.cached_vectors(target):
             line, tags = self.cache_line(site, first), self.table(site, tags=True)
-            with code.when(code.rarely(code.compute(f"icmp ne i64 {code.load('i64', tags, line)}, {first}"))):
+            with code.when(code.compute(f"icmp ne i64 {code.load('i64', tags, line)}, {first}"), RARELY):
                 self.call_site(self.site_routine(site), first, "-1")
                 code.store("i64", first, tags, line)
             values = code.row("double", self.table(site), line, self.layouts[site].width)
@@ -320,8 +331,7 @@ class _Report:
             self._keep(nests.HIGHEST, "ogt", change)
 
     def note_size(self, value: Reals) -> None:
-        size = value.call("fabs")
-        self._keep(nests.LARGEST, "ogt", size.where(size.test("olt", math.inf), 0.0))
+        self._keep(nests.LARGEST, "ogt", value.call("fmuladd", 0.0, value.call("fabs")))  # NaN if it is infinite
 
     def note_switches(self, differs: str) -> None:
         bits = self.code.bits(self.code.active(differs))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mdplang.ir.expressions import FALSE, TRUE, Expr, all_of, apply, substitute
+from mdplang.ir.expressions import FALSE, TRUE, Expr, all_of, apply, constant, substitute
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.operations import INT
+
+MOST_PIECES = 6
 
 
 class Line(NamedTuple):
@@ -32,6 +34,39 @@ def line_of(root: Expr, lane: Expr, first: Expr, last: Expr) -> Line | None:
                 return None
             lines[expr] = line._replace(proviso=all_of([*(part.proviso for part in parts), line.proviso]))
     return None if lines[root].proviso is FALSE else lines[root]
+
+
+def pieces_of(root: Expr, lane: Expr, first: Expr, last: Expr) -> list[tuple[Expr, Line]] | None:
+    """An index that meets the end of a range, as a few lines of slope 0 or 1 with no proviso. Each comes with the
+    condition that tells its lanes. None if it is not that simple."""
+    pieces: list[tuple[Expr, Line]] = []
+    pending = [(TRUE, root)]
+    while pending:
+        if len(pieces) + len(pending) > MOST_PIECES:
+            return None
+        where, index = pending.pop()
+        line = line_of(index, lane, first, last)
+        if line and line.proviso is TRUE and line.slope in (0, 1):
+            pieces.append((where, line))
+            continue
+        sides = _sides(index, lane)
+        if sides is None:
+            return None
+        pending += [(where & condition, side) for condition, side in sides]
+    return pieces
+
+
+def _sides(index: Expr, lane: Expr) -> list[tuple[Expr, Expr]] | None:
+    """The index on each side of the first choice that it makes lane by lane, with that side's condition."""
+    for expr in postorder([index], lambda expr: expr.args if expr.type is INT and lane in expr.symbols else ()):
+        if expr.op in ("select", "int") and lane in (test := expr.args[0]).symbols:
+            return [(side, substitute([index], {test: constant(side is test)})[0]) for side in (test, ~test)]
+        if expr.op in ("min", "max") and lane in expr.symbols:
+            test = apply("le", *(expr.args if expr.op == "min" else expr.args[::-1]))
+            return [
+                (side, substitute([index], {expr: arg})[0]) for side, arg in zip((test, ~test), expr.args, strict=True)
+            ]
+    return None
 
 
 def _combined(expr: Expr, parts: list[Line], span: Expr) -> Line | None:

@@ -16,7 +16,7 @@ from mdplang.compiler.factoring import Segment, Site
 from mdplang.generated.loops.layout import Layout, combinations, size
 from mdplang.generated.loops.listings import Listing, is_unrolled
 from mdplang.generated.loops.vectors import WIDEST, has_vector_form, rising_line
-from mdplang.ir.expressions import TRUE, Expr
+from mdplang.ir.expressions import TRUE, Expr, substitute
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.program import Action
 from mdplang.support.native import llvm
@@ -49,6 +49,14 @@ class Option:
     @property
     def count(self) -> int:
         return combinations(parameter.index for parameter in self.action.parameters)
+
+    def substituted(self, known: dict[Expr, Expr]) -> Option:
+        parameters = tuple(
+            replace(each, count=substitute([each.count], known)[0], guard=each.guard.substituted(known))
+            for each in self.action.parameters
+        )
+        action = replace(self.action, guard=self.action.guard.substituted(known), parameters=parameters)
+        return replace(self, action=action, segment=self.segment.substituted(known))
 
 
 class Arrangement(NamedTuple):

@@ -24,6 +24,12 @@ def combinations(codes: Iterable[Expr]) -> int:
     return math.prod(map(size, codes))
 
 
+def _less_constant(code: Expr) -> tuple[Expr, int]:
+    if code.op in ("add", "sub") and code.args[1].is_constant:
+        return code.args[0], code.args[1].data * (1 if code.op == "add" else -1)
+    return code, 0
+
+
 @dataclass(frozen=True)
 class Layout:
     inputs: tuple[Expr, ...]  # the symbols that tell nodes apart
@@ -58,12 +64,14 @@ class Layout:
         return 2 + -(-math.prod(length for _, length in self.axes) // WORD)
 
     def offset(self, codes: dict[int, Expr]) -> Expr:
-        """What the codes at some positions add to a slot."""
-        total = ZERO
+        """What the codes at some positions add to a slot. Constants come last, so that neighbours share the rest."""
+        total, shift = ZERO, 0
         for position, stride in self.strides.items():
             if position in codes:
-                total += (codes[position] - self.inputs[position].low) * stride
-        return total
+                base, step = _less_constant(codes[position])
+                total += base * stride
+                shift += (step - self.inputs[position].low) * stride
+        return total + shift
 
     def slots(self, codes: Sequence[np.ndarray]) -> np.ndarray:
         """From a column of codes for each input. Where one is out of its range, the slot is END."""

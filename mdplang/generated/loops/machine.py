@@ -78,10 +78,13 @@ class Machine:
         """About how many it takes to compute a word of the states, or of a site."""
         return WORD * (self.plan.site_cycles[site] if site else self.plan.cycles / combinations(self.plan.state))
 
+    def threads_for(self, cycles: float) -> int:
+        return max(min(self.threads, int(cycles / SHARED_CYCLES)), 1)
+
     def run(self, routine: Routine, region: Region, site: Site | None, doing: str) -> bool:
         """On a region of the states, or of a site. False if the routine met a fault."""
         each, count = self.cycles(site), len(region.words)
-        threads = max(min(self.threads, int(each * count / SHARED_CYCLES)), 1)
+        threads = self.threads_for(each * count)
         self.point(nests.WORDS, region.words)
         self.point(nests.MASKS, region.masks)
         self.frames[:, nests.BATCH] = math.ceil(min(count / (threads * BATCHES), BATCH_CYCLES / each)) or 1

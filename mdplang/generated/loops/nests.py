@@ -12,20 +12,25 @@ from mdplang.compiler.factoring import Segment, Site
 from mdplang.generated.loops.lanes import Option, is_aligned, width_of
 from mdplang.generated.loops.layout import FRONT, WORD, Layout
 from mdplang.generated.loops.listings import Listing, is_unrolled
-from mdplang.generated.loops.vectors import VectorModule
+from mdplang.generated.loops.vectors import MOSTLY, RARELY, VectorModule
 from mdplang.ir.expressions import FALSE, ZERO, Expr, apply, constant, substitute, symbol
 from mdplang.ir.program import Ending, Guard
 
 # The words of a routine's frame. Threads take `BATCH` words of a region at a time, by adding to a shared counter.
 COUNTER, LAST, BATCH, WORDS, MASKS, TIME, VALUES, OUT, POLICY = range(9)
-LOWEST, HIGHEST, LARGEST, SWITCHED, DRIFT, ENDS = range(9, 15)  # what the routine found
-SLOT, LANES = 15, 16  # the arguments of a cached site's routine
-TABLES = 17  # from here, two addresses for each site: its table, and its cache's tags
+LOWEST, HIGHEST, LARGEST, SWITCHED, DRIFT, ENDS, RADIUS = range(9, 16)  # what the routine found
+SLOT, LANES = 16, 17  # the arguments of a cached site's routine
+PASS = 18  # from here, those of a stencil's pass
+TABLES = 25  # from here, two addresses for each site: its table, and its cache's tags
 
 DONE, FAULT = range(2)
 
 CACHE_BYTES = 1 << 25  # for each cached site and thread
 MOVED = symbol("moved", 0, 2**60)  # what a listed outcome adds to the next slot
+
+SHORT_ROW = 2  # vectors
+
+Known = dict[Expr, Expr]  # what to substitute for some symbols
 
 
 class Routine(NamedTuple):
@@ -63,9 +68,8 @@ class Nest:
     def word(self, position: int, kind: str = "i64") -> str:
         """As it was when the routine was called."""
         if (position, kind) not in self._words:
-            lines, self.code.lines = self.code.lines, []
-            self._words[position, kind] = self.code.load(kind, self.place(position))
-            self.code.lines += lines
+            with self.code.at_entry():
+                self._words[position, kind] = self.code.load(kind, self.place(position))
         return self._words[position, kind]
 
     def place(self, position: int) -> str:
@@ -90,34 +94,80 @@ class Nest:
 
     # Nodes
 
+    def each_vector(
+        self, layout: Layout, interior: Known | None = None, singly: bool = False
+    ) -> Iterator[tuple[str, Known]]:
+        """Yields the first slot of each vector of nodes in the region, with their symbols bound.
+
+        Vectors in the `interior` get code of their own, so it also yields what to substitute in that code.
+        """
+        code, interior = self.code, interior or {}
+        with self._each_batch() as (first, end):
+            if not singly and layout.width > 1:
+                yield from self._each_row(layout, interior, first, end)
+                return
+            with code.loop(end, first) as at, self._each_node(layout, *self._vector(WORD, at)) as slot:
+                for known in self._each_side(interior):
+                    yield slot, known
+
     @contextmanager
-    def each_word(self) -> Iterator[tuple[str, str]]:
-        """Yields the first slot and the mask of each word of the region that this thread gets."""
+    def _each_batch(self) -> Iterator[tuple[str, str]]:
+        """Yields where each run of the region's words that this thread gets starts and ends."""
         code, again = self.code, self.code.label()
         code.jump(again, again)
         first = code.compute(f"atomicrmw add ptr {self.word(COUNTER, 'ptr')}, i64 {self.word(BATCH)} monotonic")
         with code.when(code.compute(f"icmp slt i64 {first}, {self.word(LAST)}")):
             end = code.compute(f"add i64 {first}, {self.word(BATCH)}")
-            with code.loop(code.call("i64", "llvm.smin.i64", ("i64", end), ("i64", self.word(LAST))), first) as at:
-                word, mask = (code.load("i32", self.word(array, "ptr"), at) for array in (WORDS, MASKS))
-                slot = code.compute(f"mul i64 {code.compute(f'zext i32 {word} to i64')}, {WORD}")
-                yield slot, code.compute(f"zext i32 {mask} to i64")
+            yield first, code.call("i64", "llvm.smin.i64", ("i64", end), ("i64", self.word(LAST)))
             code.jump(again)
 
-    @contextmanager
-    def each_vector(self, layout: Layout, singly: bool = False) -> Iterator[str]:
-        """Yields the first slot of each vector of nodes in the region, with their symbols bound."""
-        code, width = self.code, 1 if singly else layout.width
-        with self.each_word() as (first, mask), ExitStack() as blocks:
-            if width == 1:
-                yield blocks.enter_context(self._each_node(layout, first, mask))
-                return
-            part = blocks.enter_context(code.loop(WORD // width)) if width < WORD else 0
-            shift = code.compute(f"mul i64 {part}, {width}")
-            bits = code.compute(f"and i64 {code.compute(f'lshr i64 {mask}, {shift}')}, {(1 << width) - 1}")
-            slot = code.compute(f"add i64 {first}, {shift}")
-            with code.when(code.compute(f"icmp ne i64 {bits}, 0")), self.at(layout, slot, bits):
-                yield slot
+    def _vector(self, width: int, number: str) -> tuple[str, str]:
+        """The first slot and the mask of one of the region's vectors."""
+        code = self.code
+        at = code.compute(f"udiv i64 {number}, {WORD // width}")
+        shift = code.compute(f"and i64 {code.compute(f'mul i64 {number}, {width}')}, {WORD - 1}")
+        word, mask = (
+            code.compute(f"zext i32 {code.load('i32', self.word(array, 'ptr'), at)} to i64") for array in (WORDS, MASKS)
+        )
+        slot = code.compute(f"add i64 {code.compute(f'mul i64 {word}, {WORD}')}, {shift}")
+        return slot, code.compute(f"and i64 {code.compute(f'lshr i64 {mask}, {shift}')}, {(1 << width) - 1}")
+
+    def _each_row(self, layout: Layout, interior: Known, first: str, end: str) -> Iterator[tuple[str, Known]]:
+        """What does not read the lanes is computed once for all the vectors of a row."""
+        code, width, length, lane = self.code, layout.width, layout.axes[0][1], layout.lane
+        assert lane
+        at = code.cell("i64", code.compute(f"mul i64 {first}, {WORD // width}"))
+        end = code.compute(f"mul i64 {end}, {WORD // width}")
+        outer = {name: narrow for name, narrow in interior.items() if name is not lane}
+        inner = {lane: interior[lane]} if lane in interior else {}
+        with code.while_below(at, end) as number:
+            slot, _ = self._vector(width, number)
+            row, done = code.compute(f"sub i64 {slot}, {self._bind_row(layout, slot)}"), code.label()
+            for known in self._each_side(outer):
+                with code.hoisting(length > SHORT_ROW * width), code.while_below(at, end) as number:
+                    slot, bits = self._vector(width, number)
+                    column = code.compute(f"sub i64 {slot}, {row}")
+                    with code.when(code.compute(f"icmp uge i64 {column}, {length}"), RARELY):
+                        code.jump(done)
+                    code.increase("i64", at, 1)
+                    with (
+                        code.when(code.compute(f"icmp ne i64 {bits}, 0"), MOSTLY),
+                        code.across(lane, width, code.compute(f"add i64 {column}, {lane.low}"), bits),
+                    ):
+                        for more in self._each_side(inner if known or not outer else {}):
+                            yield slot, known | more
+            code.jump(done, done)
+
+    def _each_side(self, interior: Known) -> Iterator[Known]:
+        """Yields the interior's symbols in a block for what lies inside it, and then none in a block for the rest."""
+        code, done = self.code, self.code.label()
+        if interior:
+            with code.within(interior):
+                yield dict(interior)
+                code.jump(done)
+        with code.scope():
+            yield {}
+        code.jump(done, done)
 
     @contextmanager
     def _each_node(self, layout: Layout, first: str, mask: str) -> Iterator[str]:
@@ -161,12 +211,13 @@ class Nest:
 
     # Choices
 
-    def endings(self, endings: Sequence[tuple[Ending, Segment]], blocks: ExitStack) -> Iterator[Segment]:
+    def endings(self, endings: Sequence[tuple[Ending, Segment]], blocks: ExitStack, known: Known) -> Iterator[Segment]:
         """Yields each where it applies. What follows in `blocks` is for the states where none does."""
         for ending, segment in endings:
-            with self.guarded(ending.guard):
-                yield segment
-            blocks.enter_context(self.code.where(~ending.guard.holds))
+            guard = ending.guard.substituted(known)
+            with self.guarded(guard):
+                yield segment.substituted(known)
+            blocks.enter_context(self.code.where(~guard.holds))
 
     @contextmanager
     def guarded(self, guard: Guard) -> Iterator[None]:
@@ -272,4 +323,7 @@ class Nest:
     def call_site(self, routine: Routine, slot: str, lanes: str) -> str:
         self.code.store("i64", slot, self.place(SLOT))
         self.code.store("i64", lanes, self.place(LANES))
+        return self.call(routine)
+
+    def call(self, routine: Routine) -> str:
         return self.code.compute(f"call i64 inttoptr (i64 {routine.address} to ptr)(ptr %frame)")

@@ -17,11 +17,12 @@ from mdplang.generated.choices import first_choices, radices
 from mdplang.generated.errors import Unsuitable
 from mdplang.generated.loops.cuts import Cuts
 from mdplang.generated.loops.elementary import quickened
+from mdplang.generated.loops.interior import interior_of
 from mdplang.generated.loops.lanes import Arranger, Option
 from mdplang.generated.loops.layout import Layout, combinations
-from mdplang.generated.loops.listings import listing_of
+from mdplang.generated.loops.listings import is_unrolled, listing_of
 from mdplang.generated.loops.tabulation import tabulated
-from mdplang.ir.expressions import FALSE, ZERO, apply, constant, select, substitute
+from mdplang.ir.expressions import FALSE, ZERO, Expr, apply, constant, select, substitute
 from mdplang.ir.program import Ending, Guard, Program, Step
 from mdplang.solvers.proofs.rounding import EPSILON
 
@@ -63,6 +64,7 @@ class Plan:
         self.endings = [(ending, self._ending(ending, cuts)) for ending in model.endings]
         self.final = model.final, self._ending(model.final, cuts)
         self.sites = cuts.sites
+        self.is_stencil = self.has_few_choices and not self.sites and not self.is_ordered
 
         # A site too large for a table is computed on demand, into a cache. So is every site of an ordered solve, each
         # of whose passes needs only a part of it.
@@ -113,6 +115,17 @@ class Plan:
         terms = tuple((0, quickened(tabulated(amount))) for amount in amounts)
         draws = tuple(replace(draw, weight=tabulated(draw.weight)) for draw in segment.draws)
         return replace(segment, terms=terms, draws=draws)
+
+    def interior(self, site: Site | None) -> dict[Expr, Expr]:
+        """Narrower symbols for the inside of a table. Listings and caches are made for the whole ranges."""
+        segments = [site.segment] if site else self.segments(at_horizon=False)
+        if site in self.cached or any(each.site in self.cached or not is_unrolled(each) for each in segments):
+            return {}
+        used = [expr for each in segments for expr in replace(each, faults=()).expressions()]
+        if not site:
+            used += [ending.guard.holds for ending, _ in self.endings]
+            used += [option.action.guard.holds for option in self.options]
+        return interior_of(self.layouts[site], used)
 
     def suits(self, states: int) -> bool:
         """Whether its whole tables are still worth filling, now that the number of states is known."""

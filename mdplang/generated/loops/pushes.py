@@ -1,6 +1,7 @@
 """The routines that push reachability one step forward, as bits, and look for faults on the way.
 
 They also measure what the bounds need: whether a run can end, and how far a draw's weights may be from summing to 1.
+For a stencil they measure how far apart a state and the next may lie.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from mdplang.generated.loops.elementary import Reals
 from mdplang.generated.loops.nests import FAULT, Nest, Routine, Target
 from mdplang.generated.loops.outcomes import DRIFT, STOPPING, Outcomes
 from mdplang.generated.loops.plan import Plan
+from mdplang.generated.loops.vectors import RARELY
 from mdplang.ir.expressions import FALSE, Expr, any_of, apply, constant, convert, substitute, symbol
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.operations import REAL
@@ -34,18 +36,23 @@ class Push(Nest):
 
     def states(self, at_horizon: bool) -> Routine:
         plan = self.plan
-        with self.each_vector(self.layouts[None]), ExitStack() as blocks:
-            self.check(conditions(plan.model.program.checks))
-            for segment in self.endings([*plan.endings, *[plan.final] * at_horizon], blocks):
-                self._follow(segment)
-            if not at_horizon:
-                self._try_actions()
+        for slot, _ in self.each_vector(self.layouts[None]):
+            self._own_slot = slot
+            with ExitStack() as blocks:
+                self.check(conditions(plan.model.program.checks))
+                for segment in self.endings([*plan.endings, *[plan.final] * at_horizon], blocks, {}):
+                    self._follow(segment)
+                if not at_horizon:
+                    self._try_actions()
         return self.compiled()
 
     def site(self, site: Site) -> Routine:
-        layout, is_cached = self.layouts[site], site in self.plan.cached
-        with self.at(layout, self.word(nests.SLOT), self.word(nests.LANES)) if is_cached else self.each_vector(layout):
-            self._follow(site.segment)
+        if site in self.plan.cached:
+            with self.at(self.layouts[site], self.word(nests.SLOT), self.word(nests.LANES)):
+                self._follow(site.segment)
+        else:
+            for _ in self.each_vector(self.layouts[site]):
+                self._follow(site.segment)
         return self.compiled()
 
     def fail_if(self, condition: str) -> None:
@@ -121,24 +128,30 @@ class Push(Nest):
             return
         marks = self.table(target.site) if target.site else self.word(nests.OUT, "ptr")
 
+        def along(first: str, slope: int) -> None:
+            self._set(marks, first, code.bits(code.mask) if slope else "1")
+
         def one_by_one(slots: str) -> None:
             array = code.spilled("i64", slots)
             with code.each_bit(code.bits(code.mask)) as lane:
                 self._set(marks, code.load("i64", array, lane), "1")
 
         if code.varies(target.slot):
-            code.by_contiguity(target.slot, lambda first: self._set(marks, first, code.bits(code.mask)), one_by_one)
+            code.by_contiguity(target.slot, along, one_by_one)
         else:
             self._set(marks, code.value(target.slot), "1")
 
     def _set(self, marks: str, slot: str, bits: str) -> None:
         """Most bits are set many times, and a load is cheaper than a store that overlaps the last one."""
         code = self.code
+        if self.plan.is_stencil:
+            way = code.compute(f"sitofp i64 {code.compute(f'sub i64 {slot}, {self._own_slot}')} to double")
+            self.keep_extreme(nests.RADIUS, "ogt", code.compute(f"call double @llvm.fabs.f64(double {way})"))
         place = code.element("i8", marks, code.compute(f"lshr i64 {slot}, 3"))
         old = code.compute(f"load i64, ptr {place}, align 1")
         shifted = code.compute(f"shl i64 {bits}, {code.compute(f'and i64 {slot}, 7')}")
         new = code.compute(f"or i64 {old}, {shifted}")
-        with code.when(code.rarely(code.compute(f"icmp ne i64 {new}, {old}"))):
+        with code.when(code.compute(f"icmp ne i64 {new}, {old}"), RARELY):
             code.lines.append(f"store i64 {new}, ptr {place}, align 1")
 
     def _push_now(self, target: Target) -> None:
@@ -151,7 +164,7 @@ class Push(Nest):
             is_known = code.compute(f"icmp eq i64 {code.load('i64', tags, line)}, {first}")
             pushed = code.compute(f"select i1 {is_known}, i64 {code.load('i64', self.table(site), line)}, i64 0")
             new = code.compute(f"and i64 {wanted}, {code.compute(f'xor i64 {pushed}, -1')}")
-            with code.when(code.rarely(code.compute(f"icmp ne i64 {new}, 0"))):
+            with code.when(code.compute(f"icmp ne i64 {new}, 0"), RARELY):
                 code.store("i64", first, tags, line)
                 code.store("i64", code.compute(f"or i64 {pushed}, {new}"), self.table(site), line)
                 self.fail_if(code.compute(f"icmp ne i64 {self.call_site(self.site_routine(site), first, new)}, 0"))

@@ -32,6 +32,7 @@ class Reach:
     exact: list[Region] | None  # the states that each step reaches, if those were needed. Later steps reach none
     drift: float  # bounds the error of one draw's weighted sum, relative to the sizes of its terms
     can_end: bool
+    radius: int | None  # for a stencil: bounds how many slots lie between a state and one that it leads to
 
 
 class Search:
@@ -74,8 +75,9 @@ class Search:
             assert exact is not None
             if not self._ends_soundly(firsts, exact):
                 raise self._fault(exact, at_horizon=True)
-        found = self.machine.found
-        return Reach(firsts, exact, float(found[:, nests.DRIFT].max()), bool(self.machine.frames[:, nests.ENDS].any()))
+        drift, radius = self.machine.found[:, [nests.DRIFT, nests.RADIUS]].max(axis=0).tolist()
+        can_end = bool(self.machine.frames[:, nests.ENDS].any())
+        return Reach(firsts, exact, drift, can_end, int(radius) + WORD if self.plan.is_stencil else None)
 
     def _walk(self, start: Region, is_exact: bool) -> tuple[list[Region], list[Region] | None]:
         """Pushes all the states of each step if `is_exact`, and otherwise only the new ones."""

@@ -8,22 +8,22 @@ holds a value within its symbol's range. Code with no lane symbol has vectors of
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mdplang.compiler.assembly import Function, Module, array_of, literal
 from mdplang.generated.loops import elementary
-from mdplang.generated.loops.contiguity import Line, line_of
+from mdplang.generated.loops.contiguity import Line, line_of, pieces_of
 from mdplang.generated.loops.elementary import Reals
 from mdplang.ir.expressions import TRUE, Expr, Table, apply, symbol
 from mdplang.ir.operations import BOOL, OPERATIONS, REAL
 
 WIDEST = 32  # lanes
 MOST_SELECTED = 32  # items; a longer `pick` is done lane by lane
+MOSTLY, RARELY = (100, 1), (1, 100)
 SUFFIXES = {"double": "f64", "i64": "i64", "i32": "i32", "i16": "i16", "i8": "i8"}
 LANE_BY_LANE = re.compile(r"@(?!llvm\.(fabs|floor|ceil|rint|abs|fptosi))")  # calls that have no vector form
 
@@ -59,6 +59,7 @@ class VectorFunction(Function):
     lane: Expr | None = None
     width = 1
     mask = "<i1 true>"
+    _early: tuple[list[str], dict[Any, str]] | None = None  # the lines before a loop, and the values that they give
 
     # Types and constants
 
@@ -114,6 +115,22 @@ class VectorFunction(Function):
             yield
         self.lane, self.width, self.mask = outer
 
+    @contextmanager
+    def within(self, narrower: Mapping[Expr, Expr]) -> Iterator[None]:
+        """The block is for vectors that lie within narrower ranges. In it, the symbols with those have values."""
+        lane, inside = self.lane, TRUE
+        for name, narrow in narrower.items():
+            first, span = (_first_of(name), self.width - 1) if name is lane else (name, 0)
+            inside &= apply("le", narrow.low, first) & apply("le", first + span, narrow.high)
+        with self.when(self.value(inside), MOSTLY):
+            for name, narrow in narrower.items():
+                self.bind(narrow, self.value(name))
+            if lane and lane in narrower:
+                self.lane = narrower[lane]
+                self.bind(_first_of(self.lane), self.value(_first_of(lane)))
+            yield
+            self.lane = lane
+
     def varies(self, expr: Expr) -> bool:
         return self.lane in expr.symbols
 
@@ -135,15 +152,11 @@ class VectorFunction(Function):
     def any(self, mask: str) -> str:
         return self.compute(f"icmp ne i64 {self.bits(mask)}, 0")
 
-    def rarely(self, condition: str) -> str:
-        """The condition, with a hint that keeps the code for it out of the way."""
-        return self.call("i1", "llvm.expect.i1", ("i1", condition), ("i1", "false"))
-
     @contextmanager
     def narrowed(self, condition: str, is_rare: bool = False) -> Iterator[None]:
         """The block is for the active lanes where a vector of conditions holds, and is skipped if there is none."""
         outer, self.mask = self.mask, self.active(condition)
-        with self.when(self.rarely(self.any(self.mask)) if is_rare else self.any(self.mask)):
+        with self.when(self.any(self.mask), RARELY if is_rare else None):
             yield
         self.mask = outer
 
@@ -174,6 +187,15 @@ class VectorFunction(Function):
             yield left
             self.jump(test)
 
+    @contextmanager
+    def while_below(self, cell: str, end: str) -> Iterator[str]:
+        test = self.label()
+        self.jump(test, test)
+        position = self.load("i64", cell)
+        with self.when(self.compute(f"icmp slt i64 {position}, {end}"), MOSTLY):
+            yield position
+            self.jump(test)
+
     def lowest_bit(self, bits: str) -> str:
         return self.call("i64", "llvm.cttz.i64", ("i64", bits), ("i1", "true"))
 
@@ -194,29 +216,40 @@ class VectorFunction(Function):
         assert self.lane is not None
         return rising_line(index, self.lane, self.width)
 
-    def by_contiguity(self, index: Expr, plain: Callable[[str], None], scattered: Callable[[str], None]) -> None:
-        """Runs `plain` on the first lane's index where the others follow it, and else `scattered` on all of them."""
+    def by_contiguity(self, index: Expr, along: Callable[[str, int], None], scattered: Callable[[str], None]) -> None:
+        """Runs `along` for each group of lanes whose indices lie on a line, with its start and its slope of 0 or 1.
+        If there are no such groups, it runs `scattered` on all the indices."""
+        assert self.lane is not None
         line, done = self.line(index), self.label()
         if line:
             with self.when(self.value(line.proviso)):
-                plain(self.value(line.first))
+                along(self.value(line.first), 1)
                 self.jump(done)
         if not line or line.proviso is not TRUE:
             with self.scope():
-                scattered(self.value(index))
+                pieces = pieces_of(index, self.lane, *_ends(self.lane, self.width))
+                for condition, piece in pieces or ():
+                    with self.where(condition):
+                        along(self.value(piece.first), piece.slope)
+                if pieces is None:
+                    scattered(self.value(index))
         self.jump(done, done)
 
     def read(self, kind: str, array: str, index: Expr, idle: str = "zeroinitializer") -> str:
         """`array[index]` in active lanes; the others may get `idle`. The array has a vector to spare at each end."""
         if not self.varies(index):
             return self.splat(kind, self.load(kind, array, self.value(index)))
-        vector = self.vector(kind)
-        result = self.cell(vector, "zeroinitializer")
-        scattered = partial(self._pieced, idle) if self.line(index) else self._gathered
+        vector, wanted = self.vector(kind), self.mask
+        result = self.cell(vector, idle)
+
+        def along(first: str, slope: int) -> None:
+            items = self.load_lanes(kind, array, first) if slope else self.splat(kind, self.load(kind, array, first))
+            if self.mask != wanted:
+                items = self.choose(self.mask, kind, items, self.load(vector, result))
+            self.store(vector, items, result)
+
         self.by_contiguity(
-            index,
-            lambda first: self.store(vector, self.load_lanes(kind, array, first), result),
-            lambda indices: self.store(vector, scattered(kind, array, indices), result),
+            index, along, lambda indices: self.store(vector, self._gathered(kind, array, indices), result)
         )
         return self.load(vector, result)
 
@@ -229,24 +262,6 @@ class VectorFunction(Function):
         function = f"llvm.masked.store.v{self.width}{SUFFIXES[kind]}.p0"
         self.call("void", function, (self.vector(kind), vector), place, ("i32", 1), (self.vector("i1"), self.mask))
 
-    def _pieced(self, idle: str, kind: str, array: str, indices: str) -> str:
-        """For indices that are mostly consecutive or equal, as where they meet the end of a range.
-        Each turn takes the first lane that is left, and serves all that go on from it in either way."""
-        vector, ints, spilled = self.vector(kind), self.vector("i64"), self.spilled("i64", indices)
-        starts = self.compute(f"sub {ints} {indices}, {self.steps()}")
-        result, left = self.cell(vector, idle), self.cell("i64", self.bits(self.mask))
-        with self.while_any(left) as bits:
-            lane = self.lowest_bit(bits)
-            index = self.load("i64", spilled, lane)
-            start = self.compute(f"sub i64 {index}, {lane}")
-            equal = self.compute(f"icmp eq {ints} {indices}, {self.splat('i64', index)}")
-            consecutive = self.compute(f"icmp eq {ints} {starts}, {self.splat('i64', start)}")
-            items = self.choose(equal, kind, self.splat(kind, self.load(kind, array, index)), self.load(vector, result))
-            self.store(vector, self.choose(consecutive, kind, self.load_lanes(kind, array, start), items), result)
-            served = self.bits(self.compute(f"or {self.vector('i1')} {equal}, {consecutive}"))
-            self.store("i64", self.compute(f"and i64 {bits}, {self.compute(f'xor i64 {served}, -1')}"), left)
-        return self.load(vector, result)
-
     def _gathered(self, kind: str, array: str, indices: str) -> str:
         places = self.compute(f"getelementptr {kind}, ptr {array}, {self.vector('i64')} {indices}")
         arguments = [(self.vector("ptr"), places), ("i32", 1), (self.vector("i1"), self.splat("i1", "true"))]
@@ -255,12 +270,41 @@ class VectorFunction(Function):
 
     # Expressions
 
+    @contextmanager
+    def hoisting(self, is_worth_it: bool) -> Iterator[None]:
+        """What the block needs, and could be computed now, is computed now."""
+        place, lines = len(self.lines), list[str]()
+        self._early = (lines, dict(self._known)) if is_worth_it else None
+        yield
+        self._early = None
+        self.lines[place:place] = lines
+
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """What the block writes goes to the start of the function."""
+        lines, self.lines = self.lines, self._cells
+        yield
+        self.lines = lines
+
+    def _scalar(self, expr: Expr) -> str:
+        if not self._early or expr.op in ("reduce", "pick", "symbol"):
+            return super()._compute(expr)
+        lines, known = self._early
+        if expr not in known:
+            if not all(arg in known for arg in expr.args):
+                return super()._compute(expr)
+            own = self.lines, self._known
+            self.lines, self._known = lines, known
+            known[expr] = super()._compute(expr)
+            self.lines, self._known = own
+        return known[expr]
+
     def _array(self, items: tuple[Expr, ...]) -> str:
         return "" if any(map(self.varies, items)) else super()._array(items)
 
     def _compute(self, expr: Expr) -> str:
         if not self.varies(expr):
-            return super()._compute(expr)
+            return self._scalar(expr)
         kind, args = expr.type.value, expr.args
         match expr.op:
             case "select":
@@ -357,9 +401,13 @@ def has_vector_form(expr: Expr) -> bool:
 
 
 def rising_line(index: Expr, lane: Expr, width: int) -> Line | None:
-    first = _first_of(lane)
-    line = line_of(index, lane, first, apply("min", first + (width - 1), lane.high))
+    line = line_of(index, lane, *_ends(lane, width))
     return line if line and line.slope == 1 else None
+
+
+def _ends(lane: Expr, width: int) -> tuple[Expr, Expr]:
+    first = _first_of(lane)
+    return first, apply("min", first + (width - 1), lane.high)
 
 
 def _first_of(lane: Expr) -> Expr:
