@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 WIDEST_LINE = 160
+MOST_ERRORS = 20  # that one run reports
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,14 @@ def together(first: Error, others: Iterable[Error]) -> Error:
     """The first error, which now carries the others."""
     first.others = tuple(sorted(others, key=lambda error: error.span.start if error.span else -1))
     return first
+
+
+def without_repeats(first: Error, others: Iterable[Error]) -> list[Error]:
+    """The others that are worth showing. An unknown name shows once, as one missing line may explain all its uses."""
+    distinct: dict[object, Error] = {}
+    for error in (first, *others):
+        distinct.setdefault(error.message if error.message.startswith("unknown name") else error.span, error)
+    return list(distinct.values())[1:MOST_ERRORS]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

@@ -20,7 +20,7 @@ from mdplang.frontends.language import options, recovery
 from mdplang.frontends.language.constants import CONSTANT_FUNCTIONS
 from mdplang.frontends.language.data import DataFiles
 from mdplang.frontends.language.evaluation import Evaluator
-from mdplang.frontends.language.limits import DEEPEST_INLINED, MOST_ERRORS
+from mdplang.frontends.language.limits import DEEPEST_INLINED
 from mdplang.frontends.language.names import Names
 from mdplang.frontends.language.parser import parse_model
 from mdplang.frontends.language.scoping import check_names
@@ -28,7 +28,7 @@ from mdplang.frontends.language.syntax import OBJECTIVES, Node
 from mdplang.frontends.language.translation import program_of
 from mdplang.ir.overrides import Overrides, Written
 from mdplang.ir.program import Program
-from mdplang.support.diagnostics import Error, LimitError, ModelError, Source, together
+from mdplang.support.diagnostics import Error, LimitError, ModelError, Source, together, without_repeats
 
 __all__ = ["CONSTANT_FUNCTIONS", "constant_value", "translate"]
 
@@ -50,15 +50,7 @@ def translate(source: Source, overrides: Overrides, functions: Mapping[str, Any]
             return program_of(tree, overrides, functions, folder)
         except ModelError as error:
             further = recovery.further_errors(tree, error, again)
-            raise together(error, _without_repeats(error, further)[: MOST_ERRORS - 1]) from error.__cause__
-
-
-def _without_repeats(first: Error, others: list[Error]) -> list[Error]:
-    """An unknown name is reported once, as one missing line may explain all its uses."""
-    distinct: dict[object, Error] = {}
-    for error in (first, *others):
-        distinct.setdefault(error.message if error.message.startswith("unknown name") else error.span, error)
-    return list(distinct.values())[1:]
+            raise together(error, without_repeats(error, further)) from error.__cause__
 
 
 def constant_value(text: str) -> Any:

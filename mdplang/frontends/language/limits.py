@@ -11,7 +11,6 @@ LONGEST_LIST = 5_000_000  # items, with those of inner lists; also the turns of 
 MOST_VARIABLES = 4_096  # each element of an array counts
 MOST_PARAMETERS = 64  # of one action, likewise
 MOST_WORK = 300_000  # operations, after inlining and unrolling
-MOST_ERRORS = 20  # that one run reports
 MOST_RETRIES = 10  # translations that look for further errors
 LONGEST_RESUMED = 200_000  # characters in which further syntax errors are looked for
 

@@ -10,12 +10,12 @@ from functools import cache, lru_cache
 from lark import Lark, Token, Tree, UnexpectedToken
 
 from mdplang.frontends.language import mistakes, resuming
-from mdplang.frontends.language.limits import MOST_ERRORS, check_depth
+from mdplang.frontends.language.limits import check_depth
 from mdplang.frontends.language.syntax import Node
 from mdplang.frontends.language.tokens import CLOSERS, tokens_of
 from mdplang.frontends.parsing import expected_after, parser_for
 from mdplang.ir.operations import LARGEST
-from mdplang.support.diagnostics import ModelError, Source, Span, together
+from mdplang.support.diagnostics import MOST_ERRORS, ModelError, Source, Span, together
 
 RESERVED = frozenset(["and", "or", "not", "in", "if", "else", "for", "true", "false", "inf"])
 ASSIGNING = frozenset(["=", "~", "+=", "-=", "*=", "/="])

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from mdplang.frontends.language.limits import LONGEST_RESUMED, MOST_ERRORS
-from mdplang.support.diagnostics import Error, LimitError, ModelError, Source, Span
+from mdplang.frontends.language.limits import LONGEST_RESUMED
+from mdplang.support.diagnostics import MOST_ERRORS, Error, LimitError, ModelError, Source, Span
 
 PIECES = re.compile(
     r'(?P<skipped>"""[\s\S]*?(?:"""|\Z)|"[^"\n]*"|#.*)|(?P<opens>[(\[{])|(?P<closes>[)\]}])'

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from mdplang.frontends.language.limits import MOST_ERRORS
 from mdplang.frontends.language.mistakes import FOREIGN_FUNCTIONS, FOREIGN_NAMES
 from mdplang.frontends.language.names import BUILT_IN_FUNCTIONS, BUILT_IN_VALUES, TIME, Names, arguments
 from mdplang.frontends.language.syntax import Node
-from mdplang.support.diagnostics import ModelError, did_you_mean, together
+from mdplang.support.diagnostics import MOST_ERRORS, ModelError, did_you_mean, together
 
 ROLES = {"param": "a `param`", "definition": "a definition", "enum": "an enum's name", "state": "a state variable"}
 

@@ -8,8 +8,22 @@
 `scope` and `operators` translate expressions, `ranges` reasons about guards, and `mistakes` words parse errors.
 `repeats` finds the statements that a generated model repeats, and `tables` translates each shape of them once.
 `keywords` finds the operators of a property, and `written` gives numbers as they were written, for exact answers.
+`recovery` finds the errors after the first.
 """
 
-from mdplang.frontends.prism.translation import translate
+from mdplang.frontends.prism import translation
+from mdplang.ir.overrides import Overrides
+from mdplang.ir.program import Program
+from mdplang.support.diagnostics import ModelError, Source, together, without_repeats
 
 __all__ = ["translate"]
+
+
+def translate(source: Source, overrides: Overrides) -> Program:
+    try:
+        return translation.translate(source, overrides)
+    except ModelError as error:
+        from mdplang.frontends.prism.recovery import further_errors
+
+        further = further_errors(source, error, overrides.parameters)
+        raise together(error, without_repeats(error, further)) from error.__cause__
