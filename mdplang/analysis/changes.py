@@ -8,7 +8,7 @@ import json
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from mdplang.analysis.answer import Answer, Rows
 from mdplang.analysis.sweeps import Change
 from mdplang.arrays import ENDED, Variable, show_value
 from mdplang.arrays.keys import SCRAMBLE
+from mdplang.solvers.lookahead import rivals
 
 MOST_ROWS = 500_000  # of a policy, nearest to the start, that are kept by name
 MOST_TIMES = 10_000  # with more, or with more rows in all than the next, only the first time is looked at
@@ -135,6 +136,7 @@ def _values(variable: Variable, codes: np.ndarray) -> Column:
     return Column(codes) if variable.values is None else Column.of(codes, lambda code: show_value(variable.value(code)))
 
 
+@lru_cache(maxsize=1 << 14)  # neighbouring points have much the same words
 def _hash(word: str) -> int:
     """A whole number is its own, as it is in a column without words."""
     if len(word) < 19 and word.removeprefix("-").isdecimal() and str(int(word)) == word:
@@ -152,15 +154,7 @@ def _ties(answer: Answer, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     has_none = compiled.objective.horizon is not None or answer.result.find_bias or compiled.engine == "generated"
     if has_none or answer.result.policy or not len(rows.states):
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    tied_rows, tied_labels = [], []
-    for part, (worth, best) in answer.q_values.in_parts(rows.states):
-        label, counts = compiled.offered(rows.states[part])
-        row = np.repeat(part, counts)
-        # The bounds alone would not do: they are tighter at some points by luck.
-        doubt = settings.epsilon or settings.tolerance * np.abs(rows.values[row])
-        with np.errstate(invalid="ignore"):
-            is_close = np.abs(worth - rows.values[row]) < 2 * doubt
-        tied = (best | is_close) & (label != rows.labels[row])
-        tied_rows.append(row[tied])
-        tied_labels.append(label[tied])
-    return np.concatenate(tied_rows), np.concatenate(tied_labels)
+    # The bounds alone would not do: they are tighter at some points by luck.
+    slack = 2 * np.broadcast_to(settings.epsilon or settings.tolerance * np.abs(rows.values), len(rows.states))
+    tied, choices = rivals(compiled.process, compiled.objective, answer.result, rows.states, slack)
+    return tied, compiled.label[choices]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +14,6 @@ from mdplang.solvers.result import Bias, Choices, Result, Stages
 BLOCKS = 32  # of states whose Q-values are computed together, as each computation has a cost in all the states
 SMALLEST_BLOCK = 1 << 12
 MOST_KEPT = 1 << 25
-ENTRIES_AT_ONCE = 1 << 22
 
 
 def nearby(compiled: CompiledModel, result: Result, states: np.ndarray, step: int) -> tuple[Vicinity, Result]:
@@ -37,14 +35,6 @@ class QValues:
     def __init__(self, compiled: CompiledModel, result: Result) -> None:
         self.compiled, self.result = compiled, result
         self._blocks: dict[tuple[int, int], Choices] = {}
-
-    def in_parts(self, states: np.ndarray) -> Iterator[tuple[np.ndarray, Choices]]:
-        """For a model with no horizon: some positions in `states` at a time, and the Q-values there."""
-        process, graph = self.compiled.process, self.compiled.process.graph
-        sizes = graph.first_entry[graph.first_row[states + 1]] - graph.first_entry[graph.first_row[states]]
-        cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // ENTRIES_AT_ONCE)) + 1
-        for part in np.split(np.arange(len(states)), cuts):
-            yield part, solvers.choices(process, self.compiled.objective, self.result, states[part])
 
     def of(self, state: int, step: int) -> Choices:
         """One state's. Those of its neighbours in the graph are kept."""

@@ -10,8 +10,7 @@ import numpy as np
 from mdplang.arrays import Label
 from mdplang.arrays.states import Field, key_bits, key_words, lay_out, unpack
 from mdplang.compiler.liveness import Encoding, encoding
-from mdplang.ir.expressions import Expr, constant, convert, lookup, symbol, table
-from mdplang.ir.interpreter import evaluate
+from mdplang.ir.expressions import Expr, constant, convert, lookup, table
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Action, Scalar, Shown, scalars
 
@@ -107,9 +106,10 @@ def _common_encodings(values: Sequence[Expr]) -> list[Encoding]:
     """Encodings of one argument in several declarations, such that equal values get equal codes."""
     if len(values) == 1 or values[0].type is BOOL:
         return [encoding(value) for value in values]
-    return [Encoding(convert(value, INT), lambda code: code) for value in values]
+    return [Encoding(convert(value, INT)) for value in values]
 
 
 def _decoded(code: Any, stored: Encoding) -> Any:
-    name = symbol("code", kind=stored.code.type)
-    return evaluate(stored.decode(name), {name: float(code.view(np.float64)) if name.type is REAL else int(code)})
+    if stored.values:
+        return stored.values.values[code]
+    return float(code.view(np.float64)) if stored.code.type is REAL else int(code)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from mdplang.ir.expressions import Expr, apply, lookup, rank, symbol, table
+from mdplang.ir.expressions import Expr, Table, apply, lookup, rank, symbol, table
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.operations import BOOL, EVERYTHING, INT, OPERATIONS, REAL
 
 FEW_VALUES = 64
+_BOOLS = table([False, True])
 
 
 def open_parts(roots: Iterable[Expr], unknown: Iterable[Expr]) -> Iterator[tuple[Expr, bool]]:
@@ -62,7 +62,12 @@ class Encoding(NamedTuple):
     """`decode(code)` is the value. A code is an INT, or a REAL that is stored as its 64 bits."""
 
     code: Expr
-    decode: Callable[[Expr], Expr]
+    values: Table | None = None  # by their codes; without them, a code is its own value
+
+    def decode(self, code: Expr) -> Expr:
+        if self.values is None:
+            return code
+        return apply("eq", code, 1) if self.values is _BOOLS else lookup(self.values, code)
 
     @property
     def range(self) -> tuple[int, int]:
@@ -80,14 +85,14 @@ class Encoding(NamedTuple):
 
 def encoding(expr: Expr) -> Encoding:
     if expr.type is BOOL:
-        return Encoding(apply("int", expr), lambda code: apply("eq", code, 1))
+        return Encoding(apply("int", expr), _BOOLS)
     if expr.op == "lookup":
         numbers = {value: number for number, value in enumerate(dict.fromkeys(expr.data.values))}
         code = lookup(table(map(numbers.__getitem__, expr.data.values)), expr.args[0])
-        return Encoding(code, partial(lookup, table(numbers)))
+        return Encoding(code, table(numbers))
     if expr.type is REAL and (values := _few_values(expr)):
-        return Encoding(apply("sub", rank(table(values), expr), 1), lambda code: lookup(table(values), code))
-    return Encoding(expr, lambda code: code)
+        return Encoding(apply("sub", rank(table(values), expr), 1), table(values))
+    return Encoding(expr)
 
 
 def _few_values(root: Expr) -> list[float] | None:

@@ -26,7 +26,7 @@ from mdplang.pipeline.protection import copied, read_only
 from mdplang.pipeline.reading import Reading
 from mdplang.pipeline.relatives import Latest, Reader, explore_alike
 from mdplang.solvers.result import Settings
-from mdplang.solvers.search.warm import Guess
+from mdplang.solvers.search.warm import Guess, takes_guess
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
 
@@ -95,9 +95,13 @@ class BaseModel:
         max_states: int | None = None,
         measures: bool = False,
         seconds: float | None = None,
+        guess_for: Callable[[CompiledModel], Guess | None] | None = None,
         **options: Any,
     ) -> Answer:
-        """The values of a policy, or else the optimum. It may fall short of the tolerance: see `require_certified`."""
+        """The values of a policy, or else the optimum. It may fall short of the tolerance: see `require_certified`.
+
+        `guess_for` says where to begin the search. It is called only if the search can use that.
+        """
         make_policy = None if policy is None else self.policy_maker(policy)
         settings = Settings(**options)
         if self.program and self.program.unasked:
@@ -114,7 +118,9 @@ class BaseModel:
             return constrained_answer(self.program, compiled, make_policy, self._plans_of(policy), settings, seconds)
         progress.report(f"solving {len(compiled.states):,} states")
         if make_policy is None:
-            guess = None if seconds else self._guess  # a warm search that fails starts afresh
+            guess = None
+            if compiled.engine == "stored" and takes_guess(compiled.objective, settings) and not seconds:
+                guess = guess_for(compiled) if guess_for else self._guess
             answer = best_within(seconds, partial(solving.optimum, compiled, settings, guess))
             if compiled.engine == "stored" and not answer.result.is_accepted:
                 self._latest.guess = Guess(answer.result.values, answer.result.choice)

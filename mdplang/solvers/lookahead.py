@@ -6,14 +6,15 @@ The bounds on v give bounds on Q. A choice counts as best if its upper bound rea
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
-from mdplang.arrays import Criterion, Objective, Process
+from mdplang.arrays import Criterion, Graph, Objective, Process
 from mdplang.arrays.runs import runs
-from mdplang.solvers.proofs.backups import StoredOperator
+from mdplang.solvers.proofs.backups import StoredOperator, mean
 from mdplang.solvers.result import Choices, Result
-from mdplang.support.native import default_threads
+from mdplang.support.native import default_threads, kernel
 
 
 @np.errstate(all="ignore")
@@ -36,6 +37,47 @@ def choices(process: Process, objective: Objective, result: Result, states: np.n
     worth = np.where(np.isinf(gain), gain, worth)
     doubt = np.nan_to_num(high - low) * step.duration + 1e-9 * step.size(result.bias) + (result.bias_error or 0.0)
     return Choices(sign * worth + 0.0, keeps & step.tied(np.where(keeps, worth, -math.inf), doubt))
+
+
+def rivals(
+    process: Process, objective: Objective, result: Result, states: np.ndarray, slack: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The choices that may be as good as the policy's own, or are within a state's `slack` of its value: each one's
+    position in `states`, and its row. This is far quicker than `choices`, but is not for a horizon or an average."""
+    operator, sign = StoredOperator(process, objective.discount, default_threads()), objective.sign
+    lower, upper = (result.lower, result.upper) if objective.maximize else (result.upper, result.lower)
+    sides = [_padded(operator, objective, sign * side) for side in (result.values, lower, upper)]
+    for side in sides:
+        operator.fill_chance_nodes(side)
+        if objective.discount == 0:
+            side[:] = 0.0  # even if infinite
+    states, value = states.astype(np.int64), sign * result.values[states]
+    first = process.graph.first_row[states].astype(np.int64)
+    with np.errstate(invalid="ignore"):
+        near, noise = value - slack, 2e-14 * np.nan_to_num(np.abs(value), posinf=0)
+    own, found = first + result.choice[states], np.zeros(process.choices, np.bool_)
+    _mark_rivals(process.graph, process.reward, operator.discount, tuple(sides), (states, own), (near, noise), found)
+    rows, order = np.flatnonzero(found), np.argsort(first)
+    return order[np.searchsorted(first[order], rows, "right") - 1], rows
+
+
+@kernel
+def _mark_rivals(graph: Graph, reward: Any, discount: float, sides: Any, policy: Any, margins: Any, found: Any) -> None:
+    (values, lower, upper), (states, own), (near, noise) = sides, policy, margins
+    for at, state in enumerate(states):
+        least = reward[own[at]] + discount * mean(graph, own[at], lower) - noise[at]
+        for row in range(graph.first_row[state], graph.first_row[state + 1]):
+            high = reward[row] + discount * mean(graph, row, upper)
+            if high >= least or (high > near[at] and reward[row] + discount * mean(graph, row, values) > near[at]):
+                found[row] = row != own[at]
+
+
+def _padded(operator: StoredOperator, objective: Objective, values: np.ndarray, sign: float = 1.0) -> np.ndarray:
+    padded = operator.zeros()
+    padded[: len(values)] = values
+    if objective.criterion is Criterion.UNTIL:
+        padded[operator.process.end] = sign * objective.missed_goal
+    return padded
 
 
 def values_after(process: Process, objective: Objective, result: Result, time: int) -> np.ndarray:
@@ -65,10 +107,7 @@ class _Lookahead:
         """The discounted mean of `sign` times the values that each choice leads to."""
         if self.objective.discount == 0 or not len(self.reward):
             return np.zeros(len(self.reward))
-        padded = self.operator.zeros()
-        padded[: len(values)] = values
-        if self.objective.criterion is Criterion.UNTIL:
-            padded[self.process.end] = sign * self.objective.missed_goal
+        padded = _padded(self.operator, self.objective, values, sign)
         return np.where(self.arrived, 0.0, sign * self.objective.discount * self.expected(padded))
 
     def worth(self, values: np.ndarray, sign: float = 1.0) -> np.ndarray:

@@ -24,7 +24,7 @@ from mdplang.solvers.proofs.rounding import TIE, largest_finite
 from mdplang.solvers.proofs.total import Solved
 from mdplang.solvers.result import Result, Settings
 from mdplang.solvers.search.strategy import StoredSearch, last_resort_patience
-from mdplang.solvers.search.warm import Guess, WarmSearch
+from mdplang.solvers.search.warm import Guess, WarmSearch, takes_guess
 from mdplang.support.diagnostics import LimitError, UsageError, did_you_mean
 from mdplang.support.native import default_threads
 
@@ -43,8 +43,7 @@ def solve(
     """
     settings = settings or Settings()
     guess = start and Guess(start.values, start.choice)
-    shows_its_work = settings.method != "auto" or settings.trace or settings.max_iterations is not None
-    if guess and guess.suits(process, objective) and not shows_its_work:
+    if guess and len(guess.values) == process.states and takes_guess(objective, settings):
         budget = Budget(settings.threads or default_threads())
         search = WarmSearch(budget, process=process, sign=objective.sign, guess=guess)
         with suppress(LimitError):

@@ -20,6 +20,7 @@ from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import Error, UsageError
 from mdplang.support.files import content_of, reading_from
+from mdplang.sweeps.anchor import FEWEST_POINTS
 from mdplang.sweeps.cluster import on_cluster
 from mdplang.sweeps.collector import Collector
 from mdplang.sweeps.job import Job, Values
@@ -66,6 +67,8 @@ def sweep(
     if job.policy_column:
         axes[job.policy_column] = list(job.policies)
     grid = laid_out(table, axes)
+    if len(grid) >= FEWEST_POINTS:
+        job = replace(job, anchor={name: values[len(values) // 2] for name, values in (table | axes).items()})
     objective = model.program.objective if model.program else model.compile().objective
     quantity = "value" if model.properties and model.properties.is_planned else objective.quantity
     empty = Sweep(model.name, quantity, table | axes, [], listed=tuple(table))

@@ -7,7 +7,7 @@ import pickle
 import sys
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -20,10 +20,12 @@ from mdplang.ir.properties import Properties
 from mdplang.pipeline.base import BaseModel, require_certified
 from mdplang.pipeline.digests import digest
 from mdplang.pipeline.origins import Origin
+from mdplang.pipeline.relatives import Reader
 from mdplang.plugins.registry import registry
 from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import Error, LimitError, UsageError
 from mdplang.support.files import Snapshot, as_first_read, content_of, reading_from
+from mdplang.sweeps.anchor import Anchor
 
 Values = Mapping[str, Any]
 """Of the varied parameters, at one point."""
@@ -50,15 +52,16 @@ class Job:
     policy_column: str | None = None  # with several: the entry of a point's values that names its own
     sketches: bool = True  # so that neighbours' policies can be compared
     is_saved: bool = False  # so its outcomes need fingerprints
+    anchor: Values | None = None  # the point whose optimum the others begin at
+    _reader: Reader = field(default_factory=Reader, init=False, compare=False)
     _last: list[BaseModel] = field(default_factory=list, init=False, compare=False)  # the last point's model
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_last": []}
+        return {name: value for name, value in vars(self).items() if name != "_anchor"} | {"_last": []}
 
     def model(self, values: Values) -> BaseModel:
-        """It takes over the last point's exploration if it can, but never its values: a point's digits would then
-        depend on which worker it went to."""
-        model = BaseModel(self.origin, self._overrides_at(values))
+        """It takes over the last point's exploration if it can, but never its values: see `anchor`."""
+        model = BaseModel(self.origin, self._overrides_at(values), self._reader)
         for last in self._last[:]:
             model.share_exploration(last)
         self._last[:] = [model]
@@ -159,7 +162,13 @@ class Job:
         if isinstance(policy, Path):
             with reading_from(self.origin.files), as_first_read(policy) as table:
                 return model.answer(table, **self.options)
-        return model.answer(policy, **self.options)
+        return model.answer(policy, guess_for=self._anchor and self._anchor.guess_for, **self.options)
+
+    @cached_property
+    def _anchor(self) -> Anchor | None:
+        if self.anchor is None:
+            return None
+        return Anchor(partial(BaseModel, self.origin, self._overrides_at(self.anchor)), self.options)
 
 
 def failure(error: Error) -> Outcome:

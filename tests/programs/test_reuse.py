@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import mdplang
 from mdplang.compiler import Composed, Expander, reuse
 from mdplang.pipeline.digests import digest
+from mdplang.solvers.search.warm import WarmSearch
 from mdplang.support.native import llvm
 from tests.programs.comparison import load
 from tests.programs.declarations import programs
@@ -102,13 +103,29 @@ def test_only_a_parameter_that_exploring_never_reads_shares_the_states():
     assert model.replace(size=1.0).compile().explored is not explored
 
 
-def test_a_relative_begins_at_the_last_optimum_but_a_sweep_does_not():
+def test_a_relative_begins_at_the_last_optimum_but_leaves_a_sweep_alone():
     model = mdplang.load("savings", points=60, levels=5)
     before = model.sweep({"interest": [0.011, 0.012]}).to_dict()
     cold = model.solve()
     assert model.replace(interest=0.0101).solve().iterations < cold.iterations
     assert np.array_equal(model.solve().values, cold.values)
     assert model.sweep({"interest": [0.011, 0.012]}).to_dict() == before
+
+
+def test_a_sweep_begins_each_point_at_the_middle_one_with_any_number_of_workers():
+    model, rates = mdplang.load("savings", points=80, levels=5).at(wealth=5, level=0), np.linspace(0.01, 0.02, 7)
+    with patch.object(WarmSearch, "first_iterate", autospec=True, side_effect=WarmSearch.first_iterate) as warm:
+        sweep = model.sweep({"interest": rates}, workers=1)
+    assert warm.call_count == 7
+    assert model.sweep({"interest": rates}, workers=2).to_dict() == sweep.to_dict()
+    for point, rate in zip(sweep.points, rates, strict=True):
+        fresh = mdplang.load("savings", points=80, levels=5, interest=rate, at={"wealth": 5, "level": 0}).solve()
+        assert point.lower <= fresh.upper and fresh.lower <= point.upper
+
+
+def test_a_fault_at_the_middle_of_a_sweep_fails_only_that_point():
+    points = mdplang.load("savings", points=80, levels=5).sweep({"aversion": [2, 3, 4, 1, 5, 6]}, workers=1).points
+    assert [bool(point.error) for point in points] == [False, False, False, True, False, False]
 
 
 def test_a_data_file_is_parsed_once_for_a_model_and_its_relatives(tmp_path):

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 import mdplang
 from mdplang import solvers
+from mdplang.solvers.lookahead import rivals
+from mdplang.solvers.result import NoValue
 from mdplang.solvers.search.warm import Guess
 from mdplang.testing.strategies import problems
 from tests.solvers import oracle
@@ -40,6 +42,25 @@ def test_any_guess_gives_the_optimum(problem, random):
 @given(problem=problems(ENDLESS), random=st.randoms(use_true_random=True))
 def test_any_guess_gives_the_optimum_of_a_large_model(as_if_large, problem, random):
     check_any_guess(*problem, random)
+
+
+@given(problems(ENDLESS[:-1]))
+def test_a_sweep_finds_the_ties_that_q_values_show(problem):
+    process, objective = problem
+    try:
+        result = solvers.solve(process, objective)
+    except NoValue:
+        reject()
+    is_goal = np.zeros(process.states, bool) if process.goal is None else process.goal
+    states = np.flatnonzero((result.choice >= 0) & ~is_goal[: process.states])[::-1]
+    rows = np.array([row for state in states for row in range(*process.graph.first_row[state : state + 2])], int)
+    position = np.repeat(np.arange(len(states)), np.diff(process.graph.first_row)[states])
+    worth, best = solvers.choices(process, objective, result, states)
+    with np.errstate(invalid="ignore"):
+        tied = best | (np.abs(worth - result.values[states][position]) < 0.123)
+    tied &= rows != (process.graph.first_row[states] + result.choice[states])[position]
+    found = rivals(process, objective, result, states, np.full(len(states), 0.123))
+    assert set(zip(*found, strict=True)) == set(zip(position[tied], rows[tied], strict=True))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from mdplang.arrays import Objective, Process
 from mdplang.solvers.proofs.candidates import Solver
 from mdplang.solvers.proofs.contraction import Iterate
 from mdplang.solvers.proofs.rounding import largest_finite
+from mdplang.solvers.result import Settings
 from mdplang.solvers.search.strategy import StoredSearch
 
 
@@ -23,8 +24,11 @@ class Guess(NamedTuple):
     values: np.ndarray
     choice: np.ndarray
 
-    def suits(self, process: Process, objective: Objective) -> bool:
-        return len(self.values) == process.states and objective.horizon is None
+
+def takes_guess(objective: Objective, settings: Settings) -> bool:
+    """Backward induction needs none, and a search that shows its work must start from nothing."""
+    shows_its_work = settings.method != "auto" or settings.trace or settings.max_iterations is not None
+    return objective.horizon is None and not shows_its_work
 
 
 @dataclass(kw_only=True)
