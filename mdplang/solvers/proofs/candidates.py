@@ -54,6 +54,7 @@ class Solver(StoredOperator, SolvingOperator):
         super().__init__(process, discount, budget.threads)
         self.budget, self.fixed = budget, fixed
         self.escape: np.ndarray | None = None  # a policy that surely ends, where others may not
+        self.is_exact = False  # the search says that its values err only by rounding; a hint for the slack
         self.analysis = GraphAnalysis(process, budget.threads)
         self.small = process.entries <= SMALL_ENTRIES
         self.cheap = process.entries <= CHEAP_ENTRIES

@@ -45,6 +45,7 @@ def certified(
         converged = search.converge(solver, values, policy, accuracy, accuracy * floor, cold)
         if not np.isfinite(here).all():
             return _after_overflow(search, solver, here, initial, target)
+        accuracy = min(accuracy, TIE) if solver.is_exact else accuracy
         floor = target.finest(Bounds(here, here, here, policy))
         found = _certify(solver, values, policy, target, accuracy, floor, not budget.exhausted)
         excess = target.aim(found.bounds)

@@ -21,7 +21,8 @@ def probability(process: Process, target: Target, search: Search) -> Bounds:
     analysis, sign = GraphAnalysis(process, search.threads), target.sign
     never, surely, policy = (_most if sign > 0 else _least)(analysis, analysis.nodes(process.goal))
     never, surely = never[: process.states], surely[: process.states]
-    settled = Settled(np.where(never, 0.0, np.where(surely, sign, math.nan)), policy, analysis.rows())
+    settled = Settled(np.where(surely, sign, math.nan), policy, analysis.rows())
+    np.copyto(settled.values, 0.0, where=never)
     if target.needs_no_numbers:
         half = np.full(process.states, sign / 2)
         return Bounds(half, half - 0.5, half + 0.5, policy).overlaid(settled.values)
@@ -41,7 +42,10 @@ def between_exact(bounds: Bounds, never: np.ndarray, surely: np.ndarray, sign: f
     np.clip(near, *sorted((0.0, below_1)), out=near)
     np.clip(far, *sorted((above_0, sign)), out=far)
     np.clip(bounds.values, bounds.lower, bounds.upper, out=bounds.values)
-    return bounds.overlaid(np.where(never, 0.0, np.where(surely, sign, math.nan)))
+    for side in bounds[:3]:
+        np.copyto(side, sign, where=surely)
+        np.copyto(side, 0.0, where=never)
+    return bounds
 
 
 def _most(analysis: GraphAnalysis, goal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -65,14 +65,17 @@ def solve_open(
 ) -> Bounds:
     """`losing_loops` says that a run may still go on for ever once the free loops are merged."""
     if not settled.open.any():
+        analysis.release()
         return Bounds(settled.values.copy(), settled.values.copy(), settled.values.copy(), settled.policy)
     collapse = collapse if collapse and collapse.components.number else None
     target = target.knowing(settled.values)
     if collapse is None and discount == 1 and search.is_auto:  # the usual case needs no copy of the graph
         kept, known = settled.open_rows(analysis)[: analysis.process.choices], ~settled.open
-        analysis.release()
+        if not losing_loops:
+            analysis.release()
         process = replace(analysis.process, reward=reward if kept.all() else np.where(kept, reward, -math.inf))
         solver = search.solver(process, 1.0, analysis.nodes(known))
+        solver.analysis = analysis  # the graph is the same
         values = solver.zeros()
         np.copyto(values[: process.states], settled.values, where=np.isfinite(settled.values))
         bounds = _solve_undiscounted(search, solver, values, settled.policy, target, losing_loops).bounds
@@ -102,11 +105,13 @@ def _solve_undiscounted(
     analysis = solver.analysis
     rows = analysis.rows(solver.process.reward > -math.inf)
     policy = analysis.first(rows, policy)
-    if losing_loops:  # from the values of a policy that ends, no improvement leads to one that does not
+    if losing_loops and solver.process.choices > solver.states:
+        # From the values of a policy that ends, no improvement leads to one that does not.
         ends = analysis.nodes(end=True)
         solver.escape = analysis.toward(ends if solver.fixed is None else ends | solver.fixed, rows, policy)
         policy = solver.escape.copy()
-        analysis.release()
+    analysis.release()
+    del rows
     return certified(search, solver, values, policy, target, cold=losing_loops)
 
 

@@ -92,7 +92,7 @@ def until_reached(process: Process, target: Target, search: Search) -> Solved:
     safe = analysis.keeping(analysis.almost_surely(goal, rows), rows) | goal[analysis.owner]
     profit = _profit(analysis, safe, search)
     settled = settle(analysis, safe, profit.growing, profit.policy)
-    free = analysis.end_components(safe & analysis.rows(process.reward == 0))
+    free = analysis.end_components(safe & analysis.rows(process.reward == 0) & ~goal[analysis.owner])
     collapse = Collapse(free, np.full(process.states, -math.inf), profit.policy)
     bounds = _solve_finite(analysis, settled, profit, collapse, target, search)
 

@@ -96,6 +96,7 @@ class ComponentSolver(Solver):
         equations = self._equations(values, policy, relative, absolute)
         converged, sign = True, _sign(equations)
         self._counted = 0
+        self.is_exact = len(self.order.first) > len(self.order.nodes)  # there is no cycle
         for batch in self.batches:
             excess = self._settle(equations, batch, cold, sign)
             if excess > NEARLY and not (self.budget.exhausted or self._direct):
