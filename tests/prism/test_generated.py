@@ -1,12 +1,20 @@
-"""Commands and rewards of one shape are read and translated once. That must not change what a model means."""
+"""Long lists of commands and rewards are kept as tables. That must not change what a model means."""
 
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from mdplang.frontends.prism import repeats
+from mdplang.frontends.prism import listing, menus, tables
 from mdplang.support.diagnostics import ModelError
-from tests.prism.models import load, storm
+from tests.prism.models import at_starts, load, models, storm
+
+
+@pytest.fixture(autouse=True)
+def short_lists(monkeypatch):
+    monkeypatch.setattr(listing, "LONG", 500)
+
 
 GUARDS = [
     "s={s}",
@@ -47,7 +55,7 @@ def test_tables_agree_with_storm_and_with_single_commands(tmp_path, monkeypatch,
     kind = "mdp" if seed % 4 else "dtmc"
     text, question = generated(seed, kind), "Pmax=? [F<=6 s>15 & c]" if seed % 2 else "Rmax=? [C<=6]"
     tabulated = load(tmp_path, text, question).solve()
-    monkeypatch.setattr(repeats, "MANY", 10**9)
+    monkeypatch.setattr(listing, "LONG", 10**9)
     single = load(tmp_path, text, question).solve()
     assert tabulated.value == pytest.approx(single.value)
     assert tabulated.q() == pytest.approx(single.q())
@@ -114,9 +122,59 @@ def test_comments_hide_commands(tmp_path):
     assert load(tmp_path, text, 'Rmin=? [F "deadlock"]').solve().value == pytest.approx(180)
 
 
-def test_a_ctmc_may_repeat_its_commands(tmp_path):
-    text = ladder(70).replace("mdp", "ctmc")
-    assert load(tmp_path, text, "T=? [F s=70]").solve().value == pytest.approx(140)
+def test_a_table_of_rates(tmp_path):
+    """Rung n is left at the rate 1 + (n + 1) / 2, by two commands. Each of the second kind earns 1."""
+    commands = "".join(f"[] s={n} -> (s'={n + 1}); [b] s={n} -> {n + 1}/2:(s'={n + 1}) + 0:true;" for n in range(500))
+    text = f"ctmc module m s : [0..500]; {commands} endmodule rewards [b] true : 1; endrewards"
+    assert load(tmp_path, text, "T=? [F s=500]").solve().value == pytest.approx(sum(2 / (n + 3) for n in range(500)))
+    earned = sum((n + 1) / (n + 3) for n in range(500))
+    assert load(tmp_path, text, "R=? [F s=500]").solve().value == pytest.approx(earned)
+    with pytest.raises(ModelError, match="this rate is -4") as raised:
+        load(tmp_path, text.replace("s=7 -> 8/2", "s=7 -> -8/2"), "T=? [F s=500]").solve()
+    assert raised.value.span.text == "-8/2"
+
+
+@pytest.mark.parametrize("kind", ["mdp", "ctmc"])
+def test_commands_that_differ_in_their_variables(tmp_path, monkeypatch, kind):
+    """A token is passed between Booleans, to one of the next two, which takes a mean of two steps."""
+    monkeypatch.setattr(tables, "DENSE", 0)
+    commands = [
+        f"[pass{n}_{to}] (b{n} & !b{to}) // free\n -> 0.5:(b{n}'=false) & (b{to}'=true) + 0.5:true;"
+        for n in range(100)
+        for to in (n + 1, n + 2)
+    ]
+    variables = "".join(f"b{n} : bool init {str(n == 0).lower()};" for n in range(102))
+    text = f"{kind} module m {variables} {' '.join(commands)} endmodule"
+    model = load(tmp_path, text, "Tmin=? [F b100 | b101]" if kind == "mdp" else "P=? [F b101]")
+    assert len(model.program.actions) == 2
+    assert model.solve().value == pytest.approx(100 if kind == "mdp" else (1 - 0.5**100) / 3)
+
+
+def test_one_command_with_many_updates_and_named_probabilities(tmp_path):
+    updates = " + ".join(f"(half * {n}/pow(10, 2) / 25.25) : (x'={n}) & (y'=x+1)" for n in range(1, 101))
+    text = f"dtmc formula half = 0.5; module m x : [0..100]; y : [0..1]; {f'[] y=0 -> {updates};' * 3} endmodule"
+    assert load(tmp_path, text, "P=? [F x>98]").solve().value == pytest.approx(199 / 5050)
+    with pytest.raises(ModelError, match="`x` is updated twice"):
+        load(
+            tmp_path, text.replace("(x'=50) & (y'", "(x'=50) & (x'").replace("(x'=50) & (x'", "(x'=50) & (y'", 1), None
+        )
+
+
+@settings(max_examples=max(settings().max_examples // 3, 1))
+@given(case=models(), has_rates=st.booleans())
+def test_any_model_means_the_same_as_a_table(tmp_path, case, has_rates):
+    text, question = case
+    if has_rates:
+        text, question = "ctmc" + text.removeprefix("mdp").removeprefix("dtmc"), 'R{"r"}=? [S]'
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(listing, "LONG", 10**9)
+        single = load(tmp_path, text, question).solve()
+        for module, name, value in (listing, "LONG", 0), (tables, "FEW", 1), (menus, "FEW_VARIANTS", 1):
+            patch.setattr(module, name, value)
+        tabulated = load(tmp_path, text, question).solve()
+    assert len(tabulated.values) == len(single.values)
+    assert at_starts(tabulated) == pytest.approx(at_starts(single), rel=1e-5, abs=1e-9)
+    assert set(map(str, tabulated.model.compile().labels)) == set(map(str, single.model.compile().labels))
 
 
 def test_the_draws_of_synchronised_modules_are_factored(tmp_path):

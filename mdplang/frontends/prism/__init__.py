@@ -6,10 +6,13 @@
 
 `translation` joins these with the initial states of `start`, and the values from outside of `settings`.
 `scope` and `operators` translate expressions, `ranges` reasons about guards, and `mistakes` words parse errors.
-`repeats` finds the statements that a generated model repeats, and `tables` translates each shape of them once.
+In a generated model, `listing` finds the long lists of statements, and `fragments` cuts them up in place of the parser.
+`tables` then makes them data, with `menus` for their expressions and `guards` to find the enabled ones.
 `keywords` finds the operators of a property, and `written` gives numbers as they were written, for exact answers.
 `recovery` finds the errors after the first.
 """
+
+import gc
 
 from mdplang.frontends.prism import translation
 from mdplang.ir.overrides import Overrides
@@ -20,6 +23,8 @@ __all__ = ["translate"]
 
 
 def translate(source: Source, overrides: Overrides) -> Program:
+    collects = gc.isenabled()
+    gc.disable()  # a long file makes millions of objects that stay, and each collection would go through them all
     try:
         return translation.translate(source, overrides)
     except ModelError as error:
@@ -27,3 +32,6 @@ def translate(source: Source, overrides: Overrides) -> Program:
 
         further = further_errors(source, error, overrides.parameters)
         raise together(error, without_repeats(error, further)) from error.__cause__
+    finally:
+        if collects:
+            gc.enable()

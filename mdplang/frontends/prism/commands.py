@@ -4,27 +4,33 @@ A command without a label is an action. A label is one action, however many comm
 label picks one of its enabled commands, by a parameter if their guards may overlap, and by the guards alone if not. So
 the code grows with the sum of the modules' commands, and their product is formed only while exploring.
 
-Many commands of one shape share their code, through `tables`. If each is an action of its own, one nameless action
-stands for them all.
+A long list of commands shares its code, through `tables`. Where they make many actions, each of one module alone, one
+nameless action stands for them all.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from mdplang.arrays import Variable
 from mdplang.frontends.prism import syntax
 from mdplang.frontends.prism.composition import Group, Placed, groups
+from mdplang.frontends.prism.listing import Listed
+from mdplang.frontends.prism.menus import column
 from mdplang.frontends.prism.operators import expect
 from mdplang.frontends.prism.ranges import Ranges, exclusive, implied, never
-from mdplang.frontends.prism.repeats import Repeat
 from mdplang.frontends.prism.system import Instance, System
-from mdplang.frontends.prism.tables import Rows, tabulated
-from mdplang.ir.builder import Builder
+from mdplang.frontends.prism.tables import Table, is_long
+from mdplang.ir.builder import ROUNDING, Builder
 from mdplang.ir.expressions import (
     FALSE,
+    ONE,
+    TRUE,
     ZERO,
     Expr,
     all_of,
@@ -32,15 +38,13 @@ from mdplang.ir.expressions import (
     apply,
     constant,
     convert,
-    lookup,
     pick,
     select,
     symbol,
-    table,
 )
 from mdplang.ir.operations import BOOL, INT, REAL
-from mdplang.ir.program import Action, Guard, Parameter, Scalar, Step, now
-from mdplang.support.diagnostics import ModelError
+from mdplang.ir.program import Action, Check, Guard, Parameter, Scalar, Step, now
+from mdplang.support.diagnostics import ModelError, Source, Span
 
 IF_RATES = "if they are rates, declare the model as `ctmc`"
 
@@ -67,30 +71,41 @@ def moves(system: System) -> list[Move]:
     unchanged = {name: now(declared.variable) for name, declared in system.declared.items()}
     found = groups(system)
     names = Counter(map(_name, found))
-    rewarded = {item.action.name for each in system.rewards for item in each.items if item.action}
+    rewarded = rewarded_labels(system)
     made = []
-    for alike in _bundles(found, names):
+    for alike in bundles(found, lambda group: bool(group.label) if names[_name(group)] == 1 else id(group)):
         first = alike[0]
         lowering = Lowering(system, unchanged, names[_name(first)] > 1)
         if len(alike) == 1:
             made.append(Move(first.label, lowering.action(_name(first), first.parties)))
             continue
-        action = lowering.action("", [[group.parties[0][0] for group in alike]], list(map(_name, alike)))
+        action, taken = lowering.bundle(alike)
         positions = {group.label: position for position, group in enumerate(alike) if group.label in rewarded}
-        bundle = Bundle(lowering.arguments[0].expr, positions) if first.label else None
-        made.append(Move(first.label, action, bundle=bundle))
+        made.append(Move(first.label, action, bundle=Bundle(taken, positions) if first.label else None))
     return [*made, deadlock(unchanged, "deadlock" if "deadlock" not in names else "deadlock:loop")]
 
 
-def _bundles(found: Sequence[Group], names: Mapping[str, int]) -> Iterable[list[Group]]:
-    """Puts together a module's repeated commands that are each a whole action: those with labels, and the others."""
-    bundles: dict[object, list[Group]] = defaultdict(list)
+def rewarded_labels(system: System) -> set[str]:
+    return {item.action.name for each in system.rewards for item in each.items if item.action}
+
+
+def bundles(found: Sequence[Group], kind: Callable[[Group], Hashable]) -> Iterator[list[Group]]:
+    """Puts together the short groups of one kind that are each a few of one module's listed commands."""
+    together: dict[Hashable, list[Group]] = defaultdict(list)
     for position, group in enumerate(found):
-        first, is_alone = group.parties[0][0], len(group.parties) == len(group.parties[0]) == 1
-        joins = isinstance(first.command, Repeat) and is_alone and names[_name(group)] == 1
-        key = first.module.name.text, bool(group.label)
-        bundles[key if joins else position].append(group)
-    return bundles.values()
+        party = group.parties[0]
+        joins = len(group.parties) == 1 and isinstance(party[0].command, Listed)
+        joins = joins and (len(party) == 1 or not is_long(commands_of(party)))
+        together[(party[0].module.name.text, kind(group)) if joins else position].append(group)
+    for alike in together.values():
+        if len(alike) == 1 or is_long([placed.command for group in alike for placed in group.parties[0]]):
+            yield alike
+        else:
+            yield from ([group] for group in alike)
+
+
+def commands_of(party: Sequence[Placed]) -> list[Any]:
+    return [placed.command for placed in party]
 
 
 def deadlock(unchanged: Changes, name: str) -> Move:
@@ -103,15 +118,6 @@ def _name(group: Group) -> str:
     return group.label or first.module.scope.rename(first.command.action.name) or first.name
 
 
-def _exclusive(guards: Sequence[Expr], tables: Sequence[Rows]) -> bool:
-    known = [implied(guard) for guard in guards if guard is not FALSE]
-
-    def shown(thorough: bool) -> bool:
-        return exclusive([*known, *(ranges for rows in tables for ranges in rows.ranges(thorough))])
-
-    return shown(thorough=False) or (not all(rows.is_keyed for rows in tables) and shown(thorough=True))
-
-
 class Lowering:
     """Makes one action. If a `system` block gives others its name too, its arguments name all of its commands."""
 
@@ -122,21 +128,46 @@ class Lowering:
         self.arguments: list[Scalar] = []
         self.writers: dict[str, str] = {}  # for each variable that is updated, by which module
 
-    def action(self, name: str, parties: Sequence[Sequence[Placed]], names: Sequence[str] = ()) -> Action:
-        """With `names`, one for each command of the only party, the action's argument is the one taken."""
+    def action(self, name: str, parties: Sequence[Sequence[Placed]]) -> Action:
         enabled, changes = [], self.unchanged.copy()
         for party in parties:
-            alone, tables = (
-                tabulated([placed.command for placed in party], party[0].module.scope) if party else ([], [])
-            )
-            if tables or names:
-                enabled.append(self._tabulated_party(party, alone, tables, names, changes))
+            if is_long(commands_of(party)):
+                table, row = self._tabulated(party, changes)
+                enabled.append(table.guards.some_hold())
+                if self.has_namesakes or not self._are_exclusive(table, [len(party)])[0]:
+                    self.arguments.append(Scalar(row, [placed.name for placed in party]))
                 continue
             guards = [module.scope.value(command.guard, self.guards, BOOL) for _, command, module in party]
             enabled.append(any_of(guards))
             changes |= self._party(party, guards)
-        step, guard = self.step.step(changes.values()), self.guards.guard(all_of(enabled))
-        span = parties[0][0].command.action.span
+        return self._action(name, parties[0][0], all_of(enabled), changes)
+
+    def bundle(self, alike: Sequence[Group]) -> tuple[Action, Expr]:
+        """One action for groups of one party each, and the position of the group that is taken."""
+        party, changes = [placed for group in alike for placed in group.parties[0]], self.unchanged.copy()
+        table, row = self._tabulated(party, changes)
+        sizes = [len(group.parties[0]) for group in alike]
+        taken = column(np.repeat(np.arange(len(alike)), sizes), row)
+        self.arguments.append(Scalar(taken, list(map(_name, alike))))
+        if not all(apart := self._are_exclusive(table, sizes)):
+            pairs = zip(alike, apart, strict=True)
+            which = [() if is_apart else (placed.name,) for group, is_apart in pairs for placed in group.parties[0]]
+            self.arguments.append(Scalar(row, which))
+        return self._action("", party[0], table.guards.some_hold(), changes), taken
+
+    def _are_exclusive(self, table: Table, sizes: Sequence[int]) -> list[bool]:
+        """For each run of rows, whether their label alone can name them. A chain shows no names, so it never asks."""
+        if table.guards.has_one_candidate:
+            return [True] * len(sizes)
+        if self.system.is_chain or max(sizes) == 1:
+            return [size == 1 for size in sizes]
+        known, runs = table.guards.ranges(), pairwise(accumulate(sizes, initial=0))
+        return [
+            last - first == 1 or exclusive([r for r in known[first:last] if FALSE not in r]) for first, last in runs
+        ]
+
+    def _action(self, name: str, first: Placed, enabled: Expr, changes: Changes) -> Action:
+        step, guard, span = self.step.step(changes.values()), self.guards.guard(enabled), first.command.action.span
         return Action(name, step, span, guard, tuple(self.parameters), tuple(self.arguments))
 
     def _party(self, party: Sequence[Placed], guards: Sequence[Expr]) -> Changes:
@@ -145,62 +176,58 @@ class Lowering:
         chosen = self._chosen(party, guards, known)
         changes: Changes = {}
         for position in self.step.alternatives(chosen):
-            self._merge(changes, chosen[position], self._command(party[position], known[position]))
+            for name, code in self._command(party[position], known[position]).items():
+                changes[name] = select(chosen[position], code, changes.get(name, self.unchanged[name]))
         return changes
 
-    def _merge(self, changes: Changes, chosen: Expr, own: Changes) -> None:
-        for name, code in own.items():
-            changes[name] = select(chosen, code, changes.get(name, self.unchanged[name]))
-
-    def _tabulated_party(
-        self,
-        party: Sequence[Placed],
-        alone: Sequence[int],
-        tables: Sequence[Rows],
-        names: Sequence[str],
-        changes: Changes,
-    ) -> Expr:
-        """Adds what one module does to the changes, and returns whether it is enabled.
-
-        A parameter runs over the enabled commands that stand alone, and then over each table's candidates.
-        """
+    def _tabulated(self, party: Sequence[Placed], changes: Changes) -> tuple[Table, Expr]:
+        """Adds what one module does to the changes. Parameters run over the rows that may be enabled."""
         module = party[0].module
-        guards = [module.scope.value(party[position].command.guard, self.guards, BOOL) for position in alone]
-        counts = [*(convert(guard, INT) for guard in guards), *(rows.count for rows in tables)]
-        starts = list(accumulate(counts, initial=ZERO))
-        index = symbol(f"command#{len(self.parameters)}", 0, max(starts[-1].high - 1, 0))
-        chosen = [apply("le", start, index) & apply("lt", index, end) for start, end in pairwise(starts)]
-        at = {number: (rows, rows.row(index - starts[number])) for number, rows in enumerate(tables, len(alone))}
-        for number, (rows, row) in at.items():
-            chosen[number] &= rows.guard(row)
-        self.parameters.append(Parameter(index, starts[-1], Guard(any_of(chosen))))
 
-        position = ZERO
-        for number in self.step.alternatives(chosen):
-            if number in at:
-                rows, row = at[number]
-                own, place = self._row(rows, row, module), lookup(rows.positions, row)
-            else:
-                own, place = self._command(party[alone[number]], implied(guards[number])), constant(alone[number])
-            self._merge(changes, chosen[number], own)
-            position = select(chosen[number], place, position)
-        if names or self.has_namesakes or not _exclusive(guards, tables):
-            self.arguments.append(Scalar(position, names or [placed.name for placed in party]))
-        return any_of([*guards, *(rows.enabled() for rows in tables)])
+        def alone(lowering: Lowering, placed: Placed) -> None:
+            lowering._command(placed, implied(module.scope.value(placed.command.guard, Builder(), BOOL)))
 
-    def _row(self, rows: Rows, row: Expr, module: Instance) -> Changes:
-        placed = Placed(module.name.text, rows.first, module._replace(scope=rows.scope(row)))
-        line = lookup(table(each.action.line for each in rows.statements if each.action), row)
-        with rows.placing_faults(self.step, row):
-            return self._command(placed, implied(rows.guard(row)), line)
+        table = self.table(party, self.guards, alone)
+        guards = table.guards
+        shelf = self._parameter(guards.shelves, lambda _: TRUE) if guards.shelves is not ONE else ZERO
+        row = guards.row(shelf, self._parameter(guards.count(shelf), lambda at: guards.holds(guards.row(shelf, at))))
+        is_off = ~apply("le", apply("abs", table.total(row) - 1.0), ROUNDING)
+        misfits = table.misfits(lambda chance: apply("le", -ROUNDING, chance) & apply("le", chance, 1 + ROUNDING), row)
+        table.check(self.step, is_off | misfits, row)
+        changes |= table.draw(row, self.step, module.name.text)
+        return table, row
+
+    def _parameter(self, count: Expr, holds: Callable[[Expr], Expr]) -> Expr:
+        index = symbol(f"command#{len(self.parameters)}", 0, max(count.high - 1, 0))
+        self.parameters.append(Parameter(index, count, Guard(holds(index))))
+        return index
+
+    def table(self, party: Sequence[Placed], checks: Builder, alone: Callable[[Lowering, Placed], object]) -> Table:
+        """The faults of guards go to `checks`. `alone` translates one command, with its faults in the step."""
+        module = party[0].module
+
+        def checks_of(row: int) -> Sequence[Check]:
+            lowering = Lowering(self.system, self.unchanged, has_namesakes=False)
+            lowering.writers = self.writers
+            alone(lowering, party[row])
+            return lowering.step.checks
+
+        def variable(name: str) -> Variable:
+            nowhere = Span(Source("", name), 0, 0)  # the table finds the place of a mistake
+            return self.system.declared[self._target(syntax.Node("name", name, nowhere), module)].variable
+
+        table = Table(commands_of(party), module.scope, checks_of)
+        table.assign(variable)
+        for row in table.guards.fallible:
+            module.scope.value(party[row].command.guard, checks, BOOL)
+        return table
 
     def _chosen(self, party: Sequence[Placed], guards: Sequence[Expr], known: Sequence[Ranges]) -> list[Expr]:
         """For each command, whether it is the one that its module runs."""
         live = [position for position, guard in enumerate(guards) if guard is not FALSE]
         names = [placed.name for placed in party]
         if len(live) > 1 and not exclusive([known[position] for position in live]):
-            index = symbol(f"command#{len(self.parameters)}", 0, len(party) - 1)
-            self.parameters.append(Parameter(index, constant(len(party)), Guard(pick(index, guards))))
+            index = self._parameter(constant(len(party)), lambda index: pick(index, guards))
             self.arguments.append(Scalar(index, names))
             return [FALSE if guard is FALSE else apply("eq", index, position) for position, guard in enumerate(guards)]
         if self.has_namesakes and party:
@@ -210,7 +237,7 @@ class Lowering:
             self.arguments.append(Scalar(index, names))
         return list(guards) if len(live) > 1 else [constant(guard is not FALSE) for guard in guards]
 
-    def _command(self, placed: Placed, known: Ranges, line: Expr | None = None) -> Changes:
+    def _command(self, placed: Placed, known: Ranges) -> Changes:
         step, updates, scope = self.step, placed.command.updates, placed.module.scope
         written = [(scope.value(p, step, REAL), p.span) for p, _ in updates if p]
         chances = step.probabilities(written, placed.command.span, IF_RATES) if written else [constant(1.0)]
@@ -221,8 +248,7 @@ class Lowering:
         if len(outcomes) == 1:
             return outcomes[0]
         index = step.draw(constant(len(updates)), lambda index: pick(index, chances), placed.command.span)
-        taken = Scalar(apply("add", index, 1))
-        step.name_draw(placed.name, (Scalar(line), taken) if line else taken)
+        step.name_draw(placed.name, Scalar(apply("add", index, 1)))
         names = dict.fromkeys(name for outcome in outcomes for name in outcome)
         return {name: pick(index, [each.get(name, self.unchanged[name]) for each in outcomes]) for name in names}
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
-from mdplang.frontends.prism.repeats import Repeat
+from mdplang.frontends.prism.fragments import Form
+from mdplang.frontends.prism.listing import Listed
 from mdplang.frontends.prism.syntax import Command, Definition, Formula, Module, Node
 from mdplang.support.diagnostics import LimitError, Span
 
@@ -28,7 +29,17 @@ def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions:
     """`modules` has each one's name and text, and `shared` is the number of global variables."""
     formulas = {name: _size([each.value]) for name, each in definitions.items() if isinstance(each, Formula)}
     sizes: dict[str, int] = {}
-    of_shape = cache(lambda shape: _expanded_size(shape.first, formulas))
+
+    @cache
+    def of_forms(forms: frozenset[Form]) -> int:
+        return _expanded_size([form.node for form in forms], formulas)
+
+    def size_of(command: Command | Listed) -> int:
+        """Of a listed command, each form counts once in full."""
+        if isinstance(command, Listed):
+            return command.pieces.size + of_forms(command.pieces.forms)
+        return _expanded_size(command.expressions(), formulas)
+
     commands, variables, terms = 0, shared, 0
     for name, body in modules:
         commands, variables = commands + len(body.commands), variables + len(body.variables)
@@ -37,15 +48,14 @@ def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions:
         if body.name.text not in sizes:
             sizes[body.name.text] = 0
             for command in body.commands:
-                size = of_shape(command.shape) if isinstance(command, Repeat) else _expanded_size(command, formulas)
-                sizes[body.name.text] += size
+                sizes[body.name.text] += size_of(command)
                 check_count(terms + sizes[body.name.text], MOST_TERMS, "operators and operands", command.action.span)
         terms += sizes[body.name.text]
         check_count(terms, MOST_TERMS, "operators and operands", name.span)
 
 
-def _expanded_size(command: Command, formulas: Mapping[str, tuple[int, set[str]]]) -> int:
-    size, seen = _size(command.expressions())
+def _expanded_size(roots: Iterable[Node], formulas: Mapping[str, tuple[int, set[str]]]) -> int:
+    size, seen = _size(roots)
     pending = list(seen)
     while pending:
         if formula := formulas.get(pending.pop()):

@@ -10,10 +10,11 @@ from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 
 from mdplang.frontends.parsing import expected_after, parser_for
 from mdplang.frontends.prism import syntax
+from mdplang.frontends.prism.fragments import Cutter, Unusual
 from mdplang.frontends.prism.keywords import RESERVED, mark_operators
 from mdplang.frontends.prism.limits import check_commands
+from mdplang.frontends.prism.listing import Listing, Statement
 from mdplang.frontends.prism.mistakes import Mistake, unsupported
-from mdplang.frontends.prism.repeats import Repeats, Statement
 from mdplang.frontends.prism.syntax import Node, only
 from mdplang.support.diagnostics import ModelError, Source, Span
 
@@ -41,8 +42,15 @@ class Property(NamedTuple):
 
 
 def parse_model(source: Source) -> list[syntax.Declaration]:
-    repeats = Repeats(source, partial(_parse_statement, source), check_commands)
-    return repeats.restored(_parse(_tokens(source, repeats.rest()), "model", source))
+    listing = Listing(source, Cutter(_parse_fragment), partial(_parse_statement, source), check_commands)
+    return listing.restored(_parse(_tokens(source, listing.rest()), "model", source))
+
+
+def _parse_fragment(text: str) -> Node:
+    try:
+        return parse_expression(Source("", text))
+    except ModelError:
+        raise Unusual from None
 
 
 def _parse_statement(source: Source, block: str, start: int, end: int) -> Statement:
@@ -101,7 +109,8 @@ def _may_begin(token: Token) -> bool:
 
 def _tokens(source: Source, text: str | None = None, offset: int = 0) -> Iterator[Token]:
     """Each token's `value` is its span. `text` is read in place of the source's own, as if it began at `offset`."""
-    for token in _lark().lex(source.text if text is None else text):
+    reader = _lark().parse_interactive(source.text if text is None else text, "stray")  # `lex` would build a new lexer
+    for token in reader.lexer_thread.lex(reader.parser_state):
         start = (token.start_pos or 0) + offset
         token.value = Span(source, start, start + len(token))
         yield token

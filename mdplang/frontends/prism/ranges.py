@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -69,12 +69,27 @@ def _compared(term: Expr, holds: bool) -> Ranges:
 
 
 def exclusive(conditions: Sequence[Ranges]) -> bool:
-    """Whether the ranges show that no two of the conditions hold together."""
+    """Whether the ranges show that no two of the conditions hold together.
+
+    Those that read the commonest set of integers are told apart by sorting. Each other one is compared with all.
+    """
+    subjects = [tuple([subject for subject in ranges if subject.type is INT]) for ranges in conditions]
+    usual = Counter(subjects).most_common(1)[0][0] if conditions else ()
+    alike = [ranges for ranges, own in zip(conditions, subjects, strict=True) if own == usual]
+    if not _are_apart(alike, len(alike), usual):
+        return False
+    others = [ranges for ranges, own in zip(conditions, subjects, strict=True) if own != usual]
+    shared = [subject for subject in usual if all(subject in ranges for ranges in others)]
+    return not others or _are_apart([*others, *alike], len(others), shared)
+
+
+def _are_apart(conditions: Sequence[Ranges], count: int, shared: Sequence[Expr]) -> bool:
+    """Whether each of the first `count` excludes all the others. They all have the `shared` subjects."""
+    first = set(map(id, conditions[:count]))
     clusters = [conditions]
-    for subject in conditions[0] if conditions else ():
-        if all(subject in ranges for ranges in conditions):
-            clusters = [part for cluster in clusters for part in _overlapping(cluster, subject) if len(part) > 1]
-    return all(map(_pairs_are_exclusive, clusters))
+    for subject in shared:
+        clusters = [part for cluster in clusters for part in _overlapping(cluster, subject) if len(part) > 1]
+    return all(_pairs_are_exclusive(cluster, first) for cluster in clusters)
 
 
 def _overlapping(conditions: Sequence[Ranges], subject: Expr) -> list[list[Ranges]]:
@@ -90,19 +105,23 @@ def _overlapping(conditions: Sequence[Ranges], subject: Expr) -> list[list[Range
     return parts
 
 
-def _pairs_are_exclusive(conditions: Sequence[Ranges]) -> bool:
+def _pairs_are_exclusive(conditions: Sequence[Ranges], tested: set[int]) -> bool:
+    """Of the pairs in which one has its `id` among the `tested`."""
     listed = defaultdict(list)
     for position, ranges in enumerate(conditions):
         for subject, (low, high) in ranges.items():
             listed[subject].append((position, low, high))
     columns = {subject: np.array(rows).T for subject, rows in listed.items() if len(rows) > 1}
     for position, ranges in enumerate(conditions):
+        if id(ranges) not in tested:
+            continue
         apart = np.zeros(len(conditions), bool)
+        apart[position] = True
         for subject, (low, high) in ranges.items():
             if subject in columns:
                 positions, lows, highs = columns[subject]
                 apart[positions[(highs < low) | (lows > high)]] = True
-        if not apart[:position].all():
+        if not apart.all():
             return False
     return True
 

@@ -6,14 +6,16 @@ Where modules synchronise, their rates multiply. So each of them draws its own u
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from mdplang.frontends.prism.commands import Changes, Lowering, Move, deadlock
+from mdplang.frontends.prism.commands import Changes, Lowering, Move, bundles, commands_of, deadlock, rewarded_labels
 from mdplang.frontends.prism.composition import Group, Placed, groups
 from mdplang.frontends.prism.ranges import implied
 from mdplang.frontends.prism.system import System
+from mdplang.frontends.prism.tables import is_long
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, Expr, all_of, any_of, apply, constant, pick, select
 from mdplang.ir.operations import BOOL, REAL
@@ -24,9 +26,11 @@ SLOWEST = 1e-300
 
 
 class _Update(NamedTuple):
+    """One update, or all those of a table."""
+
     name: str  # of its command
     rate: Expr  # 0 where its command is not enabled
-    changes: Changes
+    changes: Callable[[Builder], Changes]  # given that it has won
 
 
 def race(system: System) -> list[Move]:
@@ -34,7 +38,10 @@ def race(system: System) -> list[Move]:
     unchanged = {name: now(declared.variable) for name, declared in system.declared.items()}
     guards, step = Builder(), Builder()
     entries: list[tuple[Group, _Update, list[list[_Update]]]] = []  # an update of one party, and the other parties
-    for group in (found := groups(system)):
+    found, rewarded = groups(system), rewarded_labels(system)
+    for group, *alike in bundles(found, lambda group: group.label if group.label in rewarded else None):
+        if alike:
+            group = Group(group.label, ([placed for each in (group, *alike) for placed in each.parties[0]],))
         leader, *others = sorted(_parties(system, group, unchanged, guards), key=len, reverse=True)
         if all(others):
             entries += [(group, update, others) for update in leader]
@@ -58,7 +65,7 @@ def race(system: System) -> list[Move]:
     for position in step.alternatives(wins):
         group, update, others = entries[position]
         happens[group.label] |= wins[position]
-        for changes in (update.changes, *(_drawn(party, step, unchanged) for party in others)):
+        for changes in (update.changes(step), *(_drawn(party, step, unchanged) for party in others)):
             codes |= {name: select(wins[position], code, codes[name]) for name, code in changes.items()}
     action = Action("step", _racing(step.step(codes.values()), total), span, guard)
     return [Move(None, action, happens), stuck]
@@ -76,20 +83,57 @@ def _drawn(party: Sequence[_Update], step: Builder, unchanged: Changes) -> Chang
     """What a party does, given that its label has won."""
     rates = [update.rate for update in party]
     index = step.draw(constant(len(party)), lambda index: pick(index, rates) / _total(party), None)
-    names = dict.fromkeys(name for update in party for name in update.changes)
-    return {name: pick(index, [update.changes.get(name, unchanged[name]) for update in party]) for name in names}
+    outcomes = [update.changes(step) for update in party]  # a table, which draws, is alone in its party
+    names = dict.fromkeys(name for outcome in outcomes for name in outcome)
+    return {name: pick(index, [outcome.get(name, unchanged[name]) for outcome in outcomes]) for name in names}
 
 
 def _parties(system: System, group: Group, unchanged: Changes, checks: Builder) -> list[list[_Update]]:
     """Each party's updates. Their faults count where the whole group is enabled."""
     lowering = Lowering(system, unchanged, has_namesakes=False)
     lowering.step = checks
-    guards = [[each.module.scope.value(each.command.guard, checks, BOOL) for each in party] for party in group.parties]
-    with checks.assuming(all_of(map(any_of, guards))):
-        return [
-            [update for pair in zip(party, own, strict=True) for update in _updates(lowering, *pair)]
-            for party, own in zip(group.parties, guards, strict=True)
-        ]
+    parties = [(_tabulated if is_long(commands_of(party)) else _one_by_one)(lowering, party) for party in group.parties]
+    with checks.assuming(all_of(enabled for enabled, _ in parties)):
+        return [updates() for _, updates in parties]
+
+
+_Party = tuple[Expr, Callable[[], list[_Update]]]
+"""Whether it is enabled, and what translates its updates."""
+
+
+def _one_by_one(lowering: Lowering, party: Sequence[Placed]) -> _Party:
+    guards = [each.module.scope.value(each.command.guard, lowering.step, BOOL) for each in party]
+    pairs = list(zip(party, guards, strict=True))
+    return any_of(guards), lambda: [update for pair in pairs for update in _updates(lowering, *pair)]
+
+
+def _tabulated(lowering: Lowering, party: Sequence[Placed]) -> _Party:
+    table = lowering.table(party, lowering.step, lambda own, placed: _one_by_one(own, [placed])[1]())
+    name = party[0].module.name.text
+    guards, span = table.guards, party[0].command.action.span
+    total = guards.over("add", 0.0, table.total)
+
+    def changes(step: Builder) -> Changes:
+        def on_shelf(shelf: Expr) -> Expr:
+            return guards.over_shelf("add", 0.0, shelf, table.total)
+
+        shelf = step.draw(guards.shelves, lambda shelf: on_shelf(shelf) / total, span)
+        at = step.draw(guards.count(shelf), lambda at: guards.term(0.0, shelf, at, table.total) / on_shelf(shelf), span)
+        return table.draw(guards.row(shelf, at), step, name)
+
+    def updates() -> list[_Update]:
+        table.check_amounts(lowering.step, _is_rate)
+        return [_Update(name, total, changes)]
+
+    return guards.some_hold(), updates
+
+
+def _is_rate(rate: Expr) -> Expr:
+    return apply("le", 0, rate) & apply("lt", rate, math.inf)
+
+
+def _certainly(changes: Changes, _: Builder) -> Changes:
+    return changes
 
 
 def _updates(lowering: Lowering, placed: Placed, guard: Expr) -> list[_Update]:
@@ -99,10 +143,10 @@ def _updates(lowering: Lowering, placed: Placed, guard: Expr) -> list[_Update]:
         with checks.assuming(guard):
             if written:
                 rate = placed.module.scope.value(written, checks, REAL)
-                fits = apply("le", 0, rate) & apply("lt", rate, math.inf)
-                checks.check(~fits, written.span, "this rate is {0}", rate, hint="a rate is a finite number, 0 or more")
+                hint = "a rate is a finite number, 0 or more"
+                checks.check(~_is_rate(rate), written.span, "this rate is {0}", rate, hint=hint)
             with checks.assuming(apply("lt", 0, rate)):
                 changes = lowering.update(update, placed.module, implied(guard))
         if guard is not FALSE:
-            found.append(_Update(placed.name, select(guard, rate, 0.0), changes))
+            found.append(_Update(placed.name, select(guard, rate, 0.0), partial(_certainly, changes)))
     return found

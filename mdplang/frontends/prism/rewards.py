@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from mdplang.arrays import OWN_REWARD
-from mdplang.frontends.prism.commands import Move
-from mdplang.frontends.prism.repeats import Repeat, Shape
+from mdplang.frontends.prism.commands import Bundle, Move
+from mdplang.frontends.prism.fragments import Form, Fragment
+from mdplang.frontends.prism.listing import Listed
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.syntax import Node, Reward, Rewards
 from mdplang.frontends.prism.system import System
-from mdplang.frontends.prism.tables import tabulated
+from mdplang.frontends.prism.tables import Table, is_long, novel
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import TRUE, ZERO, Expr, apply, constant, lookup, select, table
+from mdplang.ir.expressions import TRUE, Expr, apply, select
 from mdplang.ir.operations import BOOL, INT, REAL
-from mdplang.ir.program import Action
+from mdplang.ir.program import Action, Check
 from mdplang.ir.waiting import PER_TIME
 from mdplang.support.diagnostics import ModelError, Span, did_you_mean
 
@@ -60,34 +63,19 @@ def rewarded(moves: Sequence[Move], items: Sequence[Reward], scope: Scope, sign:
     In a `ctmc` it is earned for each unit of time.
     """
     in_state, by_label = Builder(), defaultdict[str | None, Builder](Builder)
-    bundles = {label: (move.label, move.bundle) for move in moves if move.bundle for label in move.bundle.positions}
-
-    def builder_of(item: Reward | Repeat) -> Builder:
-        if not item.action:
-            return in_state
-        return by_label[bundles[item.action.name][0] if item.action.name in bundles else item.action.name]
-
-    def is_taken(alike: Sequence[Reward | Repeat], row: Expr) -> Expr:
-        """Where an action stands for many labels: whether the one taken is that of this item."""
-        labels = [item.action.name for item in alike if item.action]
-        if not labels or labels[0] not in bundles:
-            return TRUE
-        bundle = bundles[labels[0]][1]
-        return apply("eq", bundle.taken, lookup(table(bundle.positions[label] for label in labels), row))
-
-    alone, tables = tabulated(items, scope, builder_of, is_taken)
-    for item in (items[position] for position in alone):
-        with builder_of(item).assuming(is_taken([item], ZERO)):
-            _earn(item, scope, builder_of(item), sign)
-    for rows in tables:
-        builder = builder_of(rows.statements[0])
-        for candidate in range(rows.count.high):
-            row = rows.row(constant(candidate))
-            with (
-                builder.assuming(apply("lt", candidate, rows.count) & rows.guard(row)),
-                rows.placing_faults(builder, row),
-            ):
-                _earn(rows.first, rows.scope(row), builder, sign)
+    bundled = {label: move for move in moves if move.bundle for label in move.bundle.positions}
+    bundles, alike = {move.label: move.bundle for move in bundled.values()}, defaultdict(list)
+    for item in items:
+        label = item.action.name if item.action else None
+        alike[bundled[label].label if label in bundled else label].append(item)
+    for label, own_items in alike.items():
+        builder = in_state if label is None else by_label[label]
+        if is_long(own_items):
+            _earn_from_table(own_items, bundles.get(label), scope, builder, sign)
+            continue
+        for item in own_items:
+            with builder.assuming(_is_taken(item, bundles.get(label))):
+                _earn(item, scope, builder, sign)
     actions = []
     for label, action, racing, _ in moves:
         if racing is not None:
@@ -99,12 +87,44 @@ def rewarded(moves: Sequence[Move], items: Sequence[Reward], scope: Scope, sign:
     return actions
 
 
+def _is_taken(item: Any, bundle: Bundle | None) -> Expr:
+    """Where an action stands for many labels: whether the one taken is that of this item."""
+    return apply("eq", bundle.taken, bundle.positions[item.action.name]) if bundle else TRUE
+
+
+def _earn_from_table(items: Sequence[Any], bundle: Bundle | None, scope: Scope, builder: Builder, sign: float) -> None:
+    def alone(row: int) -> Sequence[Check]:
+        _earn(items[row], scope, own := Builder(), sign)
+        return own.checks
+
+    conditions = []
+    if bundle:  # each guard gets one more conjunct, `taken = position`
+        taken, position = (Node("literal", "0", items[0].action.span) for _ in range(2))
+        form = Form(Node("binary", "=", taken.span, (taken, position)), [position])
+        scope = scope.with_literals([(taken, bundle.taken)])
+        conditions = [Fragment(form, [str(bundle.positions[item.action.name])]) for item in items]
+    table = Table(items, scope, alone, conditions)
+    for row in table.guards.fallible:
+        with builder.assuming(_is_taken(items[row], bundle)):
+            scope.value(items[row].guard, builder, BOOL)
+    table.check_amounts(builder, _is_finite)
+
+    def total(side: str) -> Expr:
+        return table.guards.over("add", 0.0, lambda row: apply(side, table.amount(row), 0.0))
+
+    # Gains and losses are kept apart, so that the compiler sees when they cancel but for rounding.
+    builder.rewards += [total("max") * sign, total("min") * sign]
+
+
+def _is_finite(amount: Expr) -> Expr:
+    return apply("lt", apply("abs", amount), math.inf)
+
+
 def _earn(item: Reward, scope: Scope, builder: Builder, sign: float) -> None:
     _, guard, value = item
     with builder.assuming(scope.value(guard, builder, BOOL)):
         amount = scope.value(value, builder, REAL)
-        finite = apply("lt", apply("abs", amount), float("inf"))
-        builder.check(apply("not", finite), value.span, "this reward is {0}", amount, hint="it must be finite")
+        builder.check(~_is_finite(amount), value.span, "this reward is {0}", amount, hint="it must be finite")
         builder.reward(apply("mul", amount, sign), value.span)
 
 
@@ -123,15 +143,12 @@ def check_rewards(system: System, moves: Sequence[Move]) -> None:
     """Finds the mistakes in every structure, whether the property uses it or not."""
     labels = {label for move in moves for label in move.racing or [move.label] if label}
     labels.update(label for move in moves if move.bundle for label in move.bundle.positions)
-    checked: set[Shape] = set()
     for each in system.rewards:
         for item in each.items:
             if (action := item.action) and action.name and action.name not in labels:
                 hint = did_you_mean(action.name, labels) or "a transition reward names the label of some command"
                 raise ModelError(f"no transition has the label `{action.name}`", action.span, hint)
-            if isinstance(item, Repeat):
-                if item.shape in checked:
-                    continue
-                checked.add(item.shape)
+        items: Sequence[Any] = each.items
+        for item in [items[row] for row in novel(items)] if items and isinstance(items[0], Listed) else items:
             system.scope.check(item.guard, BOOL)
             system.scope.check(item.value, REAL)

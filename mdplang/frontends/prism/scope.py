@@ -66,7 +66,7 @@ class Scope:
     def with_literals(self, values: Iterable[tuple[Node, Expr]]) -> Scope:
         """A scope in which these literals have other values."""
         scope = copy.copy(self)
-        scope._literals = {id(node): value for node, value in values}
+        scope._literals = {**self._literals, **{id(node): value for node, value in values}}
         return scope
 
     def rename(self, name: str) -> str:

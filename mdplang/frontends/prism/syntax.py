@@ -102,7 +102,7 @@ class Command(NamedTuple):
 class Module(NamedTuple):
     name: Node
     variables: tuple[StateVariable, ...]
-    commands: tuple[Command, ...]  # here and in `Rewards`, a `Repeat` may stand for one
+    commands: tuple[Command, ...]  # here and in `Rewards`, all may be `Listed` instead
 
 
 class RenamedModule(NamedTuple):

@@ -1,164 +1,180 @@
-"""Commands or rewards of one shape, translated once: each number is looked up in a column, at the statement's row.
+"""Listed commands or rewards as data: each is a row of a table, and the code loops over rows.
 
-What the guards compare with a column, as in `s=1234`, makes a key. A state finds the rows of its key by bisection, and
-tests no others.
+So the code grows with the forms of their fragments, and not with their number. `guards` finds the rows that may be
+enabled. A table only knows that a row has a fault. To say which, that one statement is translated in the usual way.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdplang.frontends.prism.ranges import Ranges, conjuncts, implied
-from mdplang.frontends.prism.repeats import FEW, Repeat
+from mdplang.arrays import Variable
+from mdplang.frontends.prism.fragments import Fragment, Pieces
+from mdplang.frontends.prism.guards import Guards, Runs
+from mdplang.frontends.prism.listing import Listed
+from mdplang.frontends.prism.menus import Menu, column, numbered
 from mdplang.frontends.prism.scope import Scope
 from mdplang.ir.builder import Builder
-from mdplang.ir.expressions import (
-    FALSE,
-    TRUE,
-    ZERO,
-    Expr,
-    clamp,
-    constant,
-    lookup,
-    rank,
-    reduce,
-    substitute,
-    symbol,
-    table,
-)
-from mdplang.ir.interpreter import evaluate_columns
-from mdplang.ir.operations import BOOL, INT
-from mdplang.ir.program import Check, Scalar, python_value
-from mdplang.support.diagnostics import Error
+from mdplang.ir.expressions import FALSE, Expr, apply, rank, select, table
+from mdplang.ir.interpreter import evaluate
+from mdplang.ir.operations import BOOL, INT, REAL
+from mdplang.ir.program import Check, Scalar, now, python_value
+from mdplang.support.diagnostics import Error, ModelError, Span
 
-MOST_KEYS = 2**62
+FEW = 60  # statements with fewer fragments in all are quicker to translate one by one
+DENSE = 2_000_000  # updates times variables. Past this, a variable has a full column
+SPARSE = 16  # only if one update in so many assigns it
 
-Condition = Callable[[Sequence[Repeat], Expr], Expr]
-"""Given some statements and a row among them: what must hold besides that row's guard."""
+
+def is_long(statements: Sequence[Any]) -> bool:
+    """Whether these statements of one block are worth a table."""
+    return sum(each.pieces.size for each in statements[:FEW] if isinstance(each, Listed)) >= FEW
+
+
+def novel(statements: Sequence[Listed]) -> Iterator[int]:
+    """The rows that use a form in a way that no earlier row does. The first mistake, if any, is in one of them."""
+    seen: set[Any] = set()
+    for row, statement in enumerate(statements):
+        conjuncts, amounts, updates = statement.pieces
+        uses: list[Any] = [*(each.form for each in conjuncts), *((0, each.form) for each in amounts)]
+        uses += [(name, value.form) for update in updates for name, value in update]
+        if not seen.issuperset(uses):
+            seen.update(uses)
+            yield row
 
 
 @dataclass(frozen=True)
 class _RowCheck(Check):
-    """Its span is in the first statement of a shape. Its last value is the row, whose statement the error shows."""
+    """Its one value is a row. `alone` gives the checks of that row's statement."""
 
-    statements: Sequence[Repeat] = field(default=(), compare=False)
+    alone: Callable[[int], Sequence[Check]] = field(default=lambda _: (), compare=False)
 
     def error(self, inputs: Mapping[Expr, Any], notes: Sequence[str] = ()) -> Error:
-        statement = self.statements[python_value(self.values[-1], inputs)]
-        return Check.error(replace(self, span=self.span and statement.place_of(self.span)), inputs, notes)
+        checks = self.alone(python_value(self.values[0], inputs))
+        return Check.error(next((check for check in checks if evaluate(check.fails, inputs)), self), inputs, notes)
 
 
-class Rows:
-    """Some statements of one shape, as one module or one reward structure reads them."""
+class _Target(NamedTuple):
+    variable: Variable
+    menu: Menu  # of its new values
+    number_in: Callable[[Expr], Expr]  # given an update, which of those it takes
+
+
+class Table:
+    """Statements as one module or one reward structure reads them. Amounts and updates are numbered through all rows.
+
+    `alone` translates the statement of a row by itself: it raises that row's mistakes, and returns its checks.
+    """
 
     def __init__(
-        self, statements: Sequence[Repeat], positions: Sequence[int], scope: Scope, condition: Condition
+        self,
+        statements: Sequence[Listed],
+        scope: Scope,
+        alone: Callable[[int], Sequence[Check]],
+        conditions: Sequence[Fragment] = (),
     ) -> None:
-        self.statements, self._scope = statements, scope
-        self.positions = table(positions)  # among the statements that these were taken from
-        shape = statements[0].shape
-        self.first = shape.first
-        columns = zip(*(each.numbers for each in statements), strict=True)
-        self._columns = [
-            (literal, table(map(int if literal.text.isdigit() else float, column)))
-            for literal, column in zip(shape.literals, columns, strict=True)
-        ]
-        self._row, faults = symbol("row#", 0, len(statements) - 1), Builder()
-        self._guard = self.scope(self._row).value(self.first.guard, faults, BOOL) & condition(statements, self._row)
-        self.guard_may_fail = bool(faults.checks)
-        self._keys: dict[Expr, np.ndarray] = {}
-        self.is_keyed = True  # whether rows with one key have one guard
-        self._index()
-
-    def _index(self) -> None:
-        key, keys, stride = ZERO, np.zeros(len(self.statements), np.int64), 1
-        for term, holds in conjuncts(self._guard):
-            if self._row not in term.symbols:
-                continue
-            subject, column = (holds and self._equation(term)) or (None, keys)
-            low, width = int(column.min()), int(column.max()) - int(column.min()) + 1
-            if subject is None or subject in self._keys or stride * width > MOST_KEYS:
-                self.is_keyed = False
-                continue
-            self._keys[subject] = column
-            key, keys, stride = key + (subject - low) * stride, keys + (column - low) * stride, stride * width
-        order = np.argsort(keys, kind="stable")
-        ascending, self._order = table(keys[order].tolist()), table(order.tolist())
-        self._start = rank(ascending, key - 1)
-        self.count = clamp(rank(ascending, key) - self._start, 0, int(np.unique(keys, return_counts=True)[1].max()))
-        """How many rows have the state's key. The guard of any other is false."""
-
-    def _equation(self, term: Expr) -> tuple[Expr, np.ndarray] | None:
-        """If the term equates an integer of the state with one of the row: the first, and the second in each row."""
-        if term.op == "eq" and term.args[0].type is INT:
-            for subject, other in (term.args, term.args[::-1]):
-                if self._row not in subject.symbols and other.symbols == {self._row}:
-                    return subject, evaluate_columns(other, {self._row: np.arange(len(self.statements))})
-        return None
-
-    def row(self, candidate: Expr) -> Expr:
-        """One of the `count` rows that have the state's key."""
-        return lookup(self._order, self._start + candidate)
-
-    def scope(self, row: Expr) -> Scope:
-        """In it, the expressions of `first` mean those of this row."""
-        return self._scope.with_literals((literal, lookup(column, row)) for literal, column in self._columns)
-
-    def guard(self, row: Expr) -> Expr:
-        return substitute([self._guard], {self._row: row})[0]
-
-    def enabled(self) -> Expr:
-        """Whether the guard of some row holds."""
-        if self.is_keyed or self.count.high <= 1:
-            return self.guard(self.row(ZERO))
-        candidate = symbol("candidate#", 0, self.count.high - 1)
-        return reduce("or", candidate, self.count, FALSE, self.guard(self.row(candidate)))
-
-    def ranges(self, thorough: bool) -> list[Ranges]:
-        """What each row's guard implies. Unless `thorough`, of the row's own numbers only the key is used."""
-        if thorough and not self.is_keyed:
-            return [implied(self.guard(constant(row))) for row in range(len(self.statements))]
-        shared = {subject: ends for subject, ends in implied(self._guard).items() if self._row not in subject.symbols}
-        found = [shared.copy() for _ in self.statements]
-        for subject, column in self._keys.items():
-            for ranges, value in zip(found, column.tolist(), strict=True):
-                ranges[subject] = value, value
-        return found
+        """`conditions` has one more conjunct for each row, if any."""
+        self.statements, self._scope, self._alone = statements, scope, alone
+        self._targets: list[_Target] = []
+        self._pieces: list[Pieces] = [each.pieces for each in statements]
+        conjuncts = [each.conjuncts for each in self._pieces]
+        if conditions:
+            conjuncts = [[*own, condition] for own, condition in zip(conjuncts, conditions, strict=True)]
+        self.outcomes = Runs("outcome", [len(each.amounts) for each in self._pieces])
+        amounts, self._amount_numbers = numbered(chain.from_iterable(each.amounts for each in self._pieces))
+        with self._placing_mistakes():
+            self.guards, self._amounts = Guards(conjuncts, scope), Menu(amounts, scope, REAL)
 
     @contextmanager
-    def placing_faults(self, builder: Builder, row: Expr) -> Iterator[None]:
-        """The faults that the block records are shown at the row's own statement."""
-        before = len(builder.checks)
-        yield
-        builder.checks[before:] = [
-            _RowCheck(**vars(replace(check, values=(*check.values, Scalar(row)))), statements=self.statements)
-            for check in builder.checks[before:]
-        ]
+    def _placing_mistakes(self) -> Iterator[None]:
+        try:
+            yield
+        except ModelError:
+            for row in novel(self.statements):
+                self._alone(row)
+            raise
 
+    def check(self, builder: Builder, fails: Expr, row: Expr) -> None:
+        first = self.statements[0]
+        span: Span = (first.action or first.guard).span
+        message = "one of the statements from here on has a fault that depends on rounding"
+        builder.include([_RowCheck(fails, span, message, (Scalar(row),), alone=self._alone)])
 
-def tabulated(
-    statements: Sequence[Any],
-    scope: Scope,
-    kind: Callable[[Repeat], Any] = lambda _: None,
-    condition: Condition = lambda *_: TRUE,
-) -> tuple[list[int], list[Rows]]:
-    """The positions of the statements that stand alone, and tables of the others. A table's are of one `kind`."""
-    alone, alike, tables = [], defaultdict(list), []
-    for position, each in enumerate(statements):
-        if isinstance(each, Repeat):
-            alike[each.shape, kind(each)].append(position)
-        else:
-            alone.append(position)
-    for positions in alike.values():
-        rows = len(positions) >= FEW and Rows([statements[at] for at in positions], positions, scope, condition)
-        if rows and not rows.guard_may_fail:  # such a guard must be tested in every state
-            tables.append(rows)
-        else:
-            alone += positions
-    return sorted(alone), tables
+    def check_amounts(self, builder: Builder, fits: Callable[[Expr], Expr]) -> None:
+        """Checks those of every enabled row."""
+        if self.misfits(fits, self.guards.any_row) is not FALSE:
+            last = self.guards.over("max", -1, lambda row: select(self.misfits(fits, row), row, -1))
+            self.check(builder, apply("le", 0, last), last)
+
+    def misfits(self, fits: Callable[[Expr], Expr], row: Expr) -> Expr:
+        """Whether one of the row's amounts has a fault, or does not fit."""
+
+        def is_faulty(outcome: Expr) -> Expr:
+            return self._amounts.fails(column(self._amount_numbers, outcome)) | ~fits(self.amount(outcome))
+
+        return self.outcomes.over("or", False, row, is_faulty)
+
+    def amount(self, outcome: Expr) -> Expr:
+        return self._amounts.value(column(self._amount_numbers, outcome))
+
+    def total(self, row: Expr) -> Expr:
+        return self.outcomes.over("add", 0.0, row, self.amount)
+
+    def assign(self, variable: Callable[[str], Variable]) -> None:
+        """Translates the commands' assignments. `variable` gives the one that an assignment names."""
+        with self._placing_mistakes():
+            self._targets = [self._target(*each) for each in self._assignments(variable)]
+
+    def draw(self, row: Expr, step: Builder, name: str) -> dict[str, Expr]:
+        """Draws one of a command's updates, in proportion to their amounts, and returns the new codes by name."""
+        first, count, total = self.outcomes.first(row), self.outcomes.count(row), self.total(row)
+        labels = [each.action for each in self.statements if each.action]
+        index = step.draw(count, lambda index: self.amount(first + index) / total, labels[0].span)
+        with step.assuming(apply("lt", 1, count)):
+            step.name_draw(name, (Scalar(column(np.array([each.line for each in labels]), row)), Scalar(index + 1)))
+        changes, fails = {}, FALSE
+        for variable, menu, number_in in self._targets:
+            code = changes[variable.name] = menu.value(number := number_in(first + index))
+            fails |= menu.fails(number) | apply("lt", code, variable.low) | apply("lt", variable.high, code)
+        self.check(step, fails, row)
+        return changes
+
+    def _assignments(
+        self, variable: Callable[[str], Variable]
+    ) -> Iterator[tuple[Variable, np.ndarray, list[Fragment]]]:
+        """For each variable: the updates that assign it, and their values."""
+        updates = [update for each in self._pieces for update in each.updates]
+        assignments, numbers = numbered(chain.from_iterable(updates))
+        names = [name for name, _ in assignments]
+        targets = {name: variable(name).name for name in dict.fromkeys(names)}
+        variables, assigned = numbered([targets[name] for name in names])
+        owners = np.repeat(np.arange(len(updates)), list(map(len, updates)))
+        values = np.fromiter((value for _, value in assignments), object, len(assignments))
+        order = np.argsort(assigned[numbers], kind="stable")
+        for name, own in zip(variables, np.split(order, np.bincount(assigned[numbers]).cumsum()), strict=False):
+            for twice in owners[own[1:]][np.diff(owners[own]) == 0]:
+                self._alone(self.outcomes.row_of(twice))
+            yield self._scope.variables[name], owners[own], values[numbers[own]].tolist()
+
+    def _target(self, variable: Variable, updates: np.ndarray, values: list[Fragment]) -> _Target:
+        distinct, numbers = numbered(values)
+        menu, size = Menu(distinct, self._scope, BOOL if variable.values else INT, INT), len(self._amount_numbers)
+        kept = menu.add(now(variable)) if len(updates) < size else 0
+
+        def by_column(update: Expr) -> Expr:
+            full = np.full(size, kept)
+            full[updates] = numbers
+            return column(full, update)
+
+        def by_bisection(update: Expr) -> Expr:
+            last = rank(table(updates.tolist()), update) - 1
+            return select(apply("eq", column(updates, last), update), column(numbers, last), kept)
+
+        is_dense = size * len(self._scope.variables) <= DENSE or size <= SPARSE * len(updates)
+        return _Target(variable, menu, by_column if is_dense else by_bisection)
