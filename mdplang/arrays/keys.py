@@ -24,7 +24,8 @@ class KeyTable(NamedTuple):
         wanted = max(2 * max(used, room) - 1, 15).bit_length()
         direct = bits <= min(wanted + (3 if wanted < 16 else 5), max(wanted + 1, 26), 31)  # sparse slots cost memory
         table = cls._over(keys, np.zeros(1 << (bits if direct else wanted), np.uint32), direct)
-        _fill(table, used)
+        if used:
+            _fill(table, used)
         return table
 
     @classmethod

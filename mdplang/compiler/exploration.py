@@ -26,8 +26,11 @@ from mdplang.support.native.machine import ALWAYS_AVAILABLE, workers
 from mdplang.support.ulimit import address_space
 
 FIRST_ROOM, BATCH_ROOM = 1 << 10, 1 << 16  # a batch starts small for small models; the larger still fits a cache
+FIRST_KEYS = 1 << 8  # with this and `FIRST_ROOM`, a small model never stops to make room
 LONGEST_RUN = 1 << 22  # entries between two looks at the limits, the clock and Ctrl-C
 LARGE_ARRAY = 1 << 18  # items; an array that outgrows this gets a share of all the memory
+MIDDLING_ARRAY = 1 << 14  # items; one that outgrows this lies on huge pages, which are far quicker to touch first
+HUGE_PAGE = 1 << 21  # bytes
 SOLVING_BYTES = 48  # for each node, kept free for the solver
 SMALLER = "make the model smaller: narrow the ranges of its variables, or lower a size with --set"
 
@@ -39,15 +42,15 @@ class Exploration:
         self.batch = expander.batch(FIRST_ROOM)
         self.choices, self.chances = self._store(), self._store()
         self._bits = {"states": key_bits(model.fields), "chances": expander.chance_bits, "labels": expander.labels.bits}
-        endings = np.zeros((GOAL + 1, expander.labels.words), np.int64)
+        endings = np.zeros((FIRST_KEYS, expander.labels.words), np.int64)
         endings[GOAL, 0] = GOAL
         horizon = model.program.objective.horizon
         self.search = s.Search(
             tally=np.zeros(s.REPEATED + 1, np.int64),
-            states=KeyTable.of(np.empty((0, expander.state_words), np.int64), self._bits["states"]),
-            chances=KeyTable.of(np.empty((0, expander.chance_words), np.int64), self._bits["chances"]),
-            labels=KeyTable.of(endings, self._bits["labels"]),
-            last_use=np.zeros(GOAL + 1, np.uint32),
+            states=self._table("states", np.empty((FIRST_KEYS, expander.state_words), np.int64)),
+            chances=self._table("chances", np.empty((FIRST_KEYS, expander.chance_words), np.int64)),
+            labels=self._table("labels", endings, used=GOAL + 1),
+            last_use=np.zeros(FIRST_KEYS, np.uint32),
             recent=np.zeros(s.RECENT, np.uint32),
             reached=np.zeros(0 if horizon is None else FIRST_ROOM, np.uint32),
             addresses=expander.addresses,
@@ -61,10 +64,12 @@ class Exploration:
         self._seconds = 0.0  # of running, that the expander has not been told of
 
     def _store(self) -> s.Store:
-        nodes, rows, label, target = (np.zeros(1, np.uint32) for _ in range(4))
-        return s.Store(
-            np.zeros(3, np.int64), nodes, rows, np.empty((1, self.expander.model.channels)), label, target, np.empty(1)
-        )
+        nodes, rows, label, target = (np.zeros(FIRST_ROOM, np.uint32) for _ in range(4))
+        amounts = np.empty((FIRST_ROOM, self.expander.model.channels))
+        return s.Store(np.zeros(3, np.int64), nodes, rows, amounts, label, target, np.empty(FIRST_ROOM))
+
+    def _table(self, name: str, keys: np.ndarray, used: int = 0) -> KeyTable:
+        return KeyTable.of(keys, self._bits[name], used, len(keys))
 
     @property
     def entries(self) -> int:
@@ -270,12 +275,15 @@ def grown(array: np.ndarray, used: int, needed: int) -> np.ndarray:
     """An array with room for `needed` items. Pages never written cost nothing, so large steps save copying."""
     if needed <= len(array):
         return array
-    room = 16 * needed
+    room, size = 16 * needed, array.itemsize * math.prod(array.shape[1:])
+    if needed > MIDDLING_ARRAY:
+        room = max(room, 8 * HUGE_PAGE // size)
     if needed > LARGE_ARRAY:
-        size = array.itemsize * math.prod(array.shape[1:])
         room = min(max(room, available_memory() // (32 * size)), needed + needed // 4 + address_space() // (64 * size))
     try:
-        larger = np.empty((min(room, MOST_INDICES + 2), *array.shape[1:]), array.dtype)
+        spare = HUGE_PAGE // size if needed > MIDDLING_ARRAY else 0
+        larger = np.empty((min(room, MOST_INDICES + 2) + spare, *array.shape[1:]), array.dtype)
+        larger = larger[-larger.ctypes.data % HUGE_PAGE // size if spare else 0 :]
     except MemoryError:
         larger = np.empty((needed + needed // 2, *array.shape[1:]), array.dtype)
     larger[: min(used, len(array))] = array[:used]

@@ -14,6 +14,7 @@ from mdplang.ir.expressions import Expr, constant, convert, lookup, table
 from mdplang.ir.operations import BOOL, INT, REAL
 from mdplang.ir.program import Action, Scalar, Shown, scalars
 
+BLOCK = 16  # labels that are decoded together
 GOAL = 1
 """While exploring, goal states have this label in place of ENDED. The two are forms 0 and 1, with no arguments."""
 
@@ -58,11 +59,19 @@ class LabelKeys:
         return unpack(keys, lay_out([(0, len(self.forms) + GOAL)])[0]) - (GOAL + 1)
 
     def label(self, key: np.ndarray) -> Label:
-        if (number := int(self.form_of(key))) < 0:
-            return Label("")
-        action, fields, encodings = self.forms[number]
-        values = (_decoded(unpack(key, field), stored) for field, stored in zip(fields[1:], encodings, strict=True))
-        return action.label(tuple(self._filled(argument, values) for argument in action.arguments))
+        return self.labels(key[None])[0]
+
+    def labels(self, keys: np.ndarray) -> list[Label]:
+        labels, forms = [Label("")] * len(keys), self.form_of(keys)
+        for number in set(forms[forms >= 0].tolist()):
+            action, fields, encodings = self.forms[number]
+            places = np.flatnonzero(forms == number)
+            pairs = zip(fields[1:], encodings, strict=True)
+            columns = [_decoded(unpack(keys[places], field), stored) for field, stored in pairs]
+            for place, *row in zip(places.tolist(), *columns, strict=True):
+                values = iter(row)
+                labels[place] = action.label(tuple(self._filled(argument, values) for argument in action.arguments))
+        return labels
 
     def _filled(self, shown: Shown, values: Iterator[Any]) -> Any:
         if isinstance(shown, tuple):
@@ -75,7 +84,7 @@ class Labels(Sequence[Label]):
 
     def __init__(self, coding: LabelKeys, keys: np.ndarray) -> None:
         self._coding, self.keys = coding, keys
-        self._decoded: dict[int, Label] = {}
+        self._decoded: dict[int, list[Label]] = {}  # by block
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Decoding needs expressions, which belong to this process, so a pickle holds the labels themselves."""
@@ -91,9 +100,10 @@ class Labels(Sequence[Label]):
     def __getitem__(self, number: int | slice) -> Label | list[Label]:
         if isinstance(number, slice):
             return [self[each] for each in range(len(self))[number]]
-        if number not in self._decoded:
-            self._decoded[number] = self._coding.label(self.keys[number])
-        return self._decoded[number]
+        block, place = divmod(range(len(self.keys))[number], BLOCK)
+        if block not in self._decoded:
+            self._decoded[block] = self._coding.labels(self.keys[block * BLOCK : (block + 1) * BLOCK])
+        return self._decoded[block][place]
 
 
 def shape(shown: Shown) -> Any:
@@ -109,7 +119,7 @@ def _common_encodings(values: Sequence[Expr]) -> list[Encoding]:
     return [Encoding(convert(value, INT)) for value in values]
 
 
-def _decoded(code: Any, stored: Encoding) -> Any:
+def _decoded(codes: np.ndarray, stored: Encoding) -> list[Any]:
     if stored.values:
-        return stored.values.values[code]
-    return float(code.view(np.float64)) if stored.code.type is REAL else int(code)
+        return stored.values.array[codes].tolist()
+    return (codes.view(np.float64) if stored.code.type is REAL else codes).tolist()

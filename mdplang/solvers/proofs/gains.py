@@ -88,6 +88,8 @@ def gains(process: Process, label: np.ndarray, count: int, widths: Widths, searc
             return found
         if stall.record(span) or best is None:
             best = found
+        elif np.all(best.upper - best.lower <= to_rounding(best.lower, best.upper).clip(max=wanted)):
+            return best
         elif not stall.stalled:  # the discount may be hiding a distant gain
             solver.discount = 1 - max(1e-3 * (1 - solver.discount), 1e-14)
         if stall.stalled or search.budget.exhausted:
