@@ -129,6 +129,7 @@ def test_numbers(tmp_path, question, expected):
         ("R<=10 [F heat=2]", True),
         ("R<10 [F heat=2]", False),
         ("R>=2 [S]", True),
+        ("P>=(1<2 ? 0.01 : 0.5) [F<=2 heat=2]", True),
         ('R{"fuel"}<=10 [!(heat=0 W heat=2)]', True),
         ('R{"fuel"}<10 [!(heat=0 W heat=2)]', False),
         ("filter(forall, heat=0 | pow(2, heat-1) > 0)", True),

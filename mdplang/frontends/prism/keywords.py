@@ -69,10 +69,10 @@ def _asks(words: Sequence[str], position: int) -> bool:
         return after != "("
     if word not in _RELATIONS:
         return word == "[" and words[position - 1] != "R" and words[position - 2] not in (*_RELATIONS, *_ARITHMETIC)
-    was_operand = False
+    was_operand, depth = False, 0
     for word in words[position + 1 :]:
         is_operand = word[:1].isalnum() or word[:1] in ("_", ".")
-        if (is_operand and was_operand) or not (is_operand or word in _ARITHMETIC):
+        if depth <= 0 and ((is_operand and was_operand) or not (is_operand or word in _ARITHMETIC)):
             break
-        was_operand = is_operand or word == ")"
+        was_operand, depth = is_operand or word == ")", depth + (word == "(") - (word == ")")
     return word == "["
