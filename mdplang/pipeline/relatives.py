@@ -22,7 +22,7 @@ from mdplang.support.files import reading_from
 if TYPE_CHECKING:
     from mdplang.ir.templates import Template
 
-UNEXPLORED = ("policies", "vocabulary", "parameters", "warnings", "doubts")  # the fields that exploring never reads
+UNEXPLORED = ("policies", "parameters", "warnings", "doubts")  # the fields that exploring never reads
 
 
 @dataclass

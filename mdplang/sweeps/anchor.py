@@ -30,7 +30,7 @@ class Anchor:
         if (states := len(compiled.states)) not in self._guesses:
             try:
                 self._guesses[states] = self._optimum(compiled)
-            except Error:  # the anchor's own row reports it
+            except (Error, MemoryError):  # the anchor's own row reports it
                 self._guesses[states] = None
         return self._guesses[states]
 

@@ -36,6 +36,7 @@ discount 0.5
         ("", "0..1", "reward x\n    x' ~ bernoulli(p)", 0.25, [0.0, 1.0, 1.5]),
         ("", "0..3", "reward x\n    x' = ceil(p * (x + 1))", 0.31, [0.7, 1.0, 0.0]),  # a range check
         ("", "0..3", "d ~ uniform(0..3)\n    x' = d\n    reward p * (d + x) + log(p)", 2.0, [0.0, -1.0, 1e200]),
+        ("let xs = [log(p + t) for t in 0..60]", "0..60", "reward xs[x] / sum(xs)\n    x' = 7", 0.9, [0.0, -7.5]),
         ("require p < 1", "0..1", "reward p", 0.9, [1.0]),
         ("param q = 1 / p", "0..1", "reward q", 0.9, [0.0]),
     ],

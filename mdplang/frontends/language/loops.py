@@ -16,6 +16,7 @@ from mdplang.ir.expressions import FALSE, MOST_TURNS, TRUE, Expr, apply, constan
 from mdplang.ir.interpreter import evaluate, postorder
 from mdplang.ir.operations import INT, LARGEST, REAL
 from mdplang.ir.program import substituted
+from mdplang.ir.templates import Open
 from mdplang.support.diagnostics import LimitError, ModelError
 
 SHORT = 32  # entries; a longer list is a loop or a table if it can be
@@ -67,6 +68,8 @@ def _as_loop(here: Here, count: Expr, entry: Entry) -> Value:
     counter, inner = counter_for(count), here.quiet()
     value, kept = entry(inner, counter)
     scalar = value.index if isinstance(value, Word) else value
+    if count.is_constant and isinstance(scalar, Open) and count.data <= UNROLLED:
+        return None  # a template needs each item as an expression
     if count.is_constant and isinstance(scalar, Expr) and scalar.symbols | kept.symbols <= {counter}:
         here.budget.spend(count.data / 100)
         values, keeps = (column(expr, counter, count.data) for expr in (scalar, kept))
