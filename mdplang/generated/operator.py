@@ -23,7 +23,7 @@ from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.factoring import Site
 from mdplang.generated.errors import Unsuitable
 from mdplang.generated.groups import Grouped
-from mdplang.generated.loops import nests
+from mdplang.generated.loops import nests, series
 from mdplang.generated.loops.backups import Backup, Kind, policy_type
 from mdplang.generated.loops.layout import END, WORD, combinations
 from mdplang.generated.loops.machine import Machine, aligned_zeros, sparse_zeros
@@ -45,14 +45,20 @@ LONG_HORIZON = 20_000  # from here it pays to test whether the values have becom
 LARGE_TABLE = 1 << 22  # slots
 SHORTEST_STRIDE, MOST_STEPS = 8, 10_000  # steps
 STRIDE_CYCLES = 2e10  # so that progress is shown
-ALIKE_STEPS = 60  # are made over one region, which may hold a few more states than the earlier ones need
+THIN_STEP = 2_000  # entries, which take as long to store as a step takes to start
 NEAR_OVERFLOW = 1e290
 
 
-def generate(program: Program, threads: int, max_states: int | None = None) -> GeneratedOperator:
-    """Plans the loops, and finds the reachable states. Raises `Unsuitable` or `FaultAt`."""
-    exploration = Exploration(Expander(Composed(program)), max_states, threads)
-    start = exploration.find_start()
+def generate(
+    program: Program, threads: int, max_states: int | None = None, begun: Exploration | None = None
+) -> GeneratedOperator:
+    """Plans the loops, and finds the reachable states. Raises `Unsuitable` or `FaultAt`.
+    If storing the model has `begun`, this gives up where that would be quicker."""
+    if begun and not program.all_states:
+        exploration, start = begun, begun.start
+    else:
+        exploration = Exploration(Expander(Composed(program)), max_states, threads)
+        start = exploration.find_start()
     keys = exploration.search.states.keys[: len(start.states)]
     if program.all_states:  # the other states come after the starts, and the search begins in them too
         everywhere = from_everywhere(exploration.expander.model, max_states, threads)
@@ -67,7 +73,8 @@ def generate(program: Program, threads: int, max_states: int | None = None) -> G
     if (size := 8 * tables * WORD * coding.layout.words) > ALWAYS_AVAILABLE and size > available_memory():
         raise Unsuitable(f"a value for each combination of its variables needs {size / 2**30:,.1f} GiB of memory")
     slots = coding.slots(codes)
-    reach = Search(plan, outcomes, threads, max_states, coding.codes).reach(Region.of_slots(slots))
+    thin = THIN_STEP / max(begun.entries_per_state, 1) if begun else 0.0
+    reach = Search(plan, outcomes, threads, max_states, coding.codes, thin).reach(Region.of_slots(slots))
     if program.all_states and program.time and reach.exact is not None:
         raise Unsuitable("with --all-states, its states must be the same at every time")
     reached = Reached(coding, reach, start, slots, has_horizon=program.time is not None)
@@ -91,10 +98,12 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         self.states, self.discount = reached.count, plan.discount
         self.horizon = plan.model.program.objective.horizon or 0
         self.stationary = reached.reach.exact is None and self.horizon >= LONG_HORIZON
-        self.longest_stride = min(int(STRIDE_CYCLES / plan.cycles), MOST_STEPS) if plan.has_few_choices else 0
         self.slots = WORD * plan.layouts[None].words
         self._is_sparse = self.slots > LARGE_TABLE and self.states < self.slots / 2
         self.machine = Machine(plan, threads)
+        has_strides = plan.has_few_choices or self.machine.has_short_steps
+        self._most_steps = min(int(STRIDE_CYCLES / plan.cycles), MOST_STEPS) if has_strides else 0
+        self.longest_stride = self._most_steps if plan.has_few_choices else 0  # else a policy's sweeps are cheaper
         self._tables: dict[Site, np.ndarray] = {}
         for site in plan.sites:
             layout = plan.layouts[site]
@@ -199,12 +208,12 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, time: int, most: int, signs: bool
     ) -> Stride | None:
         """Only the last sweep keeps its choices, which with few of them is a good part of the work."""
-        steps = min(most, self.longest_stride) // 2 * 2  # even, so as to end in `values`
-        if signs or self.stationary or steps < SHORTEST_STRIDE:
+        steps = min(most, self._most_steps) // 2 * 2  # even, so as to end in `values`
+        if signs or steps < SHORTEST_STRIDE:
             return None
         largest, end = 0.0, time - steps
         while time > end + 2:
-            region, alike = self.reached.region_for_steps(time - 1, min(time - end - 2, ALIKE_STEPS))
+            region, alike = self.reached.region_for_steps(time - 1, time - end - 2)
             largest = max(largest, self._value_sweeps(values, spare, policy, region, time - 1, alike))
             values, spare = (spare, values) if alike % 2 else (values, spare)
             time -= alike
@@ -212,7 +221,8 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
             kind: Kind = "greedy" if step == end else "values"
             largest = max(largest, self._sweep(kind, values, spare, policy, self.reached.region_at(step), step).largest)
             values, spare = spare, values
-        return Stride(steps, largest, False)
+        is_steady = self.stationary and np.array_equal(values[self.place(end)], spare[self.place(end)])
+        return Stride(steps, largest, is_steady)
 
     def run_ahead(self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, sweeps: int) -> None:
         self._value_sweeps(values, spare, policy, self.reached.everything, None, sweeps)
@@ -221,14 +231,23 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, region: Region, time: int | None, count: int
     ) -> float:
         """From one vector to the other and back, keeping no choices. Returns the largest size of a finite value."""
-        largest, ranks = 0.0, current_ranks.get()
-        if self._stencil and count > 1 and not (ranks and ranks.is_worth_it(self.machine.cycles(None), region)):
-            largest = self._found(partial(self._stencil.run, values, spare, region, count // 2 * 2, time)).largest
-            time, count = time and time - count // 2 * 2, count % 2
-        for done in range(count):
-            largest = max(largest, self._sweep("values", values, spare, policy, region, time and time - done).largest)
+        machine, ranks, largest, done = self.machine, current_ranks.get(), 0.0, 0
+        is_shared = ranks and ranks.is_worth_it(machine.cycles(None), region)
+        if count > 1 and not is_shared and (machine.has_short_steps or self._stencil):
+            self._prepare(values, spare, policy, time)
+            done = count // 2 * 2
+            largest = self._found(partial(self._sweeps_at_once, region, done)).largest
+        for back in range(done, count):
+            largest = max(largest, self._sweep("values", values, spare, policy, region, time and time - back).largest)
             values, spare = spare, values
         return _not_overflowing(largest)
+
+    def _sweeps_at_once(self, region: Region, count: int) -> None:
+        if self._stencil:
+            self._stencil.run(region, count)
+        else:
+            stages = series.listed((routine, nodes or region) for routine, _, nodes in self._stages("values"))
+            series.sweep_back(self.machine.frames[0], self.machine.counter, stages, count)
 
     @cached_property
     def _stencil(self) -> Stencil | None:
@@ -260,11 +279,7 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         self, kind: Kind, values: np.ndarray, out: np.ndarray, policy: np.ndarray, region: Region, time: int | None
     ) -> Change:
         machine = self.machine
-        assert len(values) == len(out) == len(policy) == self.slots and policy.dtype == policy_type(self.plan)
-        for word, array in ((nests.VALUES, values), (nests.OUT, out), (nests.POLICY, policy)):
-            machine.point(word, array)
-        machine.set_step(time)
-        machine.empty_caches()
+        self._prepare(values, out, policy, time)
         ranks, largest = current_ranks.get(), 0.0
         for routine, site, nodes in self._stages(kind):
             run, nodes = partial(self._stage, routine, site), region if nodes is None else nodes
@@ -276,6 +291,13 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
                 change = run(nodes)
             largest = max(largest, change.largest)
         return change._replace(largest=_not_overflowing(largest))
+
+    def _prepare(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None) -> None:
+        assert len(values) == len(out) == len(policy) == self.slots and policy.dtype == policy_type(self.plan)
+        for word, array in ((nests.VALUES, values), (nests.OUT, out), (nests.POLICY, policy)):
+            self.machine.point(word, array)
+        self.machine.set_step(time)
+        self.machine.empty_caches()
 
     def _stage(self, routine: Routine, site: Site | None, region: Region) -> Change:
         return self._found(partial(self.machine.run, routine, region, site, "solving, in one sweep"))

@@ -13,13 +13,15 @@ from mdplang.arrays import Start
 from mdplang.arrays.states import key_words, lay_out, pack
 from mdplang.generated.groups import Grouped
 from mdplang.generated.loops.layout import WORD, Layout
+from mdplang.generated.loops.machine import sparse_zeros
 from mdplang.generated.loops.reach import Reach, union
-from mdplang.generated.loops.regions import Region
+from mdplang.generated.loops.regions import NOWHERE, Region
 from mdplang.ir.program import Program
 
 BLOCK = 1 << 16  # states are decoded this many at a time, so that their codes stay in the processor's cache
 GROWTH = 8
-NOWHERE = Region(np.zeros(0, np.uint32), np.zeros(0, np.uint32))
+PAGE_SLOTS = 512
+ALIKE_STEPS = 60  # share a region, though it may hold a few more states than the earlier ones need
 
 
 class Coding:
@@ -77,7 +79,7 @@ class Reached:
     @cached_property
     def _numbers(self) -> np.ndarray:
         """For each slot, one more than its state's number; 0 if it has none."""
-        numbers = np.zeros(WORD * self.layout.words, np.int32)
+        numbers = sparse_zeros(WORD * self.layout.words, np.dtype(np.int32))
         numbers[self.slots] = np.arange(1, self.count + 1, dtype=np.int32)
         return numbers
 
@@ -122,6 +124,11 @@ class Reached:
     def everything(self) -> Region:
         return union(self.reach.firsts, self.layout.words)
 
+    @property
+    def paged_slots(self) -> int:
+        """How many slots of a table take up memory: those on a page with a state."""
+        return PAGE_SLOTS * (1 + int(np.count_nonzero(np.diff(self.everything.words // (PAGE_SLOTS // WORD)))))
+
     def region_at(self, step: int | None) -> Region:
         """It is valid until the next call."""
         if step is None:
@@ -138,9 +145,10 @@ class Reached:
     def region_for_steps(self, step: int, most: int) -> tuple[Region, int]:
         """The step's region, and how many steps from this one back, up to `most`, may sweep it as their own."""
         region = self.region_at(step)
-        if self._exact is None:
-            return Region(*(part[region.masks != 0] for part in region)), most
-        return region, next((back for back in range(1, most) if self.region_at(step - back) is not region), most)
+        if self._exact is not None:
+            return region, next((back for back in range(1, most) if self.region_at(step - back) is not region), most)
+        alike = max(step - len(self._counts) + 2, ALIKE_STEPS)
+        return Region(*(part[region.masks != 0] for part in region)), min(alike, most)
 
     @cached_property
     def _masks(self) -> np.ndarray:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from mdplang.arrays import CompiledModel, Criterion
 from mdplang.ir.program import Program
 from mdplang.support.diagnostics import UsageError
@@ -16,14 +18,16 @@ if TYPE_CHECKING:
 ENGINES = ("auto", "stored", "generated")
 FIRST_LOOK = 1 << 20  # entries that are explored before the engine is picked
 SMALL = 1 << 23  # entries; a model that cannot have more is stored
+LONG_SOLVE, LEAST_SWEPT = 1 << 28, 1 << 14  # entries: in all the sweeps of a horizon, and in one
 HUGE = 1 << 27  # entries; past this, anything is better than storing more
+TABLE = 1 << 31  # combinations of the variables, from which the generated engine needs luck
 DENSE = 24  # entries for each state, from which computing them again beats reading them
 SPARSE = 4  # the same, for a model whose states are found within few steps
 FEW_LEVELS = 16
 STRONG_DISCOUNT = 0.98  # up to here a few hundred sweeps are enough, however slowly the chain mixes
+SOLID = 16  # states, over the square of the longest range
 WIDE_LEVEL = 2_000  # entries for each level of the search
 FEW_STARTS = 1_000  # entries for each start
-LONG_STEP = 20_000  # entries for each time, from which a sweep outlasts the calls that start it
 LEAVE_IT = "use --engine stored, or leave the choice to mdplang"
 
 Watch = Callable[["Exploration"], None]
@@ -82,20 +86,20 @@ def compiled_by(engine: str, program: Program, explore: Explore, building: Build
         return _generated(program, explore, building)
     if engine == "stored" or refusal(program):
         return explore(None)
-    was_tried = False
+    was_tried, combinations = False, math.prod(_sizes(program))
 
     def look(exploration: Exploration) -> None:
         nonlocal was_tried
-        if was_tried or exploration.entries < FIRST_LOOK or not _is_better_generated(exploration):
+        if was_tried or not exploration.levels or not _is_better_generated(exploration, combinations):
             return
         from mdplang.generated.building import Unsuitable, build
 
         was_tried = True
         try:
-            model = build(program, *building, exploration.entries_per_state)
+            model = build(program, *building, exploration)
         except Unsuitable:
             return
-        if program.time or exploration.entries_per_state * len(model.states) > SMALL:
+        if program.time or _is_better_generated(exploration, len(model.states)):
             raise _Stop(model)
 
     try:
@@ -105,23 +109,43 @@ def compiled_by(engine: str, program: Program, explore: Explore, building: Build
         return stop.model
 
 
-def _is_better_generated(exploration: Exploration) -> bool:
-    model, entries = exploration.expander.model, exploration.entries
+def _is_better_generated(exploration: Exploration, states: int) -> bool:
+    """For a model that began so, and has at most so many `states`."""
+    model, entries, levels = exploration.expander.model, exploration.entries, exploration.levels
     objective, density = model.program.objective, exploration.entries_per_state
-    if math.prod(variable.high - variable.low + 1 for variable in model.variables) <= SMALL / density:
-        return False
-    if entries > HUGE:
-        return True
     if objective.horizon is not None:
-        return not model.timed or entries > LONG_STEP * exploration.levels
+        sweeps = 1 if model.timed else objective.horizon
+        is_large = entries >= FIRST_LOOK and (model.timed or states * density > SMALL)
+        return is_large or (entries >= LEAST_SWEPT and entries * sweeps >= LONG_SOLVE)
+    if entries < FIRST_LOOK:
+        return False
+    is_large, longest = states * density > SMALL, max(_sizes(model.program), default=1)
+    if is_large and (entries > HUGE or (density >= DENSE and objective.threshold is None)):
+        return True
+    if entries <= FEW_STARTS * len(exploration.start.states):  # then the levels tell nothing, so go by the ranges
+        entries, levels = int(states * density), longest
+    is_wide = entries > WIDE_LEVEL * levels
     if objective.discount == 1 and objective.criterion is not Criterion.AVERAGE:
-        return density >= DENSE and objective.threshold is None
-    # Where the states are all a few steps from a few starts, the chain is likely to mix fast, so sweeps will do.
+        return is_large and is_wide and states < TABLE and objective.threshold is None and _only_goes_on(exploration)
+    # Where the states are all a few steps from the start, the chain is likely to mix fast, so sweeps will do.
     # With a strong discount they will too, but a long, thin model is still solved sooner in the order of its graph.
-    is_wide = entries > WIDE_LEVEL * exploration.levels
-    settles_soon = exploration.levels <= FEW_LEVELS or (objective.discount <= STRONG_DISCOUNT and is_wide)
-    has_few_starts = entries > FEW_STARTS * len(exploration.start.states)
-    return density >= DENSE or (settles_soon and has_few_starts and density >= SPARSE)
+    settles_soon = levels <= FEW_LEVELS or (objective.discount <= STRONG_DISCOUNT and is_wide)
+    # Otherwise the stored engine solves equations, which is slow once the states fill three dimensions.
+    is_solid = states > SOLID * longest**2 and is_wide
+    return density >= SPARSE and (is_large if settles_soon else is_solid)
+
+
+def _sizes(program: Program) -> list[int]:
+    return [variable.high - variable.low + 1 for variable in program.variables]
+
+
+def _only_goes_on(exploration: Exploration) -> bool:
+    """Whether every step so far leads straight to a state that was found later. Then the model may have no cycles."""
+    store, (nodes, _, entries) = exploration.choices, exploration.choices.tally.tolist()
+    if entries != exploration.entries or entries > 2 * FIRST_LOOK:  # it has chance nodes, or was looked at before
+        return False
+    nearest = np.minimum.reduceat(store.target[:entries], store.first_entry[store.first_row[:nodes]])
+    return bool((nearest > np.arange(nodes)).all())
 
 
 def _generated(program: Program, explore: Explore, building: Building) -> CompiledModel:

@@ -186,7 +186,7 @@ def test_the_sizes_pick_the_engine(most, choices, engine):
 
 
 def test_a_model_that_reaches_little_of_its_ranges_stays_stored(monkeypatch):
-    monkeypatch.setattr(engines, "_is_better_generated", lambda exploration: True)
+    monkeypatch.setattr(engines, "_is_better_generated", lambda *sizes: True)
     monkeypatch.setattr(engines, "FIRST_LOOK", -1)
     text = "state x: 0..{} = 0\naction go:\n    x' = (x + 1) % 900\nmaximize reward\nhorizon 900"
     picked = [mdplang.loads(text.format(most)).compile(engine="auto").engine for most in (899, 10**6)]
@@ -221,3 +221,43 @@ def test_options_of_the_solver(run, unstored):  # noqa: F811
         "needs a model whose transitions are stored" in run("solve m.mdp --engine generated --method gauss-seidel").err
     )
     assert "no faults found" in run("check m.mdp --engine generated").out
+
+
+def test_the_engine_is_not_picked_while_the_starts_are_listed(monkeypatch):
+    monkeypatch.setattr(engines, "FIRST_LOOK", 100)
+    monkeypatch.setattr(engines, "SMALL", 0)
+    text = "state x: 0..2999\naction go:\n    reward 1\n    x' = min(x + 1, 2999)\nmaximize reward\ndiscount 0.5"
+    assert mdplang.loads(text).solve().values == pytest.approx(np.full(3000, 2.0))
+
+
+def test_a_model_that_reads_time_is_copied_only_if_its_steps_are_thin_and_keep_changing(monkeypatch):
+    monkeypatch.setattr(engines, "FIRST_LOOK", 100)
+    monkeypatch.setattr("mdplang.generated.loops.reach.FEW_PUSHES", 50)
+    text = """
+state x: 0..9 = 0
+action go:
+    reward x * (time >= 500)
+    moves ~ bernoulli({})
+    x' = (x + moves) % 10
+maximize reward
+horizon 1000
+"""
+    steady, changing = (mdplang.loads(text.format(p)).solve() for p in ("0.25 + time / 2000", "1"))
+    assert [each.to_dict()["engine"] for each in (steady, changing)] == ["generated", "stored"]
+    assert [steady.value, changing.value] == pytest.approx([4.5 * 500] * 2, rel=1e-6)
+
+
+def test_steps_that_repeat_are_still_checked_one_by_one():
+    text = """
+state x: 0..9 = 0
+action go:
+    up ~ bernoulli(0.5 if time < 700 else {})
+    x' = clamp(x + 2 * up - 1, 0, 9)
+    reward x
+maximize reward
+horizon 1000
+"""
+    model = mdplang.loads(text.format(0)).compile(engine="generated")
+    assert [model.count(range(step, step + 1)) for step in (9, 700, 701, 704, 1000)] == [10, 10, 9, 6, 1]
+    with pytest.raises(mdplang.ModelError, match="time ?= ?700|700"):
+        mdplang.loads(text.format(1.5)).solve(engine="generated")

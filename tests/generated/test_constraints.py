@@ -103,7 +103,7 @@ subject to noise <= 0.25
 def test_auto_picks_by_size_and_stores_what_sweeps_cannot_prove(monkeypatch):
     monkeypatch.setattr(engines, "FIRST_LOOK", 0)
     monkeypatch.setattr(engines, "SMALL", 0)
-    monkeypatch.setattr(engines, "_is_better_generated", lambda exploration: True)
+    monkeypatch.setattr(engines, "_is_better_generated", lambda *sizes: True)
     large = "state a: 0..99 = 0\nstate b: 0..99 = 0\naction go(n in 1..2):\n    reward n\n    track used = n - 1\n"
     large += "    a' ~ uniform(0..99)\n    b' = a\nmaximize reward\ndiscount 0.5\nsubject to used <= 0.5"
     solution = mdplang.loads(large).solve()

@@ -106,9 +106,9 @@ class Arranger:
         layouts = [_with_rows(state, position) for position in _candidates(state)]
         has_inner_loop = any(option.count > 1 or not is_unrolled(option.segment) for option in options)
         layouts += [_with_lanes(state, position, has_inner_loop) for position in _candidates(state)[:-1]]
-        inner = _stirred(state, options)
+        nearness = _stirred(state, options)
         return min(
-            (self._arranged(replace(each, inner=inner), options) for each in layouts), key=lambda one: one.cycles
+            (self._arranged(replace(each, nearness=nearness), options) for each in layouts), key=lambda one: one.cycles
         )
 
     def _arranged(self, states: Layout, options: list[Option]) -> Arrangement:
@@ -116,12 +116,19 @@ class Arranger:
         for site in self.sites:
             layouts = [_with_lanes(site.inputs, position) for position in _candidates(site.inputs)]
             costs = {layout: self._per_node(site.segment, (), layout.lane, layout.width) for layout in layouts}
-            self.layouts[site] = min(costs, key=costs.__getitem__)
-            site_cycles[site] = costs[self.layouts[site]]
+            best = min(costs, key=costs.__getitem__)
+            self.layouts[site] = best if site in self.cached else replace(best, nearness=self._as_read(site))
+            site_cycles[site] = costs[best]
             cycles += 0 if site in self.cached else site_cycles[site] * combinations(site.inputs)
         chosen = [self._with_lane(option, states) for option in options]
         cycles += combinations(states.inputs) * (STATE / states.width + sum(cost for cost, _ in chosen))
         return Arrangement(cycles, self.layouts, [option for _, option in chosen], site_cycles)
+
+    def _as_read(self, site: Site) -> tuple[float, ...]:
+        """The order of a site's inputs in which filling its table goes straight through the next one."""
+        outputs, strides = site.segment.outputs, self.layouts[site.segment.site].strides
+        moves = [[strides[at] for at, code in enumerate(outputs) if name in code.symbols] for name in site.inputs]
+        return tuple(-max(each, default=0) for each in moves)
 
     def _with_lane(self, option: Option, states: Layout) -> tuple[float, Option]:
         """The cycles for one state, with the option's own best lanes unless they run across states."""
@@ -193,8 +200,8 @@ def _with_rows(inputs: tuple[Expr, ...], position: int | None) -> Layout:
     return Layout(inputs, position, 1, lanes if is_padded else 1)
 
 
-def _stirred(state: tuple[Expr, ...], options: list[Option]) -> frozenset[int]:
-    """The positions of the variables that the actions' own draws mix with.
+def _stirred(state: tuple[Expr, ...], options: list[Option]) -> tuple[bool, ...]:
+    """For each variable, whether the actions' own draws mix with it.
 
     States that differ only in those read much the same values, so they are best swept one after another.
     """
@@ -202,7 +209,7 @@ def _stirred(state: tuple[Expr, ...], options: list[Option]) -> frozenset[int]:
     for segment in (option.segment for option in options):
         indices = {draw.index for draw in segment.draws}
         read.update(name for code in segment.outputs if code.symbols & indices for name in code.symbols)
-    return frozenset(position for position, name in enumerate(state) if name in read)
+    return tuple(name in read for name in state)
 
 
 def _load(index: Expr, lane: Expr, width: int, scattered: float) -> float:

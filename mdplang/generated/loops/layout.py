@@ -36,7 +36,7 @@ class Layout:
     innermost: int | None = None  # the position of the input whose values lie side by side
     width: int = 1  # if more than 1, the stage's lanes run over that input
     multiple: int = 1  # its length is padded to a multiple of this, and of the width
-    inner: frozenset[int] = frozenset()  # these positions come next. Otherwise the inputs keep their order
+    nearness: tuple[float, ...] = ()  # of each input: the nearer come next. Otherwise the inputs keep their order
 
     @property
     def lane(self) -> Expr | None:
@@ -45,7 +45,7 @@ class Layout:
     @cached_property
     def axes(self) -> list[tuple[int, int]]:
         """The position and the length of each input, from the innermost out."""
-        order = sorted(range(len(self.inputs)), key=self.inner.__contains__)
+        order = sorted(range(len(self.inputs)), key=self.nearness.__getitem__ if self.nearness else None)
         axes = [(position, size(self.inputs[position])) for position in order if position != self.innermost]
         if self.innermost is not None:
             multiple = max(self.width, self.multiple)

@@ -48,8 +48,8 @@ class Machine:
         self.plan, self.threads = plan, threads
         self.frames = np.zeros((threads, nests.TABLES + 2 * len(plan.sites) + 2 * CACHE_LINE), np.int64)
         self.found = self.frames.view(np.float64)
-        self._counter = np.zeros(1, np.int64)
-        self.frames[:, nests.COUNTER] = self._counter.ctypes.data
+        self.counter = np.zeros(1, np.int64)
+        self._counter_address = self.counter.ctypes.data
         self._tags = {
             site: np.zeros((threads, nests.cache_lines(plan.layouts[site])), np.int64) for site in plan.cached
         }
@@ -64,6 +64,10 @@ class Machine:
 
     def set_table(self, site: Site, table: np.ndarray) -> None:
         self.point(nests.TABLES + 2 * site.number, table)
+
+    def set_region(self, region: Region) -> None:
+        self.point(nests.WORDS, region.words)
+        self.point(nests.MASKS, region.masks)
 
     def set_step(self, step: int | None) -> None:
         if time := self.plan.model.time:
@@ -81,12 +85,17 @@ class Machine:
     def threads_for(self, cycles: float) -> int:
         return max(min(self.threads, int(cycles / SHARED_CYCLES)), 1)
 
+    @property
+    def has_short_steps(self) -> bool:
+        """Whether they suit `series`, which has one thread and empties no caches."""
+        return self.plan.cycles < 2 * SHARED_CYCLES and not self.plan.cached
+
     def run(self, routine: Routine, region: Region, site: Site | None, doing: str) -> bool:
         """On a region of the states, or of a site. False if the routine met a fault."""
         each, count = self.cycles(site), len(region.words)
         threads = self.threads_for(each * count)
-        self.point(nests.WORDS, region.words)
-        self.point(nests.MASKS, region.masks)
+        self.set_region(region)
+        self.frames[:, nests.COUNTER] = self._counter_address
         self.frames[:, nests.BATCH] = math.ceil(min(count / (threads * BATCHES), BATCH_CYCLES / each)) or 1
         self._is_stale = True
         work = partial(self._work, routine)
@@ -94,13 +103,13 @@ class Machine:
 
     def share(self, work: Callable[[int], bool], part: range, threads: int, doing: str | None) -> bool:
         """Has the threads work through a part of the region's words. If that is long, says what they are `doing`."""
-        self._counter[0], self.frames[:, nests.LAST] = part.start, part.stop
+        self.counter[0], self.frames[:, nests.LAST] = part.start, part.stop
         if doing is None:
             return all(in_parallel(work, range(threads)))
         running = [workers().submit(work, thread) for thread in range(threads)]
         try:
             while wait(running, 0.5).not_done:
-                progress.report(f"{doing}: {min((self._counter[0] - part.start) / len(part), 1):.0%}")
+                progress.report(f"{doing}: {min((self.counter[0] - part.start) / len(part), 1):.0%}")
         finally:
             self._stop()
             wait(running)
@@ -113,4 +122,4 @@ class Machine:
         return is_sound
 
     def _stop(self) -> None:
-        self._counter[0] = 1 << 62
+        self.counter[0] = 1 << 62

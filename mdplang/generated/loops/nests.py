@@ -20,8 +20,7 @@ from mdplang.ir.program import Ending, Guard
 COUNTER, LAST, BATCH, WORDS, MASKS, TIME, VALUES, OUT, POLICY = range(9)
 LOWEST, HIGHEST, LARGEST, SWITCHED, DRIFT, ENDS, RADIUS = range(9, 16)  # what the routine found
 SLOT, LANES = 16, 17  # the arguments of a cached site's routine
-PASS = 18  # from here, those of a stencil's pass
-TABLES = 25  # from here, two addresses for each site: its table, and its cache's tags
+TABLES = 18  # from here, two addresses for each site: its table, and its cache's tags
 
 DONE, FAULT = range(2)
 
@@ -323,7 +322,4 @@ class Nest:
     def call_site(self, routine: Routine, slot: str, lanes: str) -> str:
         self.code.store("i64", slot, self.place(SLOT))
         self.code.store("i64", lanes, self.place(LANES))
-        return self.call(routine)
-
-    def call(self, routine: Routine) -> str:
         return self.code.compute(f"call i64 inttoptr (i64 {routine.address} to ptr)(ptr %frame)")

@@ -10,12 +10,15 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from mdplang.compiler.assembly import literal
 from mdplang.compiler.composition import conditions
 from mdplang.compiler.factoring import Segment, Site, split
 from mdplang.generated.loops import nests
 from mdplang.generated.loops.elementary import Reals
+from mdplang.generated.loops.layout import WORD
+from mdplang.generated.loops.marks import BLOCK, first_flag
 from mdplang.generated.loops.nests import FAULT, Nest, Routine, Target
 from mdplang.generated.loops.outcomes import DRIFT, STOPPING, Outcomes
 from mdplang.generated.loops.plan import Plan
@@ -126,24 +129,23 @@ class Push(Nest):
         if target.site in self.plan.cached:
             self._push_now(target)
             return
-        marks = self.table(target.site) if target.site else self.word(nests.OUT, "ptr")
 
         def along(first: str, slope: int) -> None:
-            self._set(marks, first, code.bits(code.mask) if slope else "1")
+            self._set(target.site, first, code.bits(code.mask) if slope else "1")
 
         def one_by_one(slots: str) -> None:
             array = code.spilled("i64", slots)
             with code.each_bit(code.bits(code.mask)) as lane:
-                self._set(marks, code.load("i64", array, lane), "1")
+                self._set(target.site, code.load("i64", array, lane), "1")
 
         if code.varies(target.slot):
             code.by_contiguity(target.slot, along, one_by_one)
         else:
-            self._set(marks, code.value(target.slot), "1")
+            self._set(target.site, code.value(target.slot), "1")
 
-    def _set(self, marks: str, slot: str, bits: str) -> None:
+    def _set(self, site: Site | None, slot: str, bits: str) -> None:
         """Most bits are set many times, and a load is cheaper than a store that overlaps the last one."""
-        code = self.code
+        code, marks = self.code, self.table(site) if site else self.word(nests.OUT, "ptr")
         if self.plan.is_stencil:
             way = code.compute(f"sitofp i64 {code.compute(f'sub i64 {slot}, {self._own_slot}')} to double")
             self.keep_extreme(nests.RADIUS, "ogt", code.compute(f"call double @llvm.fabs.f64(double {way})"))
@@ -153,6 +155,8 @@ class Push(Nest):
         new = code.compute(f"or i64 {old}, {shifted}")
         with code.when(code.compute(f"icmp ne i64 {new}, {old}"), RARELY):
             code.lines.append(f"store i64 {new}, ptr {place}, align 1")
+            flags = code.element("i32", marks, first_flag(self.layouts[site]))
+            code.store("i32", 1, flags, code.compute(f"udiv i64 {slot}, {BLOCK * WORD}"))
 
     def _push_now(self, target: Target) -> None:
         """A cached site has no table to mark, so its nodes are pushed at once, unless they are known to have been."""
@@ -168,6 +172,20 @@ class Push(Nest):
                 code.store("i64", first, tags, line)
                 code.store("i64", code.compute(f"or i64 {pushed}, {new}"), self.table(site), line)
                 self.fail_if(code.compute(f"icmp ne i64 {self.call_site(self.site_routine(site), first, new)}, 0"))
+
+
+def reads_time(plan: Plan) -> bool:
+    """Whether two pushes of the same states, at different times, may differ. Often only the rewards read the time."""
+    guards = [ending.guard for ending, _ in plan.endings]
+    for action in (option.action for option in plan.options):
+        guards += [action.guard, *(parameter.guard for parameter in action.parameters)]
+    faults = [*conditions(plan.model.program.checks), *(check.fails for guard in guards for check in guard.checks)]
+    used = [guard.holds for guard in guards]
+    used += [parameter.count for option in plan.options for parameter in option.action.parameters]
+    for segment in [*plan.segments(at_horizon=False), *(site.segment for site in plan.sites)]:
+        faults += segment.faults
+        used += replace(segment, terms=(), faults=()).expressions()
+    return any(plan.model.time in expr.symbols for expr in [*used, *map(_suspicion, faults)])
 
 
 def _suspicion(fault: Expr) -> Expr:

@@ -4,35 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from mdplang.compiler.factoring import Site
 from mdplang.generated.errors import FaultAt, Unsuitable
-from mdplang.generated.loops import nests
+from mdplang.generated.loops import nests, series
 from mdplang.generated.loops.layout import WORD
 from mdplang.generated.loops.machine import Machine
+from mdplang.generated.loops.marks import Marks
 from mdplang.generated.loops.nests import Routine
 from mdplang.generated.loops.outcomes import Outcomes
 from mdplang.generated.loops.plan import Plan
-from mdplang.generated.loops.pushes import Push
-from mdplang.generated.loops.regions import Region
+from mdplang.generated.loops.pushes import Push, reads_time
+from mdplang.generated.loops.regions import NOWHERE, Region
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError
 
 REPORTED_STEPS = 64  # between reports of progress, while steps are small
 MOST_KEPT_WORDS = 1 << 27  # in the regions of all steps together
-MOST_SCANNED_WORDS, SCANNED_FOR_A_STATE = 1 << 31, 1000  # each step scans the table; past both, storing is quicker
+MOST_SCANNED_WORDS, SCANNED_FOR_A_STATE = 1 << 37, 64_000  # each step scans the table; past both, storing is quicker
+FEW_PUSHES = 3_000  # after so many, a model whose steps are thin is better stored
+SERIES_CYCLES = 1e9  # so that Ctrl-C is heard
 
 
 @dataclass(frozen=True)
 class Reach:
-    firsts: list[Region]  # for each step, the states that no earlier step reaches
+    firsts: list[Region]  # for each step, the states that no earlier step reaches. Later steps find none
     exact: list[Region] | None  # the states that each step reaches, if those were needed. Later steps reach none
     drift: float  # bounds the error of one draw's weighted sum, relative to the sizes of its terms
     can_end: bool
     radius: int | None  # for a stencil: bounds how many slots lie between a state and one that it leads to
+
+
+@dataclass
+class _Tally:
+    states: int = 0
+    pushes: int = 0
+    pushed: int = 0  # states, in all the pushes
+    kept: int = 0  # words
+
+    def add(self, region: Region, is_kept: bool) -> None:
+        self.pushes += 1
+        self.pushed += region.size
+        self.kept += len(region.words) * is_kept
 
 
 class Search:
@@ -43,20 +59,24 @@ class Search:
         threads: int,
         max_states: int | None,
         codes: Callable[[np.ndarray], list[np.ndarray]],
+        thin: float = 0.0,
     ) -> None:
-        """`codes` gives those of the model's variables, from slots."""
-        self.plan, self.max_states, self.codes = plan, max_states, codes
+        """`codes` gives those of the model's variables, from slots.
+        The search gives up on a model whose steps go on changing, and have fewer states than `thin` on average."""
+        self.plan, self.max_states, self.codes, self.thin = plan, max_states, codes, thin
         self.machine = machine = Machine(plan, threads)
         self.words = plan.layouts[None].words
-        tables = [None, *(site for site in plan.sites if site not in plan.cached)]
-        self._marks = {site: np.zeros((threads, plan.layouts[site].words + 2), np.uint32) for site in tables}
-        self._pushed = {site: np.zeros(plan.layouts[site].words + 2, np.uint32) for site in tables if site}
+        self._tables = [None, *(site for site in plan.sites if site not in plan.cached)]
+        self._marks = Marks([plan.layouts[site] for site in self._tables], threads)
+        self._pushed = {site: np.zeros(plan.layouts[site].words, np.uint32) for site in self._tables if site}
+        self._last_stages: list[tuple[Routine, Region]] = []
         self._caches = {
             site: np.zeros((threads, nests.cache_lines(plan.layouts[site])), np.int64) for site in plan.cached
         }
-        machine.point(nests.OUT, self._marks[None])
+        machine.point(nests.OUT, self._marks.of_table(0))
         for site in plan.sites:
-            machine.set_table(site, self._caches[site] if site in plan.cached else self._marks[site])
+            is_cached = site in plan.cached
+            machine.set_table(site, self._caches[site] if is_cached else self._marks.of_table(self._tables.index(site)))
 
         @cache
         def site_routine(site: Site) -> Routine:
@@ -84,7 +104,7 @@ class Search:
         horizon, seen = self.plan.model.program.objective.horizon, np.zeros(self.words, np.uint32)
         firsts: list[Region] = []
         steps: list[Region] = []
-        cycles, states, kept, region = _CycleWatch(self.words), 0, 0, start
+        cycles, tally, region = _CycleWatch(self.words), _Tally(), start
         while True:
             new = region.without(seen)
             region = region if is_exact else new
@@ -92,30 +112,48 @@ class Search:
                 break
             if len(new.words):
                 new.add_to(seen)
-                states += new.size
-            firsts.append(new)
-            is_repeated = bool(steps) and region.same_as(steps[-1])
-            steps.append(steps[-1] if is_repeated else region)
-            kept += 0 if is_repeated else len(region.words)
-            self._check_limits(states, kept, len(steps))
+                tally.states += new.size
+                firsts += [*[NOWHERE] * (len(steps) - len(firsts)), new]
+            tally.add(region, is_kept=not steps or region is not steps[-1])
+            steps.append(region)
+            self._check_limits(tally)
             if len(steps) - 1 == horizon:
                 break
             if self.plan.is_ordered and cycles.proves_one(region):
                 raise Unsuitable("a run can return to a state, and this objective then needs the model's graph")
             if (reached := self._push(region, len(steps) - 1, is_fresh=is_exact or len(steps) == 1)) is None:
                 raise self._fault(steps)
-            region = reached
+            if not (is_exact and reached.same_as(region)):
+                region = reached
+            elif horizon is not None:
+                steps += [region] * self._pushes_alike(horizon - len(steps))
         return firsts, steps if is_exact else None
 
-    def _check_limits(self, states: int, kept: int, steps: int) -> None:
-        if self.max_states is not None and states > self.max_states:
+    def _pushes_alike(self, most: int) -> int:
+        """How many of the next pushes, up to `most`, are known to reach the same states as the last one did."""
+        machine = self.machine
+        if not self._reads_time:
+            return most
+        if not machine.has_short_steps:
+            return 0
+        steps, marks = min(most, int(SERIES_CYCLES / self.plan.cycles)), self._marks.rows[0]
+        stages = series.listed(self._last_stages)
+        return series.pushes_alike(machine.frames[0], machine.counter, stages, steps, marks, marks.copy())
+
+    @cached_property
+    def _reads_time(self) -> bool:
+        return reads_time(self.plan)
+
+    def _check_limits(self, tally: _Tally) -> None:
+        if self.max_states is not None and tally.states > self.max_states:
             raise LimitError(f"the model has more than {self.max_states:,} states", hint="raise --max-states")
-        if kept > MOST_KEPT_WORDS:
+        if tally.kept > MOST_KEPT_WORDS:
             raise Unsuitable("the sets of states at its steps are too many to keep")
-        if steps * self.words > max(MOST_SCANNED_WORDS, SCANNED_FOR_A_STATE * states):
+        is_thin = tally.pushes > FEW_PUSHES and tally.pushed < self.thin * tally.pushes
+        if is_thin or tally.pushes * self.words > max(MOST_SCANNED_WORDS, SCANNED_FOR_A_STATE * tally.states):
             raise Unsuitable("its runs are long, and each step reaches few of the combinations of its variables")
-        if steps % REPORTED_STEPS == 0:
-            progress.report(f"exploring: {states:,} states so far")
+        if tally.pushes % REPORTED_STEPS == 0:
+            progress.report(f"exploring: {tally.states:,} states so far")
 
     def _ends_soundly(self, firsts: list[Region], exact: list[Region] | None) -> bool:
         horizon = self.plan.model.program.objective.horizon
@@ -135,19 +173,14 @@ class Search:
                 bits.fill(0)
         doing = f"exploring step {step + 1:,}"
         is_sound = machine.run(self._routine(at_horizon), region, None, doing)
+        self._last_stages = [(self._routine(at_horizon), region)]
         for site in reversed(self.plan.tables_after(self.plan.segments(at_horizon))):
-            nodes = self._collect(site).without(self._pushed[site])
+            nodes = self._marks.collect(self._tables.index(site)).without(self._pushed[site])
             nodes.add_to(self._pushed[site])
             is_sound = is_sound and machine.run(self._site_routine(site), nodes, site, doing)
-        reached = self._collect(None)
+            self._last_stages.append((self._site_routine(site), nodes))
+        reached = self._marks.collect(0)
         return reached if is_sound else None
-
-    def _collect(self, site: Site | None) -> Region:
-        """What the threads have marked in a table, which is then cleared."""
-        marks = self._marks[site]
-        region = Region.of_bits(np.bitwise_or.reduce(marks))
-        marks[:, region.words] = 0
-        return region
 
     def _fault(self, steps: Sequence[Region], at_horizon: bool = False) -> FaultAt:
         """For a faulty state among those of the last step."""

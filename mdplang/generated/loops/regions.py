@@ -16,10 +16,9 @@ class Region(NamedTuple):
 
     @classmethod
     def of_slots(cls, slots: np.ndarray) -> Region:
-        words, place = np.unique(slots // WORD, return_inverse=True)
-        masks = np.zeros(len(words), np.uint32)
-        np.bitwise_or.at(masks, place, (1 << (slots % WORD).astype(np.int64)).astype(np.uint32))
-        return cls(words.astype(np.uint32), masks)
+        bits = np.zeros(int(slots.max(initial=0)) // WORD + 1, np.uint32)
+        _set_bits(slots.astype(np.int64, copy=False), bits)
+        return cls.of_bits(bits)
 
     @classmethod
     def of_bits(cls, bits: np.ndarray) -> Region:
@@ -51,6 +50,15 @@ class Region(NamedTuple):
 
     def same_as(self, other: Region) -> bool:
         return np.array_equal(self.words, other.words) and np.array_equal(self.masks, other.masks)
+
+
+NOWHERE = Region(np.zeros(0, np.uint32), np.zeros(0, np.uint32))
+
+
+@kernel
+def _set_bits(slots: np.ndarray, bits: np.ndarray) -> None:
+    for slot in slots:
+        bits[slot // WORD] |= 1 << slot % WORD
 
 
 @kernel
