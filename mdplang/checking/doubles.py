@@ -27,8 +27,8 @@ class InDoubles(Evaluation):
     def __init__(
         self, program: Program, explored: ExploredModel, asked: plan.Plan, settings: Settings, max_states: int | None
     ) -> None:
-        super().__init__(explored, asked)
-        self.program, self.settings, self.max_states = program, settings, max_states
+        super().__init__(program, explored, asked)
+        self.settings, self.max_states = settings, max_states
         self.had_close_call = False
 
     def number(self, leaf: Expr) -> Enclosure:

@@ -10,11 +10,12 @@ import numpy as np
 from mdplang.arrays import ExploredModel, Graph, Process
 from mdplang.checking.enclosures import Enclosure
 from mdplang.checking.filters import filtered
+from mdplang.compiler import states_where
 from mdplang.ir import properties as plan
-from mdplang.ir.expressions import Expr
+from mdplang.ir.expressions import Expr, substitute, symbol
 from mdplang.ir.interpreter import DTYPES, evaluate_columns, postorder
-from mdplang.ir.operations import REAL
-from mdplang.ir.program import now
+from mdplang.ir.operations import BOOL, REAL
+from mdplang.ir.program import Guard, Program, now
 from mdplang.solvers.proofs.graphs import GraphAnalysis
 from mdplang.support.diagnostics import LimitError, ModelError
 
@@ -28,7 +29,8 @@ class Undecided(LimitError):
 class Evaluation(ABC):
     """Values are wanted only in some states, given by their numbers. In the others their bounds may be wide."""
 
-    def __init__(self, explored: ExploredModel, asked: plan.Plan) -> None:
+    def __init__(self, program: Program, explored: ExploredModel, asked: plan.Plan) -> None:
+        self.program = program
         self.explored, self.space, self.operators = explored, explored.states, asked.operators
         self.starts, self.everywhere = explored.process.start.states, np.arange(len(self.space), dtype=np.uint32)
         self.variables = {now(variable): position for position, variable in enumerate(self.space.variables)}
@@ -91,9 +93,19 @@ class Evaluation(ABC):
         """An expression that reads only variables. A constant has one value for all states."""
         if expr.is_constant:
             return np.array([expr.data], DTYPES[expr.type])
+        # Where commands are a table, "deadlock" has loops over them. Those are too slow in Python.
+        parts = postorder([expr], lambda part: () if part.type is BOOL else part.args)
+        looping = [part for part in parts if part.type is BOOL and any(e.op == "reduce" for e in postorder([part]))]
+        loops = {part: symbol(f"loop#{number}", kind=BOOL) for number, part in enumerate(looping)}
+        found = {name: states_where(Guard(loop), self.program, self.explored, 1) for loop, name in loops.items()}
+        [expr] = substitute([expr], loops)
+
+        def inputs(block: slice) -> dict[Expr, np.ndarray]:
+            codes = {name: self.space.codes(self.variables[name], block) for name in expr.symbols - found.keys()}
+            return codes | {name: holds[block] for name, holds in found.items()}
+
         blocks = (slice(first, first + STATES_AT_ONCE) for first in range(0, len(self.space), STATES_AT_ONCE))
-        inputs = ({name: self.space.codes(self.variables[name], block) for name in expr.symbols} for block in blocks)
-        return np.concatenate([evaluate_columns(expr, columns) for columns in inputs])
+        return np.concatenate([evaluate_columns(expr, inputs(block)) for block in blocks])
 
     def states_of(self, asked: plan.Filter) -> np.ndarray:
         states = self.starts if asked.states is None else self.everywhere[self.holds(asked.states)]

@@ -21,6 +21,7 @@ from mdplang.checking.evaluation import Evaluation
 from mdplang.checking.exact_model import Choice, Row, Work, as_array, choices_of, solved
 from mdplang.ir import properties as plan
 from mdplang.ir.expressions import FALSE, Expr
+from mdplang.ir.program import Program
 
 MOST_STATES = 5_000
 ZERO, ONE = Fraction(0), Fraction(1)
@@ -38,9 +39,9 @@ Options = dict[int, list[Option]]
 class InFractions(Evaluation):
     """Raises `Inexact` where it cannot go on."""
 
-    def __init__(self, written: plan.WrittenModel, is_chain: bool, explored: ExploredModel, asked: plan.Plan) -> None:
-        super().__init__(explored, asked)
-        self.written, self.is_chain, self.work = written, is_chain, Work()
+    def __init__(self, written: plan.WrittenModel, program: Program, explored: ExploredModel, asked: plan.Plan) -> None:
+        super().__init__(program, explored, asked)
+        self.written, self.work = written, Work()
         self._listed = cache(lambda expr: self.value(expr, self.everywhere).value.tolist())
 
     @cached_property
@@ -148,7 +149,7 @@ class InFractions(Evaluation):
 
     def _offered(self, options: list[Option]) -> list[Option]:
         """A chain takes each with the same probability."""
-        if not self.is_chain or len(options) == 1:
+        if not self.program.uniform_choice or len(options) == 1:
             return options
         outcomes: Row = defaultdict(Fraction)
         for target, probability in (pair for option in options for pair in option.outcomes.items()):

@@ -84,7 +84,7 @@ class Checker:
         """None unless the model is small."""
         with suppress(Inexact, RecursionError, OverflowError):
             if len(self.explored.states) <= MOST_STATES and (written := self.properties.written()):
-                return self._read(InFractions(written, self.program.uniform_choice, self.explored, plan), plan)
+                return self._read(InFractions(written, self.program, self.explored, plan), plan)
         return None
 
     def _read(self, evaluation: Evaluation, plan: Plan) -> Outcome:

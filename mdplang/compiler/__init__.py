@@ -20,11 +20,20 @@ from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.final import FinalFault
 from mdplang.compiler.packaging import package
-from mdplang.compiler.questions import add_set, add_structure, add_tracks, ask_again, posed
+from mdplang.compiler.questions import add_set, add_structure, add_tracks, ask_again, posed, states_where
 from mdplang.compiler.sampling import Simulator, rule_policy
 from mdplang.ir.program import Program
 
-__all__ = ["Simulator", "add_set", "add_structure", "add_tracks", "ask_again", "compile_program", "rule_policy"]
+__all__ = [
+    "Simulator",
+    "add_set",
+    "add_structure",
+    "add_tracks",
+    "ask_again",
+    "compile_program",
+    "rule_policy",
+    "states_where",
+]
 
 
 def compile_program(

@@ -58,9 +58,9 @@ def ask_again(
     try:
         for ending in question.endings:
             if ending.goal:
-                goal = _states_where(ending.guard, first, explored, threads)
+                goal = states_where(ending.guard, first, explored, threads)
             elif ending.missed:
-                missed = _states_where(ending.guard, first, explored, threads)
+                missed = states_where(ending.guard, first, explored, threads)
         if not covers(explored, goal, missed):
             return None
         if question.objective.criterion is not Criterion.PROBABILITY:
@@ -92,7 +92,7 @@ def add_set(program: Program, explored: ExploredModel, name: str, threads: int |
     if name not in explored.sets:
         guard = program.sets[name]()
         checking = replace(program, checks=(*program.checks, *guard.checks))
-        explored.sets[name] = _or_explain(lambda: _states_where(guard, program, explored, threads), checking)
+        explored.sets[name] = _or_explain(lambda: states_where(guard, program, explored, threads), checking)
 
 
 def _or_explain(compute: Callable[[], Found], faulty: Program) -> Found:
@@ -109,7 +109,7 @@ def _ranges(program: Program) -> list[tuple[str, int, int]]:
     return [(each.title, each.low, each.high) for each in (*program.variables, program.time) if each]
 
 
-def _states_where(guard: Guard, program: Program, explored: ExploredModel, threads: int | None) -> np.ndarray:
+def states_where(guard: Guard, program: Program, explored: ExploredModel, threads: int | None) -> np.ndarray:
     endings = (Ending(guard, goal=True), Ending(Guard()))
     testing = replace(program, actions=(), transition=None, endings=endings, final=None)
     stopped = _revisited(testing, explored, threads).stopped

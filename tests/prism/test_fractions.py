@@ -18,7 +18,7 @@ def test_random_models(tmp_path, case):
     properties = load(tmp_path, text, question).properties
     checker, plan = Checker(properties, Settings(), None), properties.asked.plan()
     doubles = InDoubles(checker.program, checker.explored, plan, Settings(), None)
-    fractions = InFractions(properties.written(), checker.program.uniform_choice, checker.explored, plan)
+    fractions = InFractions(properties.written(), checker.program, checker.explored, plan)
     _, lower, upper = doubles.value(plan.result, doubles.everywhere)
     exact = fractions.value(plan.result, fractions.everywhere).value.astype(float)
     assert np.all((lower - 1e-13 <= exact) & (exact <= upper + 1e-13))

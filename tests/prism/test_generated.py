@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdplang.frontends.prism import listing, menus, tables
+from mdplang.frontends.prism import listing, menus, parser, tables, translation
 from mdplang.support.diagnostics import ModelError
 from tests.prism.models import at_starts, load, models, storm
 
@@ -14,6 +14,7 @@ from tests.prism.models import at_starts, load, models, storm
 @pytest.fixture(autouse=True)
 def short_lists(monkeypatch):
     monkeypatch.setattr(listing, "LONG", 500)
+    monkeypatch.setattr(translation, "parse_model", parser.parse_model.__wrapped__)  # its cache would hide a change
 
 
 GUARDS = [
@@ -148,6 +149,7 @@ def test_commands_that_differ_in_their_variables(tmp_path, monkeypatch, kind):
     model = load(tmp_path, text, "Tmin=? [F b100 | b101]" if kind == "mdp" else "P=? [F b101]")
     assert len(model.program.actions) == 2
     assert model.solve().value == pytest.approx(100 if kind == "mdp" else (1 - 0.5**100) / 3)
+    assert load(tmp_path, text, 'filter(sum, "deadlock" ? 3 : 0)').solve().value == 2 * 3
 
 
 def test_one_command_with_many_updates_and_named_probabilities(tmp_path):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedToken, v_args
@@ -41,7 +41,8 @@ class Property(NamedTuple):
         return node
 
 
-def parse_model(source: Source) -> list[syntax.Declaration]:
+@lru_cache(maxsize=1)  # a sweep translates one text again and again
+def parse_model(source: Source) -> Sequence[syntax.Declaration]:
     listing = Listing(source, Cutter(_parse_fragment), partial(_parse_statement, source), check_commands)
     return listing.restored(_parse(_tokens(source, listing.rest()), "model", source))
 

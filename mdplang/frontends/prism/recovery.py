@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,7 +30,7 @@ _UNFINISHED = ("->", "+", "?", "module")  # after these, a line continues the on
 
 def further_errors(source: Source, first: Error, parameters: Mapping[str, Any]) -> list[Error]:
     """Those in names and types are found only if the syntax and the declarations are right."""
-    is_in_model = first.span and first.span.source is source and not isinstance(first, UsageError)
+    is_in_model = first.span and first.span.source == source and not isinstance(first, UsageError)
     if not is_in_model or len(source.text) > LONGEST_REREAD:
         return []
     found: list[Error] = []
@@ -62,7 +62,9 @@ def _blank(text: str) -> str:
     return re.sub(r"[^\n]", " ", text)
 
 
-def _expression_errors(source: Source, declarations: list[Declaration], given: Mapping[str, Any]) -> Iterator[Error]:
+def _expression_errors(
+    source: Source, declarations: Sequence[Declaration], given: Mapping[str, Any]
+) -> Iterator[Error]:
     scope = Scope(only(Definition, declarations))
     fill_constants(scope, {name: value for name, value in given.items() if name in scope})
     for label in BUILT_IN_LABELS:
@@ -76,7 +78,7 @@ def _expression_errors(source: Source, declarations: list[Declaration], given: M
 
 
 def _expressions(system: System) -> Iterator[tuple[Node, Type | None, Scope]]:
-    """Each with the type that it needs. The repeats of a generated model are left out."""
+    """Each with the type that it needs. The long lists of a generated model are left out."""
     top, types = system.scope, {name: BOOL if each.values else INT for name, each in system.scope.variables.items()}
     yield from ((each.name, None, top) for each in top.definitions.values())
     yield from ((each.initial, types[name], each.scope) for name, each in system.declared.items() if each.initial)
