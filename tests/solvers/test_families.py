@@ -83,6 +83,11 @@ def test_auto_is_right_and_seldom_gives_up(compiled):
     assert sum(checked for _, checked in outcomes.values()) > 0.75 * len(outcomes)
 
 
+def test_an_average_whose_policy_improves_a_few_states_at_a_time(compiled):
+    solved, _ = check(chain, "average", 3, 6_000)
+    assert solved
+
+
 def queue(size, rates, objective):
     return mdplang.loads(f"""
 state jobs: 0..{size} = 1

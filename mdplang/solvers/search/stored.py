@@ -34,6 +34,7 @@ NEARLY = 1e3  # a batch that misses its accuracy by no more than this has only m
 FAILURES = 3  # solves that fail or gain nothing, after which a batch is given up
 IDLE_ROUNDS = 50  # and the root of its size: rounds in which a batch must halve its changes
 IDLE_DIRECT_ROUNDS = 25  # on a cheap model with direct solves, where long numbers then do better
+RISE = 1e-9  # under a discount, values that rise by this share of their sum in those rounds are progress too
 MOST_SWEEPS_PER_SOLVE = 600
 MIXING = 5  # weights for each state that are too large to drop: such a chain is dear to eliminate, and may mix quickly
 
@@ -124,6 +125,7 @@ class ComponentSolver(Solver):
         noisy_rounds = NOISY if len(batch.nodes) <= DIRECT_NODES else math.inf
         stall = Stall(IDLE_DIRECT_ROUNDS if self._direct and self.cheap else IDLE_ROUNDS + math.isqrt(len(batch.nodes)))
         excess, failures, rounds = math.inf, 0, 0
+        height = math.inf  # the sum of the values when the changes last shrank
         if cold and len(batch.first) <= len(batch.nodes):
             self._evaluate(equations, batch, 10 * rough)
         while not stall.stalled and failures < FAILURES and not equations.stop[0]:
@@ -144,6 +146,10 @@ class ComponentSolver(Solver):
             progressed = stall.record(excess)
             if not solved or not (switched or progressed):
                 failures += 1
+            if self.discount < 1 and (stall.idle == 1 or stall.stalled):
+                earlier, height = height, float(equations.values[batch.nodes].sum())
+                if stall.stalled and height - earlier > RISE * abs(height):  # a few states a round still improve
+                    stall.idle = 1
         return excess
 
     def _is_drowned(self, equations: Equations, batch: Order, sign: float) -> bool:
