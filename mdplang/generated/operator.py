@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -25,6 +26,7 @@ from mdplang.generated.errors import Unsuitable
 from mdplang.generated.groups import Grouped
 from mdplang.generated.loops import nests, series
 from mdplang.generated.loops.backups import Backup, Kind, policy_type
+from mdplang.generated.loops.guesses import Guess, is_worth_guessing
 from mdplang.generated.loops.layout import END, WORD, combinations
 from mdplang.generated.loops.machine import Machine, aligned_zeros, sparse_zeros
 from mdplang.generated.loops.nests import Routine
@@ -46,6 +48,7 @@ LARGE_TABLE = 1 << 22  # slots
 SHORTEST_STRIDE, MOST_STEPS = 8, 10_000  # steps
 STRIDE_CYCLES = 2e10  # so that progress is shown
 THIN_STEP = 2_000  # entries, which take as long to store as a step takes to start
+GUESS_COST = 60.0  # in sweeps under a policy
 NEAR_OVERFLOW = 1e290
 
 
@@ -93,6 +96,8 @@ def _not_overflowing(largest: float) -> float:
 class GeneratedOperator(HorizonOperator, StridingOperator):
     """It has a `horizon` only if the program does."""
 
+    _guesses = False
+
     def __init__(self, plan: Plan, outcomes: Outcomes, reached: Reached, threads: int) -> None:
         self.plan, self.reached, self.threads = plan, reached, threads
         self.states, self.discount = reached.count, plan.discount
@@ -120,10 +125,10 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
             return Backup(plan, outcomes, site_routine).site(site)
 
         @cache
-        def stages(kind: Kind) -> list[tuple[Routine, Site | None, Region | None]]:
+        def stages(kind: Kind, writer: type[Backup] = Backup) -> list[tuple[Routine, Site | None, Region | None]]:
             sites = plan.tables_after(plan.segments(at_horizon=kind == "final"))
             early = [(site_routine(site), site, Region.whole(plan.layouts[site].words)) for site in sites]
-            return [*early, (Backup(plan, outcomes, site_routine).states(kind), None, None)]
+            return [*early, (writer(plan, outcomes, site_routine).states(kind), None, None)]
 
         self._stages = stages
 
@@ -135,6 +140,13 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         plan = Plan(self.plan.model.program, weights, self.plan.layouts[None], self.states, from_above)
         outcomes = Outcomes(plan)
         return type(self)(plan, outcomes, self.reached, self.threads)
+
+    def guessing(self) -> GeneratedOperator | None:
+        if self._guesses or not is_worth_guessing(self.plan):
+            return None
+        guessing = copy(self)
+        guessing._guesses = True
+        return guessing
 
     # The states
 
@@ -281,7 +293,9 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         machine = self.machine
         self._prepare(values, out, policy, time)
         ranks, largest = current_ranks.get(), 0.0
-        for routine, site, nodes in self._stages(kind):
+        for routine, site, nodes in (
+            self._stages(kind, Guess) if self._guesses and kind == "greedy" else self._stages(kind)
+        ):
             run, nodes = partial(self._stage, routine, site), region if nodes is None else nodes
             if ranks and ranks.is_worth_it(machine.cycles(site), nodes):
                 written = [self._tables[site]] if site else [out, policy] if kind == "greedy" else [out]
@@ -324,8 +338,8 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
     @property
     def cost_ratio(self) -> float:
         plan = self.plan
-        if plan.has_few_choices:
-            return 1.0
+        if plan.has_few_choices or self._guesses:
+            return GUESS_COST if self._guesses else 1.0
         sites = sum(
             plan.site_cycles[site] * combinations(site.inputs) for site in plan.sites if site not in plan.cached
         )

@@ -101,6 +101,12 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
     patience = operator.sweeps_per_solve if isinstance(operator, SolvingOperator) else budget.patience
     if isinstance(operator, StridingOperator) and operator.longest_stride >= FIRST_STRIDE:
         return _in_strides(iterate, operator, goal, budget)
+    if guessing := operator.guessing():
+        iterate.operator = guessing
+        has_settled = adaptive_policy_iteration(iterate, goal, budget)
+        iterate.operator, iterate.is_greedy = operator, False
+        if not has_settled:
+            return False
     sweeps, slow_rounds, stall = 0, 0, Stall(IDLE_ROUNDS, factor=1.0)
     while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS and not stall.stalled and budget.spend():
         iterate.greedy_sweep()

@@ -64,6 +64,11 @@ class Operator(ABC):
     def policy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
         """Writes T_pi v to `out`."""
 
+    def guessing(self) -> Operator | None:
+        """A much quicker operator on the same vectors, whose greedy sweeps may miss the best choice. So no bound
+        follows from them."""
+        return None
+
     @property
     @abstractmethod
     def rounding(self) -> float:

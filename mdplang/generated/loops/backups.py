@@ -87,7 +87,7 @@ class Backup(Nest):
 
     def states(self, kind: Kind) -> Routine:
         code, plan, layout = self.code, self.plan, self.layouts[None]
-        singly = kind == "policy" and not plan.has_few_choices
+        singly = self.is_done_singly(kind)
         with code.across(None, 1 if singly else layout.width, "0", "0"):
             is_for_ever = plan.model.time is None and not plan.is_ordered
             report = _Report(self, with_changes=is_for_ever and kind != "values")
@@ -97,10 +97,8 @@ class Backup(Nest):
                 with ExitStack() as blocks:
                     for segment in self.endings([*plan.endings, *[plan.final] * (kind == "final")], blocks, known):
                         self._offer(best, segment, ZERO)
-                    if singly:
-                        self._follow(best, slot)
-                    elif kind != "final":
-                        self._choose(best, self._chosen(slot) if kind == "policy" else None, known)
+                    if kind != "final":
+                        self.decide(best, kind, slot, known)
                 value = best.value + 0.0
                 if kind != "values" or not is_for_ever:
                     report.note_state(value, slot)
@@ -135,6 +133,16 @@ class Backup(Nest):
 
     # Choices
 
+    def is_done_singly(self, kind: Kind) -> bool:
+        """Whether the states go one at a time, even where the table has lanes."""
+        return kind == "policy" and not self.plan.has_few_choices
+
+    def decide(self, best: Best, kind: Kind, slot: str, known: Known) -> None:
+        if self.is_done_singly(kind):
+            self.follow(best, slot)
+        else:
+            self.choose(best, self._chosen(slot) if kind == "policy" else None, known)
+
     def _offer(self, best: Best, segment: Segment, choice: Expr) -> None:
         best.offer(self._worth(segment), self._as_i32(choice))
 
@@ -143,20 +151,25 @@ class Backup(Nest):
             f"trunc {self.code.vector('i64')} {self.code.wide(choice)} to {self.code.vector('i32')}"
         )
 
-    def _choose(self, best: Best, chosen: str | None, known: Known) -> None:
+    def choose(self, best: Best, chosen: str | None, known: Known) -> None:
         """Offers every choice, or in each lane only the `chosen` one."""
         code = self.code
         for option in (option.substituted(known) for option in self.plan.options):
             with code.narrowed(best.none_yet) if option.action.fallback and chosen is None else ExitStack():
-                if chosen is not None:
-                    self._offer_chosen(best, option, chosen)
-                elif option.lane:
-                    self._offer_in_lanes(best, option)
+                if chosen is None:
+                    self.offer_all(best, option)
                 else:
-                    with self.choices(option, self._needs(option.segment, code.lane)):
-                        self._offer(best, option.segment, option.choice)
+                    self._offer_chosen(best, option, chosen)
 
-    def _offer_in_lanes(self, best: Best, option: Option) -> None:
+    def offer_all(self, best: Best, option: Option) -> None:
+        if option.lane:
+            self.offer_in_lanes(best, option)
+        else:
+            with self.choices(option, self._needs(option.segment, self.code.lane)):
+                self._offer(best, option.segment, option.choice)
+
+    def offer_in_lanes(self, best: Best, option: Option) -> str:
+        """Returns the option's own best choice."""
         code, width = self.code, width_of(option.lane)
         with code.across(None, width, "0", "0"):
             lanes = Best(code, -math.inf)
@@ -166,6 +179,7 @@ class Backup(Nest):
             value, choice = lanes.of_all_lanes()
         with code.when(code.compute(f"icmp ne i32 {choice}, {NONE_YET}")):
             best.offer(Reals(code, code.splat("double", value)), code.splat("i32", choice))
+        return choice
 
     def _offer_chosen(self, best: Best, option: Option, chosen: str) -> None:
         code = self.code
@@ -174,7 +188,7 @@ class Backup(Nest):
             with code.narrowed(same):
                 self._offer(best, option.segment, option.choice)
 
-    def _follow(self, best: Best, slot: str) -> None:
+    def follow(self, best: Best, slot: str) -> None:
         """Goes straight to the choice of one state."""
         code, chosen, firsts = self.code, symbol("chosen", -1, NONE_YET), self.plan.firsts
         code.bind(
@@ -211,13 +225,8 @@ class Backup(Nest):
     # Outcomes
 
     def _needs(self, segment: Segment, lane: Expr | None, may_be_listed: bool = True) -> Sequence[Expr]:
-        """What computing a segment's worth reads, so that its parts can move out of loops."""
         listed = self.listings.listed(self, segment, lane) if may_be_listed else None
-        slot = self.target(segment, listed.listing if listed else None).slot
-        if listed:
-            return [_total(split(segment, 0)[0]), listed.listing.key, slot]
-        drawn = [expr for draw in segment.draws for expr in (draw.count, draw.weight)]
-        return [_total(split(segment, 0)[0]), *(amount for _, amount in segment.terms), *drawn, slot, segment.stop]
+        return self.needs(segment, listed and listed.listing, _rewards)
 
     def _worth(self, segment: Segment) -> Reals:
         reward, later = self._expected(segment)
@@ -289,6 +298,10 @@ class Backup(Nest):
             else:
                 code.store("double", code.load("double", values, within), result, lane)
         return code.load(vector, result)
+
+
+def _rewards(segment: Segment) -> list[Expr]:
+    return [_total(split(segment, 0)[0]), *(amount for _, amount in segment.terms)]
 
 
 def _total(segment: Segment) -> Expr:

@@ -56,7 +56,7 @@ class Option:
             for each in self.action.parameters
         )
         action = replace(self.action, guard=self.action.guard.substituted(known), parameters=parameters)
-        return replace(self, action=action, segment=self.segment.substituted(known))
+        return Option(action, self.segment.substituted(known), substitute([self.choice], known)[0], self.lane)
 
 
 class Arrangement(NamedTuple):

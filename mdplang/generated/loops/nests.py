@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
 from mdplang.compiler.composition import choice_expressions, conditions
-from mdplang.compiler.factoring import Segment, Site
+from mdplang.compiler.factoring import Segment, Site, split
 from mdplang.generated.loops.lanes import Option, is_aligned, width_of
 from mdplang.generated.loops.layout import FRONT, WORD, Layout
 from mdplang.generated.loops.listings import Listing, is_unrolled
@@ -277,6 +277,16 @@ class Nest:
         code.hoist(needs)
         with self.counting(draw.index, draw.count), code.where(apply("lt", 0.0, draw.weight)):
             yield draw.weight, rest
+
+    def needs(
+        self, segment: Segment, listing: Listing | None, own: Callable[[Segment], Iterable[Expr]]
+    ) -> Sequence[Expr]:
+        """What following a segment reads, so that its parts can move out of loops. `own` gives the routine's share."""
+        slot = self.target(segment, listing).slot
+        if listing:
+            return [*own(split(segment, 0)[0]), listing.key, slot]
+        drawn = [expr for draw in segment.draws for expr in (draw.count, draw.weight)]
+        return [*own(segment), *drawn, slot, segment.stop]
 
     def target(self, segment: Segment, listing: Listing | None = None) -> Target:
         layout, drawn = self.layouts[segment.site], listing.drawn if listing else ()

@@ -86,11 +86,7 @@ class Push(Nest):
 
     def _needs(self, segment: Segment, lane: Expr | None) -> Sequence[Expr]:
         listed = self.listings.listed(self, segment, lane)
-        slot = self.target(segment, listed.listing if listed else None).slot
-        if listed:
-            return [*map(_suspicion, split(segment, 0)[0].faults), listed.listing.key, slot]
-        drawn = [expr for draw in segment.draws for expr in (draw.count, draw.weight)]
-        return [*map(_suspicion, segment.faults), *drawn, slot, segment.stop]
+        return self.needs(segment, listed and listed.listing, lambda part: map(_suspicion, part.faults))
 
     def _follow(self, segment: Segment) -> None:
         code, (now, later) = self.code, split(segment, 0)
