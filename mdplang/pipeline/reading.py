@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -35,8 +36,8 @@ class Reading:
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     language: str | None = None  # of `source`
-    settable: frozenset[str] = frozenset()  # the parameters that were given, and that only `.mdp` text reads
-    translate: Callable[[Mapping[str, Any]], Program] | None = None  # that text, with other values for some of those
+    settable: frozenset[str] = frozenset()  # the parameters that were given, and that only `source` reads
+    translate: Callable[[Mapping[str, Any]], Program] | None = None  # `source`, with other values for some of those
 
 
 @runtime_checkable
@@ -64,24 +65,26 @@ def read_text(source: Source, folder: Path, overrides: Overrides) -> Reading:
     """`.mdp` text, unless the overrides name PRISM's format."""
     settled = with_options(overrides, source)
     suffix, settled = _suffix_of(settled.format or MDP), replace(settled, format=None)
-    if suffix in PRISM_SUFFIXES:
+    if suffix not in (MDP, *PRISM_SUFFIXES):
+        raise UsageError(f"the format `{suffix[1:]}` is read only from a file")
+    translate = partial(_translated, source, suffix, folder, settled)
+    program = translate({})
+    files = [folder / file for file in program.data_files] + ([Path(settled.properties)] if settled.properties else [])
+    told = program.description, program.parameters, "mdp" if suffix == MDP else "prism"
+    return Reading(source.name, program, source, tuple(files), *told, frozenset(settled.parameters), translate)
+
+
+def _translated(source: Source, suffix: str, folder: Path, overrides: Overrides, changed: Mapping[str, Any]) -> Program:
+    overrides = replace(overrides, parameters={**overrides.parameters, **changed})
+    if suffix == MDP:
+        from mdplang.frontends import language
+
+        program = language.translate(source, overrides, Functions(), folder)
+    else:
         from mdplang.frontends import prism
 
-        program = replace(prism.translate(source, settled), all_states=bool(settled.all_states))
-        inputs: tuple[Path, ...] = (Path(settled.properties),) if settled.properties else ()
-        return Reading(source.name, program, source, inputs, program.description, program.parameters, "prism")
-    if suffix != MDP:
-        raise UsageError(f"the format `{suffix[1:]}` is read only from a file")
-    from mdplang.frontends import language
-
-    def translate(changed: Mapping[str, Any]) -> Program:
-        given = replace(settled, parameters={**settled.parameters, **changed})
-        return replace(language.translate(source, given, Functions(), folder), all_states=bool(settled.all_states))
-
-    program = translate({})
-    inputs = tuple(folder / file for file in program.data_files)
-    reading = Reading(source.name, program, source, inputs, program.description, program.parameters, "mdp")
-    return replace(reading, settable=frozenset(settled.parameters), translate=translate)
+        program = prism.translate(source, overrides)
+    return replace(program, all_states=bool(overrides.all_states))
 
 
 def read_file(path: Path, overrides: Overrides) -> Reading:
@@ -103,6 +106,8 @@ def _read_in(suffix: str, path: Path, overrides: Overrides) -> Reading:
     if offer is None or offer.thing.read is None:
         raise UsageError(f"{suffix} files can be written, but not read")
     source = read_prism(path) if suffix in PRISM_SUFFIXES else None
+    if source and offer.plugin.is_builtin:
+        return replace(read_text(source, path.parent, replace(overrides, format=suffix)), name=str(path))
     settled = with_options(overrides, source)
     made = call_format(offer, "reader", path, settled) if source else _read_as_it_was(offer, path, settled)
     inputs = (Path(settled.properties),) if settled.properties else ()

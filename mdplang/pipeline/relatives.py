@@ -22,7 +22,7 @@ from mdplang.support.files import reading_from
 if TYPE_CHECKING:
     from mdplang.ir.templates import Template
 
-UNEXPLORED = ("policies", "parameters", "warnings", "doubts")  # the fields that exploring never reads
+UNEXPLORED = ("policies", "vocabulary", "parameters", "warnings", "doubts")  # the fields that exploring never reads
 
 
 @dataclass
@@ -83,22 +83,43 @@ class _Pattern:
             vars(overrides), vars(self.overrides) | {"parameters": {**self.overrides.parameters, **reals}}
         ):
             return None
-        if (program := self.template.filled(reals)) is None:
+        if (bare := self.template.filled(reals)) is None:
             return None
-        shown = {name: value.data if isinstance(value, Expr) else value for name, value in program.parameters.items()}
-        vocabulary = _Later(cache(partial(_translated, self.origin, self.reading, reals)))
-        program = replace(program, parameters=shown, vocabulary=vocabulary)
-        return replace(self.reading, content=program, parameters={**self.reading.parameters, **shown})
+        assert isinstance(self.reading.content, Program)
+        program = _with_lazy_parts(
+            bare, self.reading.content, cache(partial(_translated, self.origin, self.reading, reals))
+        )
+        return replace(self.reading, content=program, parameters={**self.reading.parameters, **program.parameters})
+
+
+def _bare(program: Program) -> Program:
+    """Without the parts that call on the front end, which no template can hold."""
+    unreduced = program.unreduced and _bare(program.unreduced)
+    return replace(program, vocabulary=None, properties=None, structures={}, sets={}, unreduced=unreduced)
+
+
+def _with_lazy_parts(bare: Program, like: Program, whole: Callable[[], Any]) -> Program:
+    """Puts back what `_bare` took from `like`. Those parts come from the `whole` translation, if they are ever used."""
+    parts: dict[str, Any] = {
+        "parameters": {name: each.data if isinstance(each, Expr) else each for name, each in bare.parameters.items()},
+        "vocabulary": like.vocabulary and _Later(lambda: whole().vocabulary),
+        "properties": like.properties and _Later(lambda: whole().properties, is_planned=like.properties.is_planned),
+        "structures": {name: lambda name=name: whole().structures[name]() for name in like.structures},
+        "sets": {name: lambda name=name: whole().sets[name]() for name in like.sets},
+    }
+    if bare.unreduced and like.unreduced:
+        parts["unreduced"] = _with_lazy_parts(bare.unreduced, like.unreduced, lambda: whole().unreduced)
+    return replace(bare, **parts)
 
 
 class _Later:
-    """The `Vocabulary` of a program that is translated only if it is needed."""
+    """Stands for an object, which is made only when an attribute other than the `known` ones is read."""
 
-    def __init__(self, program: Callable[[], Program]) -> None:
-        self._program = program
+    def __init__(self, make: Callable[[], Any], **known: Any) -> None:
+        vars(self).update(known, _make=make)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._program().vocabulary, name)
+        return getattr(self._make(), name)
 
 
 def _translated(origin: Origin, reading: Reading, parameters: Mapping[str, Any]) -> Program:
@@ -115,14 +136,17 @@ def _pattern_of(
 
     if not (origin.files and names <= reading.settable and isinstance(program := reading.content, Program)):
         return None
+    if program.unasked:  # it is answered through its `properties`, which are translated in full
+        return None
     recording = Recording({name: overrides.parameters[name] for name in names})
     try:
-        template = Template(recording, replace(_translated(origin, reading, recording.parameters), vocabulary=None))
+        template = Template(recording, _bare(_translated(origin, reading, recording.parameters)))
     except (ValueNeeded, Error):
         return None
     pattern = _Pattern(template, frozenset(names), parent, origin, overrides, reading)
-    again = pattern.filled(origin, overrides)
-    return pattern if again and _are_same(again.content, program) else None
+    reading_again = pattern.filled(origin, overrides)
+    again = reading_again and reading_again.content
+    return pattern if isinstance(again, Program) and _are_same(_bare(again), _bare(program)) else None
 
 
 def explore_alike(first: Program | None, second: Program | None) -> bool:
@@ -139,8 +163,7 @@ def _are_same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if is_dataclass(a):
-        parts = (each.name for each in fields(a) if each.name != "vocabulary")  # which follows from the rest
-        return all(_are_same(getattr(a, name), getattr(b, name)) for name in parts)
+        return all(_are_same(getattr(a, each.name), getattr(b, each.name)) for each in fields(a))
     if isinstance(a, dict):
         return _are_same(list(a.items()), list(b.items()))
     if isinstance(a, tuple | list):

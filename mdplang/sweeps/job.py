@@ -162,7 +162,7 @@ class Job:
         if isinstance(policy, Path):
             with reading_from(self.origin.files), as_first_read(policy) as table:
                 return model.answer(table, **self.options)
-        return model.answer(policy, guess_for=self._anchor and self._anchor.guess_for, **self.options)
+        return model.answer(policy, guess_for=self._anchor.guess_for if self._anchor else None, **self.options)
 
     @cached_property
     def _anchor(self) -> Anchor | None:

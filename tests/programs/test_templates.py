@@ -5,14 +5,17 @@ import pickle
 from unittest.mock import patch
 
 import pytest
+from hypothesis import event, given, reject
+from hypothesis import strategies as st
 
 import mdplang
-from mdplang.frontends import language
-from tests.programs.test_reuse import outcome, practised
+from mdplang.frontends import language, prism
+from tests.prism.models import load, models
+from tests.programs.test_reuse import REAL, outcome, practised
 
 
-def untranslated():
-    return patch.object(language, "translate", side_effect=AssertionError)
+def untranslated(front_end=language):
+    return patch.object(front_end, "translate", side_effect=AssertionError)
 
 
 MODEL = """
@@ -78,3 +81,55 @@ def test_a_filled_template_has_every_feature():
     assert pickle.loads(pickle.dumps(filled)).solve().value == fresh.solve().value
     line = "policy quick = serve(3) if arrival > 0.28 else serve(1)"
     assert filled.program.vocabulary.rule(line).cases == fresh.program.vocabulary.rule(line).cases
+
+
+RUIN = """{kind}
+const double p;
+const double q = 1 - p;
+module ruin
+    x: [0..4] init 2;
+    [] x > 0 & x < 4 -> p: (x'=x+1) + q: (x'=x-1);
+endmodule
+label "rich" = x > 10 * p;
+rewards "steps" true: p; endrewards
+rewards "wealth" true: x * p; endrewards
+"""
+
+
+@pytest.mark.parametrize("kind", ["mdp", "dtmc", "ctmc"])
+@pytest.mark.parametrize("asked", ["Pmax=? [F x=4]", 'R{"steps"}min=? [F x=0 | x=4]'])
+def test_a_prism_constant(kind, asked, tmp_path):
+    (path := tmp_path / "ruin.prism").write_text(RUIN.format(kind=kind))
+    model = practised(mdplang.load(path, p=0.32, property=asked), p=0.32)
+    with untranslated(prism):
+        filled = model.replace(p=0.35)
+        value = filled.solve().value
+    ends = 0.35**2 + 0.65**2  # the chance that two steps end the game
+    assert value == pytest.approx(0.35**2 / ends if asked.startswith("P") else 0.35 * 2 / ends)
+    fresh = mdplang.load(path, p=0.35, property=asked).program
+    assert filled.program.structures['"wealth"']() == fresh.structures['"wealth"']()
+    assert filled.program.sets['"rich"']() == fresh.sets['"rich"']()
+    for p in (0.35, 0.9, 0.0, 1.0, 1.5, math.inf):
+        makers = lambda p=p: model.replace(p=p), lambda p=p: mdplang.load(path, p=p, property=asked)
+        assert outcome(makers[0])[0] == outcome(makers[1])[0]
+
+
+def test_a_model_whose_steps_take_time():
+    model = practised(mdplang.load("admission"), service=1.1)
+    with untranslated():
+        filled = model.replace(service=1.5)
+    assert filled.solve().value == mdplang.load("admission", service=1.5).solve().value
+
+
+@given(models(), st.randoms(use_true_random=True))
+def test_random_prism_models(tmp_path, case, random):
+    text, question = case
+    if not (reals := list(REAL.finditer(text))):
+        reject()
+    real = random.choice(reals)
+    text = f"{text[: real.start()]}open{text[real.end() :]}\nconst double open;"
+    model = practised(load(tmp_path, text, question, open=float(real[0])), open=float(real[0]))
+    event("a template" if model._reader._pattern else "no template")
+    value = random.choice([float(real[0]) * (1 + 1e-12), float(real[0]) * 0.9, 0.0])
+    fresh = outcome(lambda: load(tmp_path, text, question, open=value))
+    assert outcome(lambda: model.replace(open=value))[0] == fresh[0]

@@ -181,7 +181,7 @@ class Scope:
 
 def _fixed(value: Expr, builder: Builder, node: Node) -> Expr:
     builder.raise_certain_fault()
-    if not value.is_constant:
+    if not value.is_number:
         raise _not_constant(node)
     return value
 

@@ -14,10 +14,11 @@ from mdplang.frontends.prism.limits import MOST_STEPS
 from mdplang.frontends.prism.parser import parse_expression
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.syntax import Constant
-from mdplang.ir.expressions import constant
+from mdplang.ir.expressions import TRUE, apply, convert
 from mdplang.ir.objectives import check_settings
 from mdplang.ir.operations import LARGEST
 from mdplang.ir.overrides import Overrides, Written
+from mdplang.ir.templates import Open
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
 from mdplang.support.files import source_of
 
@@ -40,7 +41,7 @@ def fill_constants(scope: Scope, parameters: Mapping[str, Any]) -> dict[str, Any
     for name, value in parameters.items():
         if name in unset:
             values[name] = given(scope, "--set", name, value, unset[name].type or "int")
-            scope.bind(name, constant(values[name]))
+            scope.bind(name, convert(values[name]))
         elif isinstance(fixed := scope.definitions.get(name), Constant):
             hint = f"remove the value from the file to leave it open; {listed}"
             raise UsageError(f"the constant `{name}` has a value already", fixed.name.span, hint)
@@ -57,6 +58,8 @@ def given(scope: Scope, option: str, name: str, value: Any, kind: str) -> Any:
         except ModelError as wrong:
             hint = f"give each constant its own {option}" if "," in value and "=" in value else wrong.hint
             raise UsageError(wrong.message, wrong.span, hint) from None
+    if isinstance(value, Open) and kind == "double" and apply("lt", apply("abs", value), math.inf) is TRUE:
+        return value
     if isinstance(value, bool | np.bool_):
         if kind == "bool":
             return bool(value)
