@@ -288,3 +288,11 @@ def grown(array: np.ndarray, used: int, needed: int) -> np.ndarray:
         larger = np.empty((needed + needed // 2, *array.shape[1:]), array.dtype)
     larger[: min(used, len(array))] = array[:used]
     return larger
+
+
+def shrunk(array: np.ndarray, length: int) -> np.ndarray:
+    """The start of an array from `grown`. The rest is freed, and no older view of it may be used again."""
+    owner = array if array.base is None else array.base
+    skipped = (array.ctypes.data - owner.ctypes.data) // array.itemsize
+    owner.resize(skipped + length, refcheck=False)
+    return owner[skipped:]

@@ -14,13 +14,14 @@ from mdplang.arrays.states import unpack
 from mdplang.compiler import search as s
 from mdplang.compiler.composition import Composed
 from mdplang.compiler.expansion import CANCELLED, Expander
-from mdplang.compiler.exploration import Exploration, grown
+from mdplang.compiler.exploration import Exploration, grown, shrunk
 from mdplang.compiler.final import final_amounts
 from mdplang.compiler.labels import GOAL, Labels
 from mdplang.compiler.search import CHANCE, END
 from mdplang.support.native import in_parallel, kernel
 
 SHARED_ENTRIES = 1 << 20  # so many are worth sharing among threads
+NODES_AT_ONCE = 1 << 17
 
 
 def package(exploration: Exploration) -> ExploredModel:
@@ -82,7 +83,7 @@ def _named_rewards(model: Composed, amounts: np.ndarray, final: np.ndarray | Non
 
 
 def joined(exploration: Exploration, order: np.ndarray, layers: tuple[int, ...]) -> tuple[Graph, np.ndarray]:
-    """One graph, and for each choice the amounts of its whole step."""
+    """One graph, and for each choice the amounts of its whole step. This uses up the exploration's stores."""
     own, shared = exploration.choices, exploration.chances
     (states, choices, entries), (nodes, _, more) = own.tally.tolist(), shared.tally.tolist()
     graph = Graph(
@@ -99,7 +100,7 @@ def joined(exploration: Exploration, order: np.ndarray, layers: tuple[int, ...])
         np.minimum(graph.target, states, out=graph.target)  # END is the only number past the states
         return graph, amounts
     amounts[choices:] = shared.amounts[order]
-    _append(graph, choices, shared.first_entry[: nodes + 1], shared.target[:more], shared.probability[:more], order)
+    _move_entries(shared, order, number, graph, choices)
     ends = [choices + end - states - 1 for end in layers]
     for first, last in (*zip([choices, *ends], ends, strict=False), (0, choices)):
         parts = exploration.threads if graph.first_entry[last] - graph.first_entry[first] > SHARED_ENTRIES else 1
@@ -108,14 +109,26 @@ def joined(exploration: Exploration, order: np.ndarray, layers: tuple[int, ...])
     return graph, amounts
 
 
+def _move_entries(shared: s.Store, order: np.ndarray, number: np.ndarray, graph: Graph, row: int) -> None:
+    """The chance nodes' entries go to the graph's rows from `row` on. The store shrinks as they go, which spares
+    holding them twice."""
+    starts = graph.first_entry[row:]
+    np.cumsum(np.diff(shared.first_entry[: len(order) + 1])[order], out=starts[1:])
+    starts[1:] += starts[0]
+    for first in reversed(range(0, len(order), NODES_AT_ONCE)):
+        _copy_entries(shared, number, starts, graph, first, min(first + NODES_AT_ONCE, len(order)))
+        if first:
+            left = int(shared.first_entry[first])
+            shared = shared._replace(target=shrunk(shared.target, left), probability=shrunk(shared.probability, left))
+
+
 @kernel
-def _append(graph: Graph, row: int, first_entry: Any, target: Any, probability: Any, order: Any) -> None:
-    entry = graph.first_entry[row] + 0
-    for position in range(len(order)):
-        for source in range(first_entry[order[position]], first_entry[order[position] + 1]):
-            graph.target[entry], graph.probability[entry] = target[source], probability[source]
+def _copy_entries(shared: s.Store, number: Any, starts: Any, graph: Graph, first: int, last: int) -> None:
+    for node in range(first, last):
+        entry = starts[number[node]] + 0
+        for source in range(shared.first_entry[node], shared.first_entry[node + 1]):
+            graph.target[entry], graph.probability[entry] = shared.target[source], shared.probability[source]
             entry += 1
-        graph.first_entry[row + position + 1] = entry
 
 
 @kernel
