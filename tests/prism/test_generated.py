@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mdplang.compiler import packaging
 from mdplang.frontends.prism import listing, menus, parser, tables, translation
 from mdplang.support.diagnostics import ModelError
 from tests.prism.models import at_starts, load, models, storm
@@ -118,6 +119,18 @@ def test_a_fault_in_a_guard_counts_in_every_state(tmp_path):
         load(tmp_path, f"mdp module m s : [0..99]; {commands} endmodule", "Pmax=? [F false]").solve()
 
 
+def test_a_long_label(tmp_path):
+    terms = " | ".join(f"(s={n} & s>0)" if n % 2 else f"s={n}" for n in range(900, 40, -7))
+    text = ladder(1000) + f'\nlabel "some" =\n{terms};'
+    assert load(tmp_path, text, 'Rmin=? [F "some"]').solve().value == pytest.approx(2 * 46)
+    assert load(tmp_path, text, 'filter(count, "some" & s<60)').solve().value == 2
+    with pytest.raises(ModelError, match="unknown name") as raised:
+        load(tmp_path, text.replace("| s=60 ", "| z=60 "), None)
+    assert (raised.value.span.line, raised.value.span.text) == (1004, "z")
+    with pytest.raises(ModelError, match="in terms of itself"):
+        load(tmp_path, text.replace("| s=60 ", "| f ") + ' formula f = "some";', None)
+
+
 def test_comments_hide_commands(tmp_path):
     text = ladder(100, changes={90: "/* [a] s=0 -> 0.5:(s'=1) + 0.5:true;\n[a] s=90 -> 0.5:(s'=91) + 0.5:true; */"})
     assert load(tmp_path, text, 'Rmin=? [F "deadlock"]').solve().value == pytest.approx(180)
@@ -179,8 +192,9 @@ def test_any_model_means_the_same_as_a_table(tmp_path, case, has_rates):
     assert set(map(str, tabulated.model.compile().labels)) == set(map(str, single.model.compile().labels))
 
 
-def test_the_draws_of_synchronised_modules_are_factored(tmp_path):
+def test_the_draws_of_synchronised_modules_are_factored(tmp_path, monkeypatch):
     """In Herman's ring of 13, three tokens that are a, b and c apart take 4abc/13 steps to become one."""
+    monkeypatch.setattr(packaging, "NODES_AT_ONCE", 1000)
     text = "dtmc module p0 x0 : [0..1]; [s] x0=x12 -> 0.5:(x0'=0) + 0.5:(x0'=1); [s] x0!=x12 -> (x0'=x12); endmodule"
     text += "".join(f" module p{n} = p0 [x0=x{n}, x12=x{n - 1}] endmodule" for n in range(1, 13))
     tokens = "+".join(f"(x{n}=x{(n + 1) % 13} ? 1 : 0)" for n in range(13))

@@ -20,6 +20,7 @@ _LONGEST_INTEGER = 18  # digits that are sure to fit in 64 bits
 _BALANCED = r"(?:[^()]++|\(" * _DEEPEST + r"[^()]*+" + r"\))*+" * _DEEPEST
 _BRACKETED = re.compile(rf"\s*\(({_BALANCED})\)\s*")
 _CONJUNCT = re.compile(rf"(?:[^&|?()=]++|=(?!>)|\({_BALANCED}\))++")  # with no operator that is looser than `&`
+_DISJUNCT = re.compile(rf"(?:[^|?()=]++|=(?!>)|\({_BALANCED}\))++")
 _ASSIGNMENT = re.compile(rf"\(\s*+([A-Za-z_][A-Za-z0-9_]*+)\s*+'\s*+=({_BALANCED})\)")
 _ASSIGNED = rf"\(\s*+[A-Za-z_][A-Za-z0-9_]*+\s*+'\s*+={_BALANCED}\)"
 _UPDATE = re.compile(rf"({_ASSIGNED}(?:\s*+&\s*+{_ASSIGNED})*+|true(?=\s*+(?:\+|\Z)))")
@@ -98,6 +99,15 @@ class Cutter:
     def reward(self, text: str) -> Pieces:
         guard, _, value = text.partition(":")  # a guard that is cut inside `? :` fails to parse
         return Pieces(self._guard(guard), (self._fragment(value),), ())
+
+    def disjuncts(self, text: str) -> list[Sequence[Fragment]]:
+        """The conjuncts of each."""
+        if bracketed := _BRACKETED.fullmatch(text):
+            return self.disjuncts(bracketed[1])
+        parts = _DISJUNCT.findall(text)
+        if "|".join(parts) != text or len(parts) < 2:
+            raise Unusual
+        return list(map(self._guard, parts))
 
     def parsed(self, statement: syntax.Command | syntax.Reward) -> Pieces:
         """The pieces of a statement that the parser has read."""

@@ -1,17 +1,21 @@
-"""Finds the long lists of commands and rewards that a generated model has, and keeps them from the parser."""
+"""Finds the long lists of commands, rewards and alternatives in a generated model, and keeps them from the parser."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from mdplang.frontends.prism import syntax
-from mdplang.frontends.prism.fragments import Cutter, Pieces, Unusual
+from mdplang.frontends.prism.fragments import Cutter, Fragment, Pieces, Unusual
+from mdplang.frontends.prism.guards import Guards
 from mdplang.frontends.prism.keywords import RESERVED
-from mdplang.support.diagnostics import Source, Span
+from mdplang.frontends.prism.scope import Scope
+from mdplang.ir.expressions import Expr
+from mdplang.support.diagnostics import ModelError, Source, Span
 
 LONG = 2_000  # a block is listed from this size: about one for each fragment,
 STATEMENT_SIZE = 12  # and this for each statement. Shorter ones get code of their own, which explores faster
@@ -21,6 +25,7 @@ _COMMENTS = re.compile(_COMMENT, re.DOTALL)
 _STATEMENT = re.compile(rf'(?:\s+|{_COMMENT})*+((?:[^;"/]+|{_COMMENT}|"[^"\n]*"|["/])*+);?', re.DOTALL)
 _BLOCK_WORD = re.compile(rf'{_COMMENT}|"[^"\n]*"|\b((?:end)?(?:module|rewards))\b', re.DOTALL)
 _LABEL = re.compile(r"\[\s*([A-Za-z_][A-Za-z0-9_]*|)\s*\]")
+_DEFINITION = re.compile(rf'{_COMMENT}|\blabel\s*"[^"\n]*"\s*=([^;"/]++);|"[^"\n]*"', re.DOTALL)
 
 Statement = syntax.Command | syntax.Reward
 
@@ -43,13 +48,30 @@ class Listed:
         return iter(self._parsed)
 
 
+class _Alternatives:
+    """A label such as `s=3 | s=17 | ...`. Its terms are like the guards of a table."""
+
+    def __init__(self, rows: Sequence[Sequence[Fragment]], parse: Callable[[], syntax.Node]) -> None:
+        self._rows, self._parse = rows, parse
+
+    def __call__(self, scope: Scope) -> Expr | syntax.Node:
+        """Its value; or if it has a mistake or may have a fault, its syntax, which knows their places."""
+        rows, self._rows = self._rows, ()  # a label that is defined in terms of itself comes here again
+        with suppress(ModelError):
+            if rows and not (guards := Guards(rows, scope)).fallible:
+                self._rows = rows
+                return guards.some_hold()
+        return self._parse()
+
+
 class _Block(NamedTuple):
     word: str  # `module` or `rewards`
     statements: list[tuple[int, int]]  # where each starts and ends
 
 
 class Listing:
-    """That of one file. `parse` reads the statement between two positions, inside a `module` or `rewards`.
+    """That of one file. `parse` reads the statement between two positions, inside a `module` or `rewards`,
+    or the value of a `label`.
 
     `on_command` gets each command's number and place, and may refuse the file before the rest is looked at.
     """
@@ -58,7 +80,7 @@ class Listing:
         self,
         source: Source,
         cutter: Cutter,
-        parse: Callable[[str, int, int], Statement],
+        parse: Callable[[str, int, int], Any],
         on_command: Callable[[int, Span], None],
     ) -> None:
         self.source, self._cutter = source, cutter
@@ -81,12 +103,22 @@ class Listing:
                     continue
                 self._places.append((start, end))
                 self._listed.append(Listed(action, pieces, partial(parse, word, start, end)))
+        self._labels = {node.span.start: node for node in self._long_labels(parse)}
+
+    def _long_labels(self, parse: Callable[[str, int, int], Any]) -> Iterator[syntax.Node]:
+        text = self.source.text
+        for match in _DEFINITION.finditer(text) if STATEMENT_SIZE * text.count("|") >= LONG else ():
+            if match[1] and STATEMENT_SIZE * match[1].count("|") >= LONG:
+                with suppress(Unusual):
+                    meaning = _Alternatives(self._cutter.disjuncts(match[1]), partial(parse, "label", *match.span(1)))
+                    yield syntax.Node("listed", "", Span(self.source, *match.span(1)), detail=meaning)
 
     def rest(self) -> str:
-        """The text for the parser, with blanks for the listed statements."""
+        """The text for the parser, with blanks for the listed statements, and a 0 for each listed label."""
         text, parts, done = self.source.text, [], 0
-        for start, end in self._places:
-            parts += [text[done:start], ("\n" * text.count("\n", start, end)).ljust(end - start)]
+        for start, end in sorted([*self._places, *((start, node.span.end) for start, node in self._labels.items())]):
+            lines = "0" * (start in self._labels) + "\n" * text.count("\n", start, end)
+            parts += [text[done:start], lines.ljust(end - start)]
             done = end
         return "".join([*parts, text[done:]])
 
@@ -99,6 +131,8 @@ class Listing:
                     restored[position] = module._replace(commands=self._merged(module.commands, module.name.span))
                 case syntax.Rewards() as rewards:
                     restored[position] = rewards._replace(items=self._merged(rewards.items, rewards.span))
+                case syntax.Formula(name, value) if value.span.start in self._labels:
+                    restored[position] = syntax.Formula(name, self._labels[value.span.start])
         return restored
 
     def _merged(self, parsed: Iterable[Statement], block: Span) -> tuple[Any, ...]:

@@ -54,8 +54,10 @@ def _parse_fragment(text: str) -> Node:
         raise Unusual from None
 
 
-def _parse_statement(source: Source, block: str, start: int, end: int) -> Statement:
-    """A command or a reward, in a block of its own."""
+def _parse_statement(source: Source, block: str, start: int, end: int) -> Statement | Node:
+    """A command or a reward, in a block of its own; or a label's value."""
+    if block == "label":
+        return _parse(_tokens(source, source.text[start:end], start), "expression", source)
     opening = "module m " if block == "module" else "rewards "
     text = f"{opening}{source.text[start:end]} end{block}"
     [parsed] = _parse(_tokens(source, text, start - len(opening)), "model", source)

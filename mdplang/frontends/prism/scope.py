@@ -112,6 +112,9 @@ class Scope:
             return self._literals.get(id(node)) or literal(node)
         if node.kind == "name":
             return (yield from self._name(node, builder))
+        if node.kind == "listed":
+            found = node.detail(self)
+            return found if isinstance(found, Expr) else (yield self._walk(found, builder))
         if node.kind in OPERATORS:
             raise ModelError("a property cannot stand here", node.span, "use only the model's own names")
         first = yield self._walk(node.args[0], builder)

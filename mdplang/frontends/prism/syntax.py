@@ -16,14 +16,15 @@ class Node(NamedTuple):
     """An expression. It can be thousands of levels deep, so never hash, compare or print one.
 
     `kind` is "literal", "name" (a label's has its quotes), "call", "unary", "binary" or "conditional", and `text` is
-    the literal, the name, the function or the operator. A property may also have the `OPERATORS`.
+    the literal, the name, the function or the operator. A property may also have the `OPERATORS`, and a long label may
+    be "listed".
     """
 
     kind: str
     text: str
     span: Span
     args: tuple[Node, ...] = ()
-    detail: Any = None  # the `Query` of a "query", or the `Path` of a "path"
+    detail: Any = None  # the `Query` of a "query", the `Path` of a "path", or what translates a "listed" in a scope
 
 
 OPERATORS = ("query", "path", "quantifier", "filter", "multi")
