@@ -59,9 +59,10 @@ def test_a_value_that_python_reads_is_translated_each_time():
     assert practised(mdplang.loads(text), p=0.3).replace(p=0.5).solve().value == pytest.approx(0.5)
 
 
-def test_a_point_of_a_grid_is_still_meant():
-    text = "param p = 0.9\nstate x: linspace(0, 1, 4) = 1 / 3\naction go: reward x <= p\nmaximize reward\ndiscount 0.5"
-    assert practised(mdplang.loads(text), p=0.9).replace(p=0.3333).solve().value == pytest.approx(2)
+@pytest.mark.parametrize(("test", "p"), [("x <= p", 0.3333), ("x * p <= 0.3333", 1.0), ("2 * x * p <= 0.3333", 0.5)])
+def test_a_point_of_a_grid_is_still_meant(test, p):
+    text = f"param p = 0.9\nstate x: linspace(0, 1, 4) = 1 / 3\naction go: reward {test}\nmaximize reward\ndiscount 0.5"
+    assert practised(mdplang.loads(text), p=0.9).replace(p=p).solve().value == pytest.approx(2)
 
 
 def test_other_overrides_are_not_lost():

@@ -11,6 +11,7 @@ from itertools import pairwise
 
 from mdplang.ir.expressions import Expr, apply, constant, convert
 from mdplang.ir.operations import REAL
+from mdplang.ir.templates import Open, ValueNeeded
 
 ROUNDING = 1e-14  # how far apart two equal reals may be, as a share of their size
 SHORTEST_REAL = 4  # the fewest digits that a report cuts a real to
@@ -71,6 +72,9 @@ class Rounding:
 
     def grid_of(self, value: Expr, only_points: bool = False) -> Grid | None:
         """The grid of a grid variable or of an element of an array of them. None for any other value."""
+        may_be_one = isinstance(value, Open) and value.present.op in ("lookup", "pick", "select")
+        if may_be_one and value not in self._grids and self.forgives(value):
+            raise ValueNeeded  # for some values of a template's parameters, `x * p` is the variable itself
         options = value.args[1:] if value.op in ("pick", "select") and value not in self._grids else (value,)
         grids = {self._grids.get(option) for option in options}
         if value.is_number or len(grids) > 1 or (only_points and not self._points.issuperset(options)):
