@@ -1,5 +1,6 @@
 import pytest
 
+import mdplang
 from mdplang.output.text.blocks import WIDTH
 from mdplang.support.diagnostics import display_width
 from mdplang.support.files import bundled
@@ -125,3 +126,27 @@ maximize reward"""
     sunny, rainy = (lines.index(f"Policy, where sky={sky}") for sky in ("sunny", "rainy"))
     assert "2 wait wait wait act act" in lines[sunny:rainy]
     assert lines[rainy + 1] == "always wait"
+
+
+COUNTERS = """
+state n[4]: 0..3 = 0
+action add(i in 0..3):
+    reward {}
+    n'[i] = (n[i] + 1) % 4
+maximize {}
+"""
+
+
+@pytest.mark.parametrize(("reward", "shown"), [("i", "always add(3)"), ("n[i] * (i + 1)", "... and more rows.")])
+def test_a_large_report_looks_at_every_state_only_if_the_first_show_a_pattern(monkeypatch, reward, shown):
+    monkeypatch.setattr("mdplang.output.text.solution.MANY_STATES", 0)
+    monkeypatch.setattr("mdplang.output.text.solution.FIRST_STATES", 100)
+    monkeypatch.setattr("mdplang.api.outlines.SMALL", 0)
+    assert shown in str(mdplang.loads(COUNTERS.format(reward, "reward\ndiscount 0.9")).solve())
+
+
+def test_a_large_report_leaves_out_the_bias_but_its_data_has_it(monkeypatch):
+    monkeypatch.setattr("mdplang.solvers.objectives.BIAS_ENTRIES", 0)
+    solution = mdplang.loads(COUNTERS.format("n[i] * (i + 1)", "average reward")).solve()
+    assert "The bias is left out" in str(solution)
+    assert solution.to_dict()["bias"] == solution.bias[0]
