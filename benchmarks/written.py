@@ -1,6 +1,7 @@
 """Benchmark models too long to keep as files: each function returns one model's text."""
 
 import random
+from itertools import permutations
 from pathlib import Path
 
 
@@ -86,10 +87,31 @@ def listed_prism(states: int) -> str:
     return "\n".join(["mdp", f"module listed s:[0..{states}];", *commands, "endmodule rewards", *rewards, "endrewards"])
 
 
+def blocks_prism(count: int) -> str:
+    """Stacking blocks with four moves, written out as a planner would: every command names its own Booleans."""
+    blocks = range(count)
+    facts = {f"{fact}_{a}": fact != "held" for fact in ("held", "low", "clear") for a in blocks}
+    facts |= {"free": True, **{f"on_{a}_{b}": False for a, b in permutations(blocks, 2)}}
+    lines = ["mdp", "module arm moves:[0..4];", *(f"{fact}:bool init {str(at).lower()};" for fact, at in facts.items())]
+
+    def move(name: str, needs: str, effects: str) -> None:
+        made = " & ".join(f"({each.lstrip('!')}'={str(each[0] != '!').lower()})" for each in effects.split())
+        lines.append(f"[{name}] moves<4 & {needs} -> 0.9:{made} & (moves'=moves+1) + 0.1:true;")
+
+    for a in blocks:
+        move(f"lift_{a}", f"free & clear_{a} & low_{a}", f"!free held_{a} !low_{a}")
+    for a, b in permutations(blocks, 2):
+        move(f"put_{a}_{b}", f"held_{a} & clear_{b} & !held_{b}", f"free on_{a}_{b} !held_{a} !clear_{b}")
+    for a, b, c in permutations(blocks, 3):
+        move(f"shift_{a}_{b}_{c}", f"free & on_{a}_{b} & clear_{c}", f"!on_{a}_{b} on_{a}_{c} clear_{b} !clear_{c}")
+    return "\n".join([*lines, "endmodule"])
+
+
 def write_all(folder: Path) -> None:
     (folder / "herman.prism").write_text(herman_prism())
     (folder / "listed.prism").write_text(listed_prism(6_000))
     (folder / "listed_large.prism").write_text(listed_prism(50_000))
+    (folder / "blocks.prism").write_text(blocks_prism(16))
     (folder / "conveyor.prism").write_text(conveyor_prism())
     (folder / "workflow.mdp").write_text(workflow_mdp())
     (folder / "workflow.prism").write_text(workflow_prism())

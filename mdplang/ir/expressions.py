@@ -8,7 +8,9 @@ Graphs can be thousands of levels deep: walk them with `postorder`, not by recur
 from __future__ import annotations
 
 import bisect
+import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -40,7 +42,7 @@ class Table:
 
     @cached_property
     def is_consecutive(self) -> bool:
-        return self.type is INT and all(value == at for at, value in enumerate(self.values, self.values[0]))
+        return self.type is INT and all(map(operator.eq, self.values, itertools.count(self.values[0])))
 
 
 def _operator(op: str, reflected: bool = False) -> Callable[[Any, Any], Expr]:
@@ -146,8 +148,10 @@ def symbol(name: str, low: Any = None, high: Any = None, kind: Type = INT) -> Ex
 def table(values: Iterable[Any]) -> Table:
     """Python bools, ints or floats, at least one. Mixed ones take the widest type."""
     items = tuple(values)
-    kind = _widest({_type_of(example) for example in {type(item): item for item in items}.values()})
-    items = tuple(map(_CONVERT[kind], items))
+    types = set(map(type, items))
+    kind = _widest(BOOL if each is bool else INT if issubclass(each, int) else REAL for each in types)
+    if types != {_CONVERT[kind]}:
+        items = tuple(map(_CONVERT[kind], items))
     if (made := _made.get((kind, items))) is None:
         made = _made[kind, items] = Table()
         made.values, made.type = items, kind

@@ -13,6 +13,8 @@ In a generated model, `listing` finds the long lists of statements, and `fragmen
 """
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from mdplang.frontends.prism import translation
 from mdplang.ir.overrides import Overrides
@@ -21,17 +23,30 @@ from mdplang.support.diagnostics import ModelError, Source, together, without_re
 
 __all__ = ["translate"]
 
+LONG_TEXT = 200_000  # characters
+
 
 def translate(source: Source, overrides: Overrides) -> Program:
-    collects = gc.isenabled()
-    gc.disable()  # a long file makes millions of objects that stay, and each collection would go through them all
     try:
-        return translation.translate(source, overrides)
+        with _without_collections() if len(source.text) > LONG_TEXT else nullcontext():
+            return translation.translate(source, overrides)
     except ModelError as error:
         from mdplang.frontends.prism.recovery import further_errors
 
         further = further_errors(source, error, overrides.parameters)
         raise together(error, without_repeats(error, further)) from error.__cause__
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A long file makes millions of objects that stay, and each garbage collection would go through them all."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
     finally:
+        if not gc.get_freeze_count():  # this makes them all old, without a look at them
+            gc.freeze()
+            gc.unfreeze()
         if collects:
             gc.enable()

@@ -147,7 +147,7 @@ class Lowering:
         party, changes = [placed for group in alike for placed in group.parties[0]], self.unchanged.copy()
         table, row = self._tabulated(party, changes)
         sizes = [len(group.parties[0]) for group in alike]
-        taken = column(np.repeat(np.arange(len(alike)), sizes), row)
+        taken = column(np.repeat(np.arange(len(alike)), sizes))(row)
         self.arguments.append(Scalar(taken, list(map(_name, alike))))
         if not all(apart := self._are_exclusive(table, sizes)):
             pairs = zip(alike, apart, strict=True)

@@ -54,12 +54,9 @@ class Runs:
     def __init__(self, name: str, counts: Sequence[int]) -> None:
         self._name, self.counts = f"each {name}", np.array(counts)
         self.firsts = self.counts.cumsum() - self.counts
-
-    def first(self, row: Expr) -> Expr:
-        return row * count.data if (count := self.count(row)).is_constant else column(self.firsts, row)
-
-    def count(self, row: Expr) -> Expr:
-        return column(self.counts, row)
+        self.count = column(self.counts)
+        is_regular = self.counts.min() == self.counts.max()
+        self.first: Callable[[Expr], Expr] = (lambda row: row * counts[0]) if is_regular else column(self.firsts)
 
     def row_of(self, item: int) -> int:
         return int(self.firsts.searchsorted(item, "right")) - 1
@@ -74,7 +71,8 @@ class Guards:
         fragments, self._numbers = numbered(chain.from_iterable(rows))
         self._menu = Menu(fragments, scope, BOOL)
         self.any_row = symbol("row#", 0, len(rows) - 1)
-        self._holds = self._runs.over("and", True, self.any_row, lambda at: self._menu.value(column(self._numbers, at)))
+        number = column(self._numbers)
+        self._holds = self._runs.over("and", True, self.any_row, lambda at: self._menu.value(number(at)))
 
         subjects: dict[Expr, int] = {}
         subject, value, may_fail = np.full(len(fragments), -1), np.zeros(len(fragments), int), np.zeros(len(fragments))
@@ -122,16 +120,10 @@ class Guards:
                     stride *= high - low + 1
             self._keys.append(key)
             size += stride
-        self._order = np.argsort(keys, kind="stable")
-        self._ascending, self._size = keys[self._order], size
+        order = np.argsort(keys, kind="stable")
+        self._row, self._start = column(order), _lower_keys(keys[order], size)
         self._most = int(np.unique(keys, return_counts=True)[1].max())
         self.shelves = constant(len(shelves))
-
-    def _start(self, key: Expr) -> Expr:
-        """How many rows have a lower key."""
-        if self._size <= SLOTS_FOR_A_ROW * len(self._order):
-            return column(self._ascending.searchsorted(np.arange(self._size + 1)), key)
-        return rank(table(self._ascending.tolist()), key - 1)
 
     def count(self, shelf: Expr) -> Expr:
         """How many rows on the shelf have the state's key. The guard of any other is false."""
@@ -140,7 +132,7 @@ class Guards:
 
     def row(self, shelf: Expr, candidate: Expr) -> Expr:
         """One of those."""
-        return column(self._order, self._start(pick(shelf, self._keys)) + candidate)
+        return self._row(self._start(pick(shelf, self._keys)) + candidate)
 
     def holds(self, row: Expr) -> Expr:
         return substitute([self._holds], {self.any_row: row})[0]
@@ -182,6 +174,14 @@ class Guards:
                     known = ranges.get(subject)
                     ranges[subject] = (max(low, known[0]), min(high, known[1])) if known else (low, high)
         return found
+
+
+def _lower_keys(ascending: np.ndarray, size: int) -> Callable[[Expr], Expr]:
+    """Tells how many rows have a key below a given one, which is at most `size`."""
+    if size <= SLOTS_FOR_A_ROW * len(ascending):
+        return column(ascending.searchsorted(np.arange(size + 1)))
+    keys = table(ascending.tolist())
+    return lambda key: rank(keys, key - 1)
 
 
 def _equation(family: Family) -> tuple[Expr, Any] | None:

@@ -30,14 +30,17 @@ def check_size(modules: Sequence[tuple[Node, Module]], shared: int, definitions:
     formulas = {name: _size([each.value]) for name, each in definitions.items() if isinstance(each, Formula)}
     sizes: dict[str, int] = {}
 
+    is_renamed = any(name is not body.name for name, body in modules)
+    may_multiply = is_renamed or not all(name.startswith('"') for name in formulas)
+
     @cache
     def of_forms(forms: frozenset[Form]) -> int:
         return _expanded_size([form.node for form in forms], formulas)
 
     def size_of(command: Command | Listed) -> int:
-        """Of a listed command, each form counts once in full."""
+        """Of a listed command, each form counts once in full. If nothing multiplies the text, its own limit will do."""
         if isinstance(command, Listed):
-            return command.pieces.size + of_forms(command.pieces.forms)
+            return command.pieces.size + of_forms(command.pieces.forms) if may_multiply else 0
         return _expanded_size(command.expressions(), formulas)
 
     commands, variables, terms = 0, shared, 0

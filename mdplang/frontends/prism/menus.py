@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from itertools import count
 from typing import NamedTuple, TypeVar
 
@@ -28,10 +29,9 @@ def numbered(items: Iterable[Item]) -> tuple[list[Item], np.ndarray]:
     return list(numbers), positions
 
 
-def column(values: np.ndarray, index: Expr) -> Expr:
-    if (values == values[0]).all():
-        values = values[:1]
-    return lookup(table(values.tolist()), index)
+def column(values: np.ndarray) -> Callable[[Expr], Expr]:
+    """Looks up one of the values."""
+    return partial(lookup, table((values[:1] if (values == values[0]).all() else values).tolist()))
 
 
 class Family(NamedTuple):
@@ -100,9 +100,9 @@ class Menu:
                 way[family.members], place[family.members] = 2 + len(varying), np.arange(len(family.members))
                 varying.append((family, expr))
         constants[way > 0] = constants[np.argmin(way)]  # so that they do not widen the range
-        within = column(place, number)
-        ways = [column(constants, number)] if 0 in way else []
+        within = column(place)(number)
+        ways = [column(constants)(number)] if 0 in way else []
         ways += [pick(within, list(shared))] if shared else []
         for family, expr in varying:
             ways += substitute([expr], {family.variant: clamp(within, 0, family.variant.high)})
-        return pick(column(np.unique(way, return_inverse=True)[1], number), ways)
+        return pick(column(np.unique(way, return_inverse=True)[1])(number), ways)

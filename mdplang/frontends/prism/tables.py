@@ -87,7 +87,8 @@ class Table:
         if conditions:
             conjuncts = [[*own, condition] for own, condition in zip(conjuncts, conditions, strict=True)]
         self.outcomes = Runs("outcome", [len(each.amounts) for each in self._pieces])
-        amounts, self._amount_numbers = numbered(chain.from_iterable(each.amounts for each in self._pieces))
+        amounts, numbers = numbered(chain.from_iterable(each.amounts for each in self._pieces))
+        self._size, self._amount_number = len(numbers), column(numbers)
         with self._placing_mistakes():
             self.guards, self._amounts = Guards(conjuncts, scope), Menu(amounts, scope, REAL)
 
@@ -116,12 +117,12 @@ class Table:
         """Whether one of the row's amounts has a fault, or does not fit."""
 
         def is_faulty(outcome: Expr) -> Expr:
-            return self._amounts.fails(column(self._amount_numbers, outcome)) | ~fits(self.amount(outcome))
+            return self._amounts.fails(self._amount_number(outcome)) | ~fits(self.amount(outcome))
 
         return self.outcomes.over("or", False, row, is_faulty)
 
     def amount(self, outcome: Expr) -> Expr:
-        return self._amounts.value(column(self._amount_numbers, outcome))
+        return self._amounts.value(self._amount_number(outcome))
 
     def total(self, row: Expr) -> Expr:
         return self.outcomes.over("add", 0.0, row, self.amount)
@@ -137,7 +138,7 @@ class Table:
         labels = [each.action for each in self.statements if each.action]
         index = step.draw(count, lambda index: self.amount(first + index) / total, labels[0].span)
         with step.assuming(apply("lt", 1, count)):
-            step.name_draw(name, (Scalar(column(np.array([each.line for each in labels]), row)), Scalar(index + 1)))
+            step.name_draw(name, (Scalar(column(np.array([each.line for each in labels]))(row)), Scalar(index + 1)))
         changes, fails = {}, FALSE
         for variable, menu, number_in in self._targets:
             code = changes[variable.name] = menu.value(number := number_in(first + index))
@@ -164,17 +165,16 @@ class Table:
 
     def _target(self, variable: Variable, updates: np.ndarray, values: list[Fragment]) -> _Target:
         distinct, numbers = numbered(values)
-        menu, size = Menu(distinct, self._scope, BOOL if variable.values else INT, INT), len(self._amount_numbers)
+        menu, size = Menu(distinct, self._scope, BOOL if variable.values else INT, INT), self._size
         kept = menu.add(now(variable)) if len(updates) < size else 0
 
-        def by_column(update: Expr) -> Expr:
+        if size * len(self._scope.variables) <= DENSE or size <= SPARSE * len(updates):
             full = np.full(size, kept)
             full[updates] = numbers
-            return column(full, update)
+            return _Target(variable, menu, column(full))
 
         def by_bisection(update: Expr) -> Expr:
             last = rank(table(updates.tolist()), update) - 1
-            return select(apply("eq", column(updates, last), update), column(numbers, last), kept)
+            return select(apply("eq", column(updates)(last), update), column(numbers)(last), kept)
 
-        is_dense = size * len(self._scope.variables) <= DENSE or size <= SPARSE * len(updates)
-        return _Target(variable, menu, by_column if is_dense else by_bisection)
+        return _Target(variable, menu, by_bisection)
