@@ -111,14 +111,16 @@ def skim(equations: Equations, nodes: np.ndarray, turned: bool) -> None:
     graph, values = equations.graph, equations.values
     for step in range(len(nodes)):
         node = nodes[len(nodes) - 1 - step if turned else step]
-        best = -math.inf
+        best, here = -math.inf, values[node]
         for row in range(graph.first_row[node], graph.first_row[node + 1]):
-            worth, loops = 0.0, False
+            # Differences, as in `residual`: a row with a leak sums to more than 1, and both must have one fixed point.
+            change, loops = 0.0, False
             for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
-                worth += graph.probability[entry] * values[graph.target[entry]]
+                change += graph.probability[entry] * (values[graph.target[entry]] - here)
                 loops |= graph.target[entry] == node
+            worth = here + change
             if loops:
-                worth = values[node] + residual(equations, node, row)[0]
+                worth = here + residual(equations, node, row)[0]
             elif node < len(equations.policy):
                 worth = equations.reward[row] + equations.discount * worth
             best = worth if worth > best else best
