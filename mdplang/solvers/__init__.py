@@ -2,6 +2,7 @@
 
 - `operator`: the Bellman operator, as the methods see it.
 - `methods`: value iteration, policy iteration and the others, in one table. `iteration` decides when they stop.
+  `extrapolation` lets `auto` jump ahead.
 - `search/`: the quickest ways to a candidate on a stored process.
 - `beliefs/`: the point-based search, for hidden state.
 - `proofs/`: all that a bound depends on. It is handed the search, and never imports it.

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from mdplang.solvers.budget import Budget, Stall
+from mdplang.solvers.extrapolation import STEPS, Extrapolation
 from mdplang.solvers.operator import SolvingOperator, StridingOperator
 from mdplang.solvers.proofs.contraction import Iterate
 from mdplang.support.diagnostics import UsageError
@@ -25,8 +26,8 @@ SETTLED = 1e-3  # a policy has settled when only this share of its choices still
 FOLLOWING_SHARE = 0.2  # of a greedy sweep's cost, that is always worth spending on the policy that it chose
 NEARLY_SETTLED = 0.05  # once only this share of choices change, the whole of that cost is worth spending
 RATE_SWEEPS = 5  # over which the rate of convergence is measured
-FIRST_STRIDE = 4  # sweeps
-IDLE_STRIDES = 12  # with no new low, after which value iteration in strides gives up
+FIRST_STRIDE, LAST_STRIDE = 4, 48  # sweeps
+IDLE_STRIDES = 100  # with no new low, after which value iteration in strides gives up
 STRIDING_PATIENCE = 5  # so many of its sweeps cost about as much as one of the usual ones
 TRIAL = 0.1  # of its patience, that it spends before it goes by the rate
 
@@ -107,6 +108,7 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
         iterate.operator, iterate.is_greedy = operator, False
         if not has_settled:
             return False
+    extrapolation = Extrapolation(iterate)
     sweeps, slow_rounds, stall = 0, 0, Stall(IDLE_ROUNDS, factor=1.0)
     while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS and not stall.stalled and budget.spend():
         iterate.greedy_sweep()
@@ -114,7 +116,7 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
         if iterate.span <= wanted:
             return True
         stall.record(iterate.span)
-        spans = _follow_policy(iterate, wanted, patience, is_first=sweeps == 0)
+        spans = _follow_policy(extrapolation, wanted, patience, is_first=sweeps == 0)
         sweeps += len(spans)
         slow_rounds = slow_rounds + 1 if _sweeps_left(spans, wanted) > patience else 0
     return False
@@ -122,27 +124,35 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
 
 def _in_strides(iterate: Iterate, operator: StridingOperator, goal: Callable[[], float], budget: Budget) -> bool:
     """Value iteration, where greedy sweeps are the cheapest of all if nobody looks at them. So it looks seldom."""
-    patience = STRIDING_PATIENCE * budget.patience
-    sweeps, stride, before, slow_rounds, idle = 0, 0, math.inf, 0, Stall(IDLE_STRIDES, factor=1.0)
+    patience, longest = STRIDING_PATIENCE * budget.patience, min(operator.longest_stride, LAST_STRIDE)
+    extrapolation, spans = Extrapolation(iterate), list[float]()
+    sweeps, stride, slow_rounds, idle = 0, FIRST_STRIDE, 0, Stall(IDLE_STRIDES, factor=1.0)
+    extrapolation.begin(iterate.values)
     while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS and not idle.stalled and budget.spend():
         iterate.greedy_sweep()
         wanted = max(goal(), iterate.noise)
         if iterate.span <= wanted:
             return True
+        extrapolation.after_sweep()
         idle.record(iterate.span)
-        left = (stride + 1) * _sweeps_left([before, iterate.span], wanted) if stride else math.inf
+        spans.append(iterate.span)
+        left = stride * _sweeps_left(spans, wanted, max(len(spans) // 4, RATE_SWEEPS)) if sweeps else math.inf
         slow_rounds = slow_rounds + 1 if left > patience and sweeps > patience * TRIAL else 0
-        stride = 2 * math.ceil(min(left, max(sweeps, FIRST_STRIDE), operator.longest_stride) / 2)
-        before, sweeps = iterate.span, sweeps + stride + 1
+        stride = 2 * math.ceil(min(left, max(sweeps, FIRST_STRIDE), longest) / 2)
         operator.run_ahead(iterate.values, iterate.previous, iterate.policy, stride)
-        iterate.is_greedy = False
+        iterate.is_greedy, sweeps = False, sweeps + stride + 1
+        if stride < longest:  # the steps between two jumps must be alike
+            extrapolation.begin(iterate.values)
+        else:
+            extrapolation.after_step()
     return False
 
 
-def _follow_policy(iterate: Iterate, wanted: float, patience: float, is_first: bool) -> list[float]:
+def _follow_policy(extrapolation: Extrapolation, wanted: float, patience: float, is_first: bool) -> list[float]:
     """The fewer choices still change, and the cheaper a policy's sweep, the further it pays to follow the policy.
     The first policy has no earlier one to differ from, so it tells nothing by changing little.
     Returns the span of the greedy sweep before, and of each that it made."""
+    iterate = extrapolation.iterate
     saving = iterate.operator.cost_ratio
     unsettled = iterate.change.switched / iterate.operator.states
     shrinking = min(max(unsettled, 1e-9) ** (1 / saving), 0.6)
@@ -150,18 +160,25 @@ def _follow_policy(iterate: Iterate, wanted: float, patience: float, is_first: b
     most = (40 if unsettled <= SETTLED else 4) + 2 * saving
     spans = [iterate.span]
     least = saving * (1 if unsettled <= NEARLY_SETTLED and not is_first else FOLLOWING_SHARE)
+    is_long = False  # a short round would only pay for the copies
     while spans[-1] > (0.7 * wanted if len(spans) < least else enough) and len(spans) < most:
+        if is_long:
+            extrapolation.after_step()
+        elif len(spans) > 1 and min(max(_sweeps_left(spans, enough), least - len(spans)), most - len(spans)) > STEPS:
+            is_long = True
+            extrapolation.begin(iterate.values)
         iterate.policy_sweep()
+        extrapolation.after_sweep()
         spans.append(iterate.span)
         if len(spans) >= RATE_SWEEPS and _sweeps_left(spans, wanted) > patience:
             break
     return spans
 
 
-def _sweeps_left(spans: list[float], wanted: float) -> float:
-    """How many more it takes to get to `wanted`, at the rate of the last few."""
+def _sweeps_left(spans: list[float], wanted: float, few: int = RATE_SWEEPS) -> float:
+    """How many more it takes to get to `wanted`, at the rate of the last `few`."""
     if spans[-1] <= wanted:
         return 0.0
-    recent = spans[-RATE_SWEEPS:]
+    recent = spans[-few:]
     rate = (recent[-1] / recent[0]) ** (1 / (len(recent) - 1))
     return math.log(wanted / spans[-1]) / math.log(rate) if rate < 1 and wanted > 0 else math.inf
