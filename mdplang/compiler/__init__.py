@@ -5,7 +5,7 @@
 
 `final` gives the values at the horizon, `sampling` runs the same steps one outcome at a time, and `faults` turns
 a fault code into a message. `reuse` shares machine code among programs that differ only in their numbers,
-and `shapes` tells which those are.
+and `shapes` tells which those are. `repricing` spares the search where only rewards differ.
 `everywhere` also explores the states that the start cannot reach.
 """
 
@@ -19,12 +19,14 @@ from mdplang.compiler.everywhere import explore_everywhere
 from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.final import FinalFault
-from mdplang.compiler.packaging import package
+from mdplang.compiler.packaging import explored_model, laid_out
 from mdplang.compiler.questions import add_set, add_structure, add_tracks, ask_again, posed, states_where
+from mdplang.compiler.repricing import LastGraph
 from mdplang.compiler.sampling import Simulator, rule_policy
 from mdplang.ir.program import Program
 
 __all__ = [
+    "LastGraph",
     "Simulator",
     "add_set",
     "add_structure",
@@ -42,15 +44,22 @@ def compile_program(
     max_states: int | None = None,
     threads: int | None = None,
     watch: Callable[[Exploration], None] | None = None,
+    last: LastGraph | None = None,
 ) -> CompiledModel:
     """Explores the states that the start can reach, as far as the program's question needs, and poses that question."""
 
     def explore(timed: bool | None) -> ExploredModel:
         if program.all_states:
             return explore_everywhere(Composed(program, timed=timed), max_states, threads, watch)
-        exploration = Exploration(Expander(Composed(program, timed=timed)), max_states, threads)
+        expander = Expander(Composed(program, timed=timed))
+        if last and (repriced := last.repriced(expander, threads)):
+            return repriced
+        exploration = Exploration(expander, max_states, threads)
         exploration.run(watch)
-        return package(exploration)
+        layout, amounts = laid_out(exploration)
+        if last:
+            last.keep(expander, layout)
+        return explored_model(expander, layout, amounts)
 
     try:
         explored = explore(timed=None)

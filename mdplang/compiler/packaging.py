@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,13 +25,30 @@ SHARED_ENTRIES = 1 << 20  # so many are worth sharing among threads
 NODES_AT_ONCE = 1 << 17
 
 
+class Layout(NamedTuple):
+    """All that a search found, but for the amounts."""
+
+    process: Process
+    keys: np.ndarray  # of the states
+    chance_keys: np.ndarray  # in the order in which they were found
+    order: np.ndarray  # for each of the graph's chance nodes, its place among those keys
+    label_keys: np.ndarray
+    label: np.ndarray
+    stopped: np.ndarray | None
+
+
 def package(exploration: Exploration) -> ExploredModel:
+    return explored_model(exploration.expander, *laid_out(exploration))
+
+
+def laid_out(exploration: Exploration) -> tuple[Layout, np.ndarray]:
+    """With the amounts of each choice."""
     expander, search = exploration.expander, exploration.search
     model, program = expander.model, expander.model.program
     states, choices, _ = exploration.choices.tally.tolist()
     keys, label_keys = search.states.keys[:states], search.labels.keys[: search.tally[s.LABELS_FOUND]]
-    sites = unpack(search.chances.keys[: search.tally[s.CHANCES_FOUND]], expander.site_field)
-    order, layers = in_layers(expander, sites, states)
+    chance_keys = search.chances.keys[: search.tally[s.CHANCES_FOUND]]
+    order, layers = in_layers(expander, unpack(chance_keys, expander.site_field), states)
     graph, amounts = joined(exploration, order, layers)
 
     label, stopped = exploration.choices.label[:choices], None
@@ -43,20 +61,26 @@ def package(exploration: Exploration) -> ExploredModel:
     process = Process(graph, states, np.empty(0), exploration.start, layers, timed=model.timed)
     if program.time:
         process = replace(process, reached=search.reached[: search.tally[s.LEVEL] + 1].astype(np.int64))
+    return Layout(process, keys, chance_keys, order, label_keys, label, stopped), amounts[:choices]
+
+
+def explored_model(expander: Expander, layout: Layout, amounts: np.ndarray) -> ExploredModel:
+    model, program = expander.model, expander.model.program
+    process, keys, chance_keys, order, label_keys, label, stopped = layout
     final = None
     if program.time and not model.timed:
+        first_choice = process.graph.first_row[: process.states]
         final = _at_horizon(expander, keys, amounts[first_choice], label[first_choice] == ENDED)
-
     explored = ExploredModel(
         process,
         StateSpace(model.variables, keys),
         Labels(expander.labels, label_keys),
         label,
-        _named_rewards(model, amounts[:choices], final),
+        _named_rewards(model, amounts, final),
         stopped=stopped,
         horizon=program.objective.horizon,
         first_time=program.time.low if program.time else 0,
-        sizes=_Sizes(expander, process, label, label_keys, sites[order]),
+        sizes=_Sizes(expander, process, label, label_keys, unpack(chance_keys, expander.site_field)[order]),
         notes=_fallback_notes(expander, label, label_keys),
     )
     return _as_chain(explored) if program.uniform_choice else explored
@@ -101,12 +125,20 @@ def joined(exploration: Exploration, order: np.ndarray, layers: tuple[int, ...])
         return graph, amounts
     amounts[choices:] = shared.amounts[order]
     _move_entries(shared, order, number, graph, choices)
+    resolve(graph, states, layers, amounts, number, exploration.threads)
+    return graph, amounts
+
+
+def resolve(
+    graph: Graph, states: int, layers: tuple[int, ...], amounts: np.ndarray, number: np.ndarray, threads: int
+) -> None:
+    """Adds to each row what its chance nodes earn. Targets that have no final number yet get it from `number`."""
+    choices = int(graph.first_row[states])
     ends = [choices + end - states - 1 for end in layers]
     for first, last in (*zip([choices, *ends], ends, strict=False), (0, choices)):
-        parts = exploration.threads if graph.first_entry[last] - graph.first_entry[first] > SHARED_ENTRIES else 1
-        cuts = np.linspace(first, last, parts + 1).astype(int).tolist()
-        in_parallel(lambda cut: _resolve(graph, states, amounts, number, *cut), list(zip(cuts, cuts[1:], strict=False)))
-    return graph, amounts
+        parts = threads if graph.first_entry[last] - graph.first_entry[first] > SHARED_ENTRIES else 1
+        cuts = [first + (last - first) * part // parts for part in range(parts + 1)]
+        in_parallel(lambda cut: _resolve(graph, states, amounts, number, *cut), list(pairwise(cuts)))
 
 
 def _move_entries(shared: s.Store, order: np.ndarray, number: np.ndarray, graph: Graph, row: int) -> None:
@@ -133,22 +165,21 @@ def _copy_entries(shared: s.Store, number: Any, starts: Any, graph: Graph, first
 
 @kernel
 def _resolve(graph: Graph, states: int, amounts: Any, number: Any, first: int, last: int) -> None:
-    """Gives the rows' targets their final numbers, and adds to each row what its chance nodes earn."""
-    choices = graph.first_row[states]
-    for row in range(first, last):
-        for channel in range(amounts.shape[1]):
+    for entry in range(graph.first_entry[first], graph.first_entry[last]):
+        if graph.target[entry] >= CHANCE:
+            graph.target[entry] = states + 1 + number[graph.target[entry] - CHANCE]
+        elif graph.target[entry] == END:
+            graph.target[entry] = states
+    offset = graph.first_row[states] - states - 1  # from a chance node to its row
+    for channel in range(amounts.shape[1]):
+        for row in range(first, last):
             total = amounts[row, channel]
             size = abs(total)
             for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
-                if graph.target[entry] >= CHANCE:
-                    later = graph.probability[entry] * amounts[choices + number[graph.target[entry] - CHANCE], channel]
+                if graph.target[entry] > states:
+                    later = graph.probability[entry] * amounts[offset + graph.target[entry], channel]
                     total, size = total + later, size + abs(later)
             amounts[row, channel] = 0.0 if abs(total) < CANCELLED * size else total
-        for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
-            if graph.target[entry] >= CHANCE:
-                graph.target[entry] = states + 1 + number[graph.target[entry] - CHANCE]
-            elif graph.target[entry] == END:
-                graph.target[entry] = states
 
 
 def _at_horizon(expander: Expander, keys: np.ndarray, amounts: np.ndarray, ended: np.ndarray) -> np.ndarray:

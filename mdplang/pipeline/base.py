@@ -51,13 +51,15 @@ class _Shared:
         return _Shared, ()
 
     def compile(
-        self, program: Program, max_states: int | None, threads: int | None, watch: engines.Watch | None
+        self, program: Program, reader: Reader, max_states: int | None, threads: int | None, watch: engines.Watch | None
     ) -> CompiledModel:
-        from mdplang.compiler import ask_again, compile_program
+        from mdplang.compiler import LastGraph, ask_again, compile_program
 
         if self.first and (compiled := ask_again(*self.first, program, threads)):
             return compiled
-        compiled = compile_program(program, max_states=max_states, threads=threads, watch=watch)
+        if not reader.last_graph or reader.last_graph.is_watched != bool(watch):  # or it might settle the engine
+            reader.last_graph = LastGraph(bool(watch))
+        compiled = compile_program(program, max_states=max_states, threads=threads, watch=watch, last=reader.last_graph)
         assert compiled.explored
         if program.objective.waits:
             from mdplang.pipeline.instants import refuse_instant_loops
@@ -194,7 +196,7 @@ class BaseModel:
         assert self.program is not None
         if "generated" in self._compiled:
             return self._compiled["generated"].stored
-        explore = partial(self._shared.compile, self.program, max_states, threads)
+        explore = partial(self._shared.compile, self.program, self._reader, max_states, threads)
         again = partial(_generated_again, self.origin, self.overrides)
         compiled = engines.compiled_by(engine, self.program, explore, engines.Building(max_states, threads, again))
         doubts.warn_of_states(self.program, compiled)

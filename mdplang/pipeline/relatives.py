@@ -20,6 +20,7 @@ from mdplang.support.diagnostics import Error, ModelWarning
 from mdplang.support.files import reading_from
 
 if TYPE_CHECKING:
+    from mdplang.compiler import LastGraph
     from mdplang.ir.templates import Template
 
 UNEXPLORED = ("policies", "vocabulary", "parameters", "warnings", "doubts")  # the fields that exploring never reads
@@ -39,6 +40,7 @@ class Latest:
 class Reader:
     """Reads a model and its relatives. Once it sees that only reals change, it fills in a template instead."""
 
+    last_graph: LastGraph | None = None
     _pattern: _Pattern | None = None
     _last: Mapping[str, Any] = field(default_factory=dict)  # the parameters of the last reading
     _varied: set[str] = field(default_factory=set)  # the reals that have changed

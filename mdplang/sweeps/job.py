@@ -70,6 +70,7 @@ class Job:
     def forget(self) -> None:
         """Frees the last point's memory."""
         self._last.clear()
+        self._reader.last_graph = None
 
     def outcome(self, values: Values) -> Outcome:
         try:

@@ -12,7 +12,7 @@ from hypothesis import Phase, event, given, reject, settings
 from hypothesis import strategies as st
 
 import mdplang
-from mdplang.compiler import Composed, Expander, reuse
+from mdplang.compiler import Composed, Expander, Exploration, reuse
 from mdplang.pipeline.digests import digest
 from mdplang.solvers.search.warm import WarmSearch
 from mdplang.support.native import llvm
@@ -69,7 +69,9 @@ def test_a_changed_parameter_gives_what_a_fresh_load_gives(program, random):
     event("a template" if practised(model, **varied)._reader._pattern else "no template")
     for odd in ([], [0.0, 1.0, 2.5, -0.5, math.inf]) if varied else ():
         changed = {name: random.choice([0.9 * value, *odd]) for name, value in varied.items()}
+        graph = model._reader.last_graph and model._reader.last_graph._kept
         found, lower, upper = outcome(lambda changed=changed: model.replace(**changed))
+        event("the same graph" if graph and model._reader.last_graph._kept is graph else "another graph")
         with patch.dict(reuse._compiled, clear=True), patch.dict(reuse._written, clear=True):
             fresh = replace(program, settings=program.settings | changed)
             expected, least, most = outcome(lambda fresh=fresh: load(fresh))
@@ -149,3 +151,44 @@ def test_reals_that_were_equal_or_had_other_signs(a, b):
     model = mdplang.loads(text + "action go(n in 0..x): reward a * x + b * n\nmaximize reward\ndiscount 0.5")
     model.compile()
     assert model.replace(a=a, b=b).solve().value == pytest.approx(4 * (a + b))
+
+
+SHOP = """param price = 4.0
+param least = 0.5
+state stock: 0..400 = 0
+action order(n in 0..400 - stock):
+    cost 0.7 * n
+    stock' = stock + n
+transition:
+    wanted ~ poisson(9)
+    reward price * min(wanted, stock') + log(stock' + least)
+    track takings = price * min(wanted, stock')
+    stock' = max(stock' - wanted, 0)
+maximize reward
+"""
+
+
+@pytest.mark.parametrize("ending", ["discount 0.9", "horizon 1", "horizon 3"])
+def test_other_rewards_keep_the_graph_and_give_the_bits_of_a_fresh_load(ending):
+    model = mdplang.loads(SHOP + ending)
+    first = model.compile(measures=True)
+    before = digest([first.process, first.explored.rewards])
+    with patch.object(Exploration, "run", side_effect=AssertionError):
+        other = model.replace(price=5.5)
+        assert other.compile(threads=2).process.graph is first.process.graph
+    found, fresh = (each.compile(measures=True) for each in (other, mdplang.loads(SHOP + ending, price=5.5)))
+    assert digest([found.process, found.explored.rewards]) == digest([fresh.process, fresh.explored.rewards])
+    assert digest([first.process, first.explored.rewards]) == before
+
+
+def test_a_fault_in_a_reward_on_a_kept_graph_is_worded_as_in_a_fresh_load():
+    model = mdplang.loads(SHOP + "discount 0.9")
+    model.compile()
+    error = outcome(lambda: model.replace(least=-0.5))[0]
+    assert "log" in error
+    assert error == outcome(lambda: mdplang.loads(SHOP + "discount 0.9", least=-0.5))[0]
+
+
+def test_a_sweep_of_a_reward_is_the_same_with_any_number_of_workers():
+    model, prices = mdplang.loads(SHOP + "discount 0.9"), {"price": [3.0, 3.5, 4.5, 5.0]}
+    assert model.sweep(prices, workers=1).to_dict() == model.sweep(prices, workers=2).to_dict()
