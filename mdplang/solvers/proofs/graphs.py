@@ -20,7 +20,9 @@ from mdplang.arrays import Graph, Process
 from mdplang.solvers.proofs.backups import StoredOperator, mean
 from mdplang.solvers.proofs.components import components
 from mdplang.support.native import kernel, require_memory
+from mdplang.support.native.intrinsics import prefetch
 
+AHEAD = 8  # nodes
 PLAIN_ROUNDS = 3  # of a search that shrinks the graph; few models need more
 
 
@@ -283,6 +285,7 @@ def _attract(sources: Sources, owner: np.ndarray, needed: np.ndarray, reach: Rea
             queue[queued] = node
             queued += 1
     while done < queued:
+        _fetch_ahead(sources, owner, queue, done, queued)
         node = queue[done]
         done += 1
         for place in range(sources.first[node], sources.first[node + 1]):
@@ -295,6 +298,14 @@ def _attract(sources: Sources, owner: np.ndarray, needed: np.ndarray, reach: Rea
                     reach.distance[source], reach.via[source] = reach.distance[node] + 1, row
                     queue[queued] = source
                     queued += 1
+
+
+def _fetch_ahead(sources: Sources, owner: np.ndarray, queue: np.ndarray, done: int, queued: int) -> None:
+    """Each look-up of the search needs the one before, so each is asked for some nodes earlier than the next."""
+    if done + 3 * AHEAD < queued:
+        prefetch(sources.first, queue[done + 3 * AHEAD])
+        prefetch(sources.row, sources.first[queue[done + 2 * AHEAD]])
+        prefetch(owner, sources.row[min(sources.first[queue[done + AHEAD]], len(sources.row) - 1)])
 
 
 @kernel

@@ -18,7 +18,9 @@ from mdplang.solvers.proofs.components import Order
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, TINY
 from mdplang.solvers.search.elimination import Matrix, Vectors, bicgstab, factor, substitute
 from mdplang.support.native import in_parallel, kernel, roomy
+from mdplang.support.native.intrinsics import prefetch
 
+AHEAD = 128  # entries
 SKIMS = 4  # between two full sweeps
 BURST_COST = 2.5  # of those skims and a full sweep, in full sweeps
 DROWNING = 1e6  # a value that shrinks by this factor in one step has lost too many digits
@@ -92,6 +94,7 @@ def improve(equations: Equations, node: int) -> tuple[float, float, bool]:
     best_size = 0.0
     for row in range(graph.first_row[node], graph.first_row[node + 1]):
         if not is_state or equations.reward[row] > -math.inf:
+            _fetch_ahead(equations, graph.first_entry[row + 1] - 1, False)
             change, size, _ = residual(equations, node, row)
             better = change > best
             kept = change if row == current else kept
@@ -103,6 +106,12 @@ def improve(equations: Equations, node: int) -> tuple[float, float, bool]:
         equations.policy[node] = _pick(switches, chosen, current)
     equations.values[node] += best
     return abs(best), allowance(equations, node, best_size), switches
+
+
+def _fetch_ahead(equations: Equations, entry: int, turned: bool) -> None:
+    """Sweeps go through the entries from the last, unless turned, and mostly wait for their targets' values."""
+    target = equations.graph.target
+    prefetch(equations.values, target[min(entry + AHEAD, len(target) - 1) if turned else max(entry - AHEAD, 0)])
 
 
 @kernel
@@ -117,6 +126,7 @@ def skim(equations: Equations, nodes: np.ndarray, turned: bool) -> None:
             change, loops = 0.0, False
             for entry in range(graph.first_entry[row], graph.first_entry[row + 1]):
                 change += graph.probability[entry] * (values[graph.target[entry]] - here)
+                _fetch_ahead(equations, entry, turned)
                 loops |= graph.target[entry] == node
             worth = here + change
             if loops:
