@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from mdplang.analysis.solving import check_count, check_settings
@@ -17,7 +18,9 @@ from mdplang.output.text.reported import Reported
 from mdplang.pipeline.base import BaseModel
 from mdplang.solvers.result import Settings
 from mdplang.support import progress
-from mdplang.support.diagnostics import Error, UsageError, did_you_mean
+from mdplang.support.diagnostics import Error, LimitError, UsageError, did_you_mean
+
+UNFOLDED_STATES = (250_000, 4_000_000, 64_000_000)
 
 
 class PropertyResult(Solution[AnyModel]):
@@ -107,7 +110,37 @@ class PropertyTable(Reported):
 
 def solve_property(model: AnyModel, settings: Settings, max_states: int | None) -> PropertyResult[AnyModel]:
     """The one that the model was loaded with."""
-    began, checker = time.perf_counter(), _checker(model, settings, max_states)
+    return _answered(model, _checker(model, settings, max_states), time.perf_counter())
+
+
+def value_if_large(model: AnyModel, settings: Settings, max_states: int | None) -> PropertyResult[AnyModel] | None:
+    """The value of a plain property with a budget, if its policy would take many more states than the value does.
+
+    Either set of states may be far the larger, so both are explored up to a limit that grows.
+    """
+    began = time.perf_counter()
+    if (settings.method, settings.engine, settings.max_iterations) != ("auto", "auto", None):
+        return None
+    for most in UNFOLDED_STATES:
+        most = min(most, max_states or most)
+        checker = _checker(model, settings, min(4 * most, max_states or 4 * most))
+        with suppress(LimitError):
+            model.compile(max_states=most, threads=settings.threads)
+            return None
+        try:
+            checker.explored  # noqa: B018
+        except LimitError:
+            continue
+        except Error:  # a fault past the goal or the bound does not count
+            return None
+        checker.max_states = most  # too few to unfold, which is better done with a policy
+        with suppress(Error):
+            return _answered(model, checker, began)
+        break
+    return None
+
+
+def _answered(model: AnyModel, checker: Checker, began: float) -> PropertyResult[AnyModel]:
     asked = checker.properties.asked
     assert asked
     result = PropertyResult(model, _row(checker, asked, "", checker.outcome(asked)), time.perf_counter() - began)

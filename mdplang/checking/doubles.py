@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +18,14 @@ from mdplang.compiler import add_structure, compile_program
 from mdplang.ir import properties as plan
 from mdplang.ir.expressions import Expr
 from mdplang.ir.program import Program
+from mdplang.solvers.proofs.levels import LEAST, MEAN, MOST, Levels, levels
 from mdplang.solvers.result import Settings
-from mdplang.support.diagnostics import ModelError
+from mdplang.support.diagnostics import LimitError, ModelError
 
 EARNED = "earned"
+WORK_PER_STATE = 1000  # levels read this many entries in more time than it takes to unfold a state and solve for it
+FEW_TOTALS = 4
+QUICK_WORK = 10**9  # levels that read fewer entries are not worth trying to avoid
 
 
 class InDoubles(Evaluation):
@@ -83,7 +88,35 @@ class InDoubles(Evaluation):
         if not np.isin(wanted, self.starts).all():
             hint = "ask it at the top of a property; --at starts in any one state"
             raise ModelError("reward bounds are not supported in other states than the initial ones", hint=hint)
-        compiled = compile_program(asked.program, max_states=self.max_states, threads=self.settings.threads)
+        if (found := self._levels(asked)) is None:
+            return self._with_total(asked, self.max_states)
+        if found.work > QUICK_WORK:  # each state may occur with only a few totals
+            with suppress(LimitError):
+                most = min(found.work // WORK_PER_STATE, FEW_TOTALS * len(self.space))
+                return self._with_total(asked, min(most, self.max_states or most))
+        return Enclosure(*found.solve()[:3])
+
+    def _levels(self, asked: plan.Unfolded) -> Levels | None:
+        """None if they do not apply, or would not be accurate enough."""
+        if not asked.is_below:
+            return None
+        program, explored, threads = self.program, self.explored, self.settings.threads
+        aim = MOST if asked.reach.maximize else LEAST
+        if program.uniform_choice:  # the commands that a step mixes may differ in their rewards
+            program, aim = replace(program, uniform_choice=False), MEAN
+            explored = compile_program(program, threads=threads).explored or explored
+        if asked.structure not in explored.rewards:
+            try:
+                add_structure(program, explored, asked.structure, threads)
+            except ModelError:  # perhaps only where no run gets within the bound
+                return None
+        goal, missed = self.holds(asked.reach.goal), self.holds(asked.reach.missed)
+        found = levels(explored.process, goal, missed, explored.rewards[asked.structure].choices, asked.turn - 1, aim)
+        return found if found and found.error.absolute <= (self.settings.epsilon or self.settings.tolerance) else None
+
+    def _with_total(self, asked: plan.Unfolded, max_states: int | None) -> Enclosure:
+        """Explores again, with the reward's total in the state."""
+        compiled = compile_program(asked.program, max_states=max_states, threads=self.settings.threads)
         compiled = replace(compiled, objective=replace(compiled.objective, threshold=_threshold(asked.reach)))
         starts = compiled.start.states
         at_starts = self._solved(compiled, starts).at(starts)

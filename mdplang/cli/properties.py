@@ -31,12 +31,12 @@ def properties_reply(options: argparse.Namespace, model: Model) -> Reply | None:
     if not (properties := model.properties):
         return None
     is_table = options.property is None and (options.file is not None or len(properties.listed) > 1)
+    needing = [name for name in NEED_A_POLICY if getattr(options, name) not in (None, False, [])]
     if not (is_table or properties.is_planned):
-        return None
-    for name in NEED_A_POLICY:
-        if getattr(options, name) not in (None, False, []):
-            hint = "choose one plain property with --property; filter(print, ...) lists each state's value"
-            raise UsageError(f"--{name} needs a policy, which these results do not have", hint=hint)
+        return _value_alone(options, model) if properties.has_budget and not needing else None
+    if needing:
+        hint = "choose one plain property with --property; filter(print, ...) lists each state's value"
+        raise UsageError(f"--{needing[0]} needs a policy, which these results do not have", hint=hint)
     if is_table:
         table = model.solve_properties(**solver_options(options))
         return Reply(lambda: str(table), table.to_dict, _summary([result.error for result in table]))
@@ -47,6 +47,18 @@ def properties_reply(options: argparse.Namespace, model: Model) -> Reply | None:
             raise
         result = limit.partial
     return Reply(lambda: str(result), result.to_dict, result.error)
+
+
+def _value_alone(options: argparse.Namespace, model: Model) -> Reply | None:
+    from mdplang.api.properties import value_if_large
+    from mdplang.solvers.result import Settings
+
+    given = solver_options(options)
+    max_states = given.pop("max_states", None)
+    if (result := value_if_large(model, Settings(**given), max_states)) is None:
+        return None
+    note = "The policy needs a far larger model. `--rows N` or `--output FILE.csv` computes it."
+    return Reply(lambda: f"{result}\n\n{note}", result.to_dict)
 
 
 def _summary(outcomes: list[Error | None]) -> Error | None:

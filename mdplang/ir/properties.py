@@ -121,7 +121,7 @@ class Filter:
 class Unfolded:
     """`reach`, while the total of a reward is below `turn`, or else once it no longer is.
 
-    The `program` adds that total to the state. So the value is known only where a run starts.
+    The `program` adds that total to the state. If it is needed, the value is known only where a run starts.
     """
 
     program: Program
@@ -203,3 +203,4 @@ class Properties:
     listed: Sequence[Property]  # in the properties file
     asked: Property | None = None
     is_planned: bool = False  # the one that is asked is more than an objective, so only its plan answers it
+    has_budget: bool = False  # it is plain, with an upper bound on a reward, so its plan may need far fewer states

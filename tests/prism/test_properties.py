@@ -301,3 +301,9 @@ def test_what_needs_a_policy_is_refused(tmp_path, capsys, monkeypatch, command):
     name, *options = command.split()
     assert main([name, "kiln.prism", "--property", "Pmax=? [G<=2 heat<2]", *options]) == 2
     assert "policy" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("path, expected", [("C<=1>2?5:3", 3), ("C<=true?5:3", 5), ("I=false?5:3", 1)])
+def test_a_reward_path_ends_with_any_expression(tmp_path, path, expected):
+    text = "dtmc module m x : bool; [] true -> true; endmodule rewards true : 1; endrewards"
+    assert load(tmp_path, text, f"R=? [{path}]").solve().value == expected

@@ -113,6 +113,9 @@ class Mistake(NamedTuple):
             hint = hint or f"write a plain `{plain}`"
         if not hint and ";" in self.expected and (not self.found or last.line < self.span.line):
             return ModelError("a `;` is missing here", Span(last.source, last.end, last.end), "end the line with `;`")
+        if self.found == "?" and self.in_property and "*" in self.expected:  # only a bound or a threshold ends here
+            message = "a bound or a threshold with `? :` needs brackets"
+            return ModelError(message, self.span, "write it as in F<=(c ? 1 : 2)")
         if self.found == "'" or (self.found == ";" and ":" in self.expected and "->" in self._statement()):
             hint = "write updates as in `-> 0.5 : (x'=1) & (y'=2) + 0.5 : (x'=0);`, with their brackets and primes"
         elif self.found.isidentifier():

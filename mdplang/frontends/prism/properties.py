@@ -33,6 +33,7 @@ class Counter(NamedTuple):
 
     variable: Variable
     increase: Callable[[str | None, Builder], Expr] = lambda label, builder: constant(1)  # by an action with this label
+    is_budget: bool = False  # an upper bound on a reward
 
 
 class Question(NamedTuple):
@@ -209,7 +210,7 @@ def _spending(path: Path, system: System) -> tuple[Counter, Expr, Expr]:
     is_past = apply("eq", now(spent), turn)
     if path.steps.relation in (">", ">="):
         return Counter(spent, increase), is_past, FALSE
-    return Counter(spent, increase), ~is_past, is_past
+    return Counter(spent, increase, is_budget=True), ~is_past, is_past
 
 
 def is_reward_path(node: Node) -> bool:

@@ -72,6 +72,7 @@ def translate(source: Source, overrides: Overrides) -> Program:
         return replace(program(properties.no_question(system, overrides)), unasked=unasked, properties=others)
     others = replace(others, asked=(wanted := planned(asked)), is_planned=not question)
     if question:
+        others = replace(others, has_budget=bool(question.counter and question.counter.is_budget))
         return replace(program(question), properties=others)
     wanted.plan()  # so that its mistakes show now
     hint = "`solve` gives its value; for a policy, ask a plain P with F or U, or R with F, C or S"

@@ -7,6 +7,7 @@ Nothing here imports the search. Where a check needs a candidate, it asks the `S
 - Reductions: `infinities` and `reduction` settle what the graph decides, and leave a process that must stop.
 - Objectives: `discounted`, `total`, `probability`, `average` with `gains`.
 - A horizon: `horizon`, `induction` and `stored_horizon`.
+- A bound on a reward: `levels`.
 - The soft operator of `choice logit`: `logit`.
 - Hidden state: `beliefs`.
 - A policy's long run: `recurrence`, `bias` and `flows`.
