@@ -13,6 +13,7 @@ from mdplang.solvers.proofs.contraction import Iterate
 from mdplang.support.native import kernel
 
 STEPS = 6  # between jumps
+VALUES_A_SWEEP = 20_000  # fresh memory is slow, so the longer the vectors, the more sweeps go by before any is copied
 SAMPLE = 1_000  # states
 FEWEST_STATES = 500  # a sweep of fewer takes less time than finding the weights
 LONGEST_VECTOR = 1 << 22  # copies of a longer one would take too much memory
@@ -30,14 +31,19 @@ class Extrapolation:
         self._path: list[np.ndarray] = []  # of the sample
         self._before_jump = iterate.change
         self._has_jumped = False
+        self._waiting = len(iterate.values) / VALUES_A_SWEEP
 
-    def begin(self, values: np.ndarray) -> None:
-        """Forgets the steps so far. The next is from these values."""
-        self._path = [self.iterate.operator.at_states(values, self._sample)] if self._is_on else []
+    def stop(self) -> None:
+        """The steps to come are unlike those so far."""
+        self._path = []
 
-    def after_step(self) -> None:
-        """Notes the iterate's values, and now and then replaces them."""
-        if not self._is_on:
+    def after_step(self, cost: float = 1.0) -> None:
+        """Notes the iterate's values, and now and then replaces them. The step's `cost` is in sweeps."""
+        self._waiting -= cost
+        if not self._is_on or self._waiting > 0:
+            return
+        if not self._path:
+            self._begin()
             return
         iterate, values = self.iterate, self.iterate.values
         self._vectors[len(self._path) - 1] = values
@@ -47,14 +53,17 @@ class Extrapolation:
             if np.abs(weights).sum() < LARGEST_WEIGHT:
                 _mix(self._vectors, weights, values)
                 self._before_jump, self._has_jumped, iterate.is_greedy = iterate.change, True, False
-            self.begin(values)
+            self._begin()
+
+    def _begin(self) -> None:
+        self._path = [self.iterate.operator.at_states(self.iterate.values, self._sample)]
 
     def after_sweep(self) -> None:
         """Takes back a jump after which the changes were wider than before."""
         iterate, before = self.iterate, self._before_jump
         if self._has_jumped and iterate.span > before.highest - before.lowest:
             iterate.values[:], iterate.change, iterate.is_greedy = self._vectors[-1], before, False
-            self.begin(iterate.values)
+            self._begin()
         self._has_jumped = False
 
 

@@ -28,7 +28,7 @@ NEARLY_SETTLED = 0.05  # once only this share of choices change, the whole of th
 RATE_SWEEPS = 5  # over which the rate of convergence is measured
 FIRST_STRIDE, LAST_STRIDE = 4, 48  # sweeps
 IDLE_STRIDES = 100  # with no new low, after which value iteration in strides gives up
-STRIDING_PATIENCE = 5  # so many of its sweeps cost about as much as one of the usual ones
+STRIDING_SWEEPS = 5  # so many of its sweeps cost about as much as one of the usual ones
 TRIAL = 0.1  # of its patience, that it spends before it goes by the rate
 
 
@@ -124,27 +124,27 @@ def adaptive_policy_iteration(iterate: Iterate, goal: Callable[[], float], budge
 
 def _in_strides(iterate: Iterate, operator: StridingOperator, goal: Callable[[], float], budget: Budget) -> bool:
     """Value iteration, where greedy sweeps are the cheapest of all if nobody looks at them. So it looks seldom."""
-    patience, longest = STRIDING_PATIENCE * budget.patience, min(operator.longest_stride, LAST_STRIDE)
-    extrapolation, spans = Extrapolation(iterate), list[float]()
-    sweeps, stride, slow_rounds, idle = 0, FIRST_STRIDE, 0, Stall(IDLE_STRIDES, factor=1.0)
-    extrapolation.begin(iterate.values)
-    while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS and not idle.stalled and budget.spend():
+    patience, longest = STRIDING_SWEEPS * budget.patience, min(operator.longest_stride, LAST_STRIDE)
+    extrapolation, seen = Extrapolation(iterate), list[tuple[int, float]]()
+    sweeps, slow_rounds, idle = 0, 0, Stall(IDLE_STRIDES, factor=1.0)
+    while sweeps < 4 * patience and slow_rounds < SLOW_ROUNDS * STEPS and not idle.stalled and budget.spend():
         iterate.greedy_sweep()
         wanted = max(goal(), iterate.noise)
         if iterate.span <= wanted:
             return True
         extrapolation.after_sweep()
         idle.record(iterate.span)
-        spans.append(iterate.span)
-        left = stride * _sweeps_left(spans, wanted, max(len(spans) // 4, RATE_SWEEPS)) if sweeps else math.inf
+        seen.append((sweeps, iterate.span))
+        then, before = seen[2 * (len(seen) - 1) // 3]  # far enough back to even out the jumps
+        left = (sweeps - then) * _sweeps_left([before, iterate.span], wanted) if sweeps else math.inf
         slow_rounds = slow_rounds + 1 if left > patience and sweeps > patience * TRIAL else 0
         stride = 2 * math.ceil(min(left, max(sweeps, FIRST_STRIDE), longest) / 2)
         operator.run_ahead(iterate.values, iterate.previous, iterate.policy, stride)
         iterate.is_greedy, sweeps = False, sweeps + stride + 1
-        if stride < longest:  # the steps between two jumps must be alike
-            extrapolation.begin(iterate.values)
+        if stride < longest:
+            extrapolation.stop()
         else:
-            extrapolation.after_step()
+            extrapolation.after_step(stride / STRIDING_SWEEPS)
     return False
 
 
@@ -160,13 +160,9 @@ def _follow_policy(extrapolation: Extrapolation, wanted: float, patience: float,
     most = (40 if unsettled <= SETTLED else 4) + 2 * saving
     spans = [iterate.span]
     least = saving * (1 if unsettled <= NEARLY_SETTLED and not is_first else FOLLOWING_SHARE)
-    is_long = False  # a short round would only pay for the copies
+    extrapolation.stop()
     while spans[-1] > (0.7 * wanted if len(spans) < least else enough) and len(spans) < most:
-        if is_long:
-            extrapolation.after_step()
-        elif len(spans) > 1 and min(max(_sweeps_left(spans, enough), least - len(spans)), most - len(spans)) > STEPS:
-            is_long = True
-            extrapolation.begin(iterate.values)
+        extrapolation.after_step()
         iterate.policy_sweep()
         extrapolation.after_sweep()
         spans.append(iterate.span)
@@ -175,10 +171,10 @@ def _follow_policy(extrapolation: Extrapolation, wanted: float, patience: float,
     return spans
 
 
-def _sweeps_left(spans: list[float], wanted: float, few: int = RATE_SWEEPS) -> float:
-    """How many more it takes to get to `wanted`, at the rate of the last `few`."""
+def _sweeps_left(spans: list[float], wanted: float) -> float:
+    """How many more it takes to get to `wanted`, at the rate of the last few."""
     if spans[-1] <= wanted:
         return 0.0
-    recent = spans[-few:]
+    recent = spans[-RATE_SWEEPS:]
     rate = (recent[-1] / recent[0]) ** (1 / (len(recent) - 1))
     return math.log(wanted / spans[-1]) / math.log(rate) if rate < 1 and wanted > 0 else math.inf

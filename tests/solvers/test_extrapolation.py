@@ -32,7 +32,7 @@ class Shrinking:
 def after_a_jump(stays):
     iterate = Iterate(Shrinking(stays))
     extrapolation = Extrapolation(iterate)
-    extrapolation.begin(iterate.values)
+    extrapolation.after_step(cost=1000)
     for _ in range(STEPS):
         iterate.policy_sweep()
         extrapolation.after_step()

@@ -22,7 +22,7 @@ from mdplang.support.native import in_parallel
 from mdplang.support.native.machine import workers
 
 # In cycles, as the plan estimates them.
-SHARED_CYCLES = 2e5  # less work is not worth waking a thread for
+SHARED_CYCLES = 4e5  # less work is not worth waking a thread for
 WATCHED_CYCLES = 1e9  # with more, this thread only shows progress and listens for Ctrl-C
 BATCH_CYCLES = 2e8
 BATCHES = 16  # for each thread, at least, so that they finish together

@@ -12,7 +12,7 @@ from mdplang.generated.loops.layout import Layout
 from mdplang.generated.loops.regions import Region
 from mdplang.support.native import kernel
 
-BLOCK = 64  # words
+BLOCK = 16  # words
 SPILL = 2  # bits are set 64 at a time, so they may reach this many words past a block
 
 
