@@ -30,6 +30,7 @@ NODES, ROWS, ENTRIES = range(3)
 FINISHED, PAUSED, WIDE, CRAMPED, SAME_LABEL = range(SPINNING + 1, SPINNING + 6)
 
 RECENT = 1 << 12  # slots for finding a target that the row has already
+CACHED = 1 << 17  # slots, that stay in the processor's cache
 AHEAD = 24  # entries by which fetching a slot precedes its use
 
 
@@ -120,6 +121,7 @@ def _absorb(search: Search, store: Store, batch: Batch, entries: int) -> bool:
     node, row, entry = store.tally[NODES], store.tally[ROWS], store.tally[ENTRIES]
     states, chances, labels = count[STATES_FOUND], count[CHANCES_FOUND], count[LABELS_FOUND]
     read_row, read, repeated = 0, 0, -1
+    fetched = entries if len(search.states.slots) + len(search.chances.slots) > CACHED else 0  # ahead of their use
     for position in range(count[WAITING]):
         while read_row < batch.rows_end[position]:
             if count[FUNCTION] != CHANCES:
@@ -130,11 +132,10 @@ def _absorb(search: Search, store: Store, batch: Batch, entries: int) -> bool:
                     break
                 search.last_use[label] = node + 1
                 store.label[row] = label
-            for channel in range(store.amounts.shape[1]):
-                store.amounts[row, channel] = batch.amounts[read_row, channel]
             first, total, last = entry, 0.0, batch.entries_end[read_row]
+            is_sure = last == read + 1  # so there is nothing to merge
             while read < last:
-                if read + AHEAD < entries:
+                if read + AHEAD < fetched:
                     _fetch(search, batch, read + AHEAD)
                 target = END
                 if batch.leads[read] == TO_STATE:
@@ -143,6 +144,10 @@ def _absorb(search: Search, store: Store, batch: Batch, entries: int) -> bool:
                 elif batch.leads[read] == TO_CHANCE:
                     target = CHANCE + intern(search.chances, batch.key, read, chances)
                     chances = max(chances, target - CHANCE + 1)
+                if is_sure:
+                    store.target[entry] = target
+                    entry, read = entry + 1, read + 1
+                    break
                 total += batch.probability[read]
                 slot = (target * 0x9E3779B1 >> 16) & (RECENT - 1)
                 earlier = search.recent[slot]
@@ -164,6 +169,10 @@ def _absorb(search: Search, store: Store, batch: Batch, entries: int) -> bool:
             break
         node += 1
         store.first_row[node] = row
+    before = store.tally[ROWS]
+    for channel in range(store.amounts.shape[1]):
+        for each in range(read_row):
+            store.amounts[before + each, channel] = batch.amounts[each, channel]
     store.tally[NODES], store.tally[ROWS], store.tally[ENTRIES] = node, row, entry
     count[STATES_FOUND], count[CHANCES_FOUND], count[LABELS_FOUND], count[REPEATED] = states, chances, labels, repeated
     return repeated < 0
