@@ -13,7 +13,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -353,6 +353,12 @@ def reduce(op: str, counter: Expr, count: Expr, initial: Expr | bool | int | flo
     return loop if loop.symbols or loop.recording else constant(evaluate(loop, {}))
 
 
+def deferred(make: Callable[..., Expr], *args: Expr) -> Expr:
+    """`make(*args)`, a real. `make` may read the values in them, as a template calls it again when it is filled in."""
+    recording = next((arg.recording for arg in args if arg.recording), None)
+    return cast(Expr, recording.make("deferred", args, make, REAL)) if recording else make(*args)
+
+
 def all_of(conditions: Iterable[Expr]) -> Expr:
     result = TRUE
     for condition in conditions:
@@ -390,4 +396,6 @@ def made_of(op: str, args: tuple[Expr, ...], data: Any) -> Expr:
             return rank(data, *args)
         case "reduce":
             return reduce(data, *args)
+        case "deferred":
+            return deferred(data, *args)
     return apply(op, *args)

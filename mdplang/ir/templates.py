@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdplang.ir.expressions import Expr, constant, made_of
+from mdplang.ir.expressions import Expr, apply, constant, made_of
 from mdplang.ir.operations import EVERYTHING, OPERATIONS, REAL, Type
 from mdplang.support.diagnostics import Span
 
@@ -57,6 +57,27 @@ class Open(Expr):
 
     def __repr__(self) -> str:
         return f"<open {self.op}>"
+
+
+class OpenNumber:
+    """Stands in for a Python float, such as a discount. It answers `<`, `>` and `==`, and nothing else."""
+
+    def __init__(self, expr: Open) -> None:
+        self.expr = expr
+
+    def __lt__(self, other: float) -> bool:
+        return bool(apply("lt", self.expr, other).data)
+
+    def __gt__(self, other: float) -> bool:
+        return bool(apply("lt", other, self.expr).data)
+
+    def __eq__(self, other: Any) -> bool:
+        return bool(apply("eq", self.expr, other).data)
+
+    def _refuse(self, *_: Any) -> Any:
+        raise ValueNeeded
+
+    __bool__ = __float__ = __format__ = __ge__ = __hash__ = __le__ = __pow__ = _refuse
 
 
 class _Step(NamedTuple):
@@ -119,7 +140,10 @@ class Template:
                 if result.type is not REAL and value != result.data:
                     return None
             else:
-                made = made_of(op, tuple(map(values.expression, args)), data)
+                try:
+                    made = made_of(op, tuple(map(values.expression, args)), data)
+                except ValueNeeded:  # from a `deferred` function
+                    return None
                 if _form(made) != form or not (result.recording or made is values.expression(result)):
                     return None
                 value = made.data if made.is_constant else made
@@ -132,6 +156,8 @@ def _rebuilder(thing: Any) -> Callable[[_Values], Any] | None:
     """A function that copies the thing with its open expressions filled in. None if it has none."""
     if isinstance(thing, Expr):
         return (lambda values: values.expression(thing)) if thing.recording else None
+    if isinstance(thing, OpenNumber):
+        return lambda values: values[thing.expr]
     if isinstance(thing, _PLAIN):
         return None
     if type(thing) in (tuple, list):

@@ -36,7 +36,7 @@ class Reading:
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     language: str | None = None  # of `source`
-    settable: frozenset[str] = frozenset()  # the parameters that were given, and that only `source` reads
+    settable: frozenset[str] = frozenset()  # what was given by name, and only `source` reads
     translate: Callable[[Mapping[str, Any]], Program] | None = None  # `source`, with other values for some of those
 
 
@@ -71,11 +71,14 @@ def read_text(source: Source, folder: Path, overrides: Overrides) -> Reading:
     program = translate({})
     files = [folder / file for file in program.data_files] + ([Path(settled.properties)] if settled.properties else [])
     told = program.description, program.parameters, "mdp" if suffix == MDP else "prism"
-    return Reading(source.name, program, source, tuple(files), *told, frozenset(settled.parameters), translate)
+    settable = frozenset(settled.parameters) | (overrides.parameters.keys() & {"discount"} if suffix == MDP else set())
+    return Reading(source.name, program, source, tuple(files), *told, settable, translate)
 
 
 def _translated(source: Source, suffix: str, folder: Path, overrides: Overrides, changed: Mapping[str, Any]) -> Program:
-    overrides = replace(overrides, parameters={**overrides.parameters, **changed})
+    parameters = {name: changed.get(name, value) for name, value in overrides.parameters.items()}
+    options = {name: value for name, value in changed.items() if name not in parameters}  # as `with_options` found
+    overrides = replace(overrides, parameters=parameters, **options)
     if suffix == MDP:
         from mdplang.frontends import language
 

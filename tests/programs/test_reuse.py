@@ -192,3 +192,51 @@ def test_a_fault_in_a_reward_on_a_kept_graph_is_worded_as_in_a_fresh_load():
 def test_a_sweep_of_a_reward_is_the_same_with_any_number_of_workers():
     model, prices = mdplang.loads(SHOP + "discount 0.9"), {"price": [3.0, 3.5, 4.5, 5.0]}
     assert model.sweep(prices, workers=1).to_dict() == model.sweep(prices, workers=2).to_dict()
+
+
+STOCK = """param p = 0.4
+state s: 0..6 = 0
+action order(n in 0..6 - s):
+    w ~ {draw}
+    reward 3 * min(w, s + n) - n
+    s' = max(s + n - w, 0)
+maximize reward
+{ending}
+"""
+
+
+@pytest.mark.parametrize(
+    ("draw", "ending", "name"),
+    [
+        ("poisson(4 * p)", "discount 0.9", "p"),
+        ("binomial(5, p)", "discount 0.9", "p"),
+        ("geometric(0.9 + p / 20)", "horizon 2", "p"),
+        ("binomial(5, 0.5)", "discount 1 / (1 + p)", "p"),
+        ("binomial(5, p)", "discount 0.9\nhorizon 3", "discount"),
+    ],
+)
+def test_a_discount_or_a_distribution_is_filled_in_until_it_would_be_translated_otherwise(draw, ending, name):
+    text = STOCK.format(draw=draw, ending=ending)
+    model = practised(mdplang.loads(text), **{name: 0.4})
+    with patch("mdplang.frontends.language.translate", side_effect=AssertionError):
+        model.replace(**{name: 0.4001}).solve()
+    for value in (0.4001, 0.5, 0.0, 1.0, 1.5, -0.5, math.nan):
+        changed = {name: value}
+        found, lower, upper = outcome(lambda changed=changed: practised(model, **{name: 0.4}).replace(**changed))
+        expected, least, most = outcome(lambda changed=changed: mdplang.loads(text, **changed))
+        assert found == expected
+        assert np.all(lower <= most) and np.all(least <= upper)
+
+
+def test_a_discount_for_each_unit_of_time_is_not_left_open():
+    text = "state x: 0..1 = 0\naction go:\n    duration 2\n    reward 1\nmaximize reward\ndiscount 0.9"
+    model = practised(mdplang.loads(text), discount=0.9)
+    assert model.replace(discount=0.5).solve().value == pytest.approx(0.5**2 / (1 - 0.5**2))
+
+
+def test_an_average_begins_at_the_last_policy():
+    model = mdplang.load("queue")
+    model.solve()
+    warm, cold = model.replace(arrival=0.21).solve(), mdplang.load("queue", arrival=0.21).solve()
+    assert warm.iterations < cold.iterations
+    assert warm.lower <= cold.upper and cold.lower <= warm.upper

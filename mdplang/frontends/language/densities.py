@@ -5,14 +5,28 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 from mdplang.frontends.language import loops
 from mdplang.frontends.language.limits import LONGEST_LIST
 from mdplang.frontends.language.values import Continuous, Here, Value, integer, number
 from mdplang.ir.builder import MOST_OUTCOMES
-from mdplang.ir.expressions import ONE, ZERO, Expr, apply, clamp, constant, convert, lookup, select, table
+from mdplang.ir.expressions import (
+    ONE,
+    ZERO,
+    Expr,
+    Table,
+    apply,
+    clamp,
+    constant,
+    convert,
+    deferred,
+    lookup,
+    select,
+    table,
+)
 from mdplang.ir.operations import REAL
+from mdplang.ir.templates import ValueNeeded
 from mdplang.support.diagnostics import LimitError
 
 TAIL = 1e-16  # a count's tail is cut where less than this remains
@@ -32,10 +46,23 @@ def draw_by_formula(here: Here, count: Expr, weight: Callable[[Expr], Expr], siz
     counter = loops.counter_for(count)
     if count.is_constant and 0 < count.data <= TABULATED and (formula := weight(counter)).symbols <= {counter}:
         here.budget.spend(count.data / 10)
-        with suppress(LimitError):  # too slow in Python, so it is left to machine code
-            weights = loops.column(formula, counter, count.data)
-            if all(0 <= each <= 2 for each in weights) and (total := math.fsum(weights)):  # unless an argument is wrong
-                return here.builder.draw(count, partial(lookup, table(each / total for each in weights)), here.span)
+
+        @lru_cache(1)
+        def tabulated(formula: Expr) -> Table:
+            with suppress(LimitError):  # too slow in Python, so it is left to machine code
+                weights = loops.column(formula, counter, count.data)
+                if all(0 <= each <= 2 for each in weights) and (total := math.fsum(weights)):  # or an argument is wrong
+                    return table(each / total for each in weights)
+            raise ValueNeeded
+
+        def looked_up(formula: Expr, index: Expr) -> Expr:
+            return lookup(tabulated(formula), index)
+
+        try:
+            return here.builder.draw(count, partial(deferred, looked_up, formula), here.span)
+        except ValueNeeded:
+            if formula.recording:
+                raise
     is_rough = apply("lt", EXACT_ENOUGH, size) & apply("le", count, LONGEST_LIST)
     scale = select(is_rough, loops.over("add", select(is_rough, count, 0), 0.0, weight), 1.0)
     return here.builder.draw(count, lambda index: weight(index) / scale, here.span)

@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
+from mdplang.frontends.language.conversion import to_python
 from mdplang.frontends.language.declarations import Declarations
 from mdplang.frontends.language.options import Option
 from mdplang.frontends.language.parser import parse_expression
 from mdplang.frontends.language.syntax import OBJECTIVES, Node
-from mdplang.frontends.language.values import number
+from mdplang.frontends.language.values import Value, number
 from mdplang.ir.expressions import Expr, apply, convert
 from mdplang.ir.objectives import Parsed, checked_discount, checked_horizon, parse_objective, takes
 from mdplang.ir.operations import REAL
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Check, Program, Scalar, Step
+from mdplang.ir.templates import Open, OpenNumber, ValueNeeded
 from mdplang.support.diagnostics import ModelError, Span, UsageError, did_you_mean
 
 
@@ -82,6 +84,10 @@ def discount_of(model: Declarations, asked: Parsed) -> float:
     if varying_discount(model, asked):
         return 1.0
     value, span = _setting(model, asked, "discount")
+    if isinstance(value, Open):
+        if not 0 < (discount := cast(float, OpenNumber(value))) < 1:
+            raise ValueNeeded
+        return discount
     return 1.0 if value is None else checked_discount(value, asked.objective.criterion, span)
 
 
@@ -101,8 +107,12 @@ def _setting(model: Declarations, asked: Parsed, setting: str) -> tuple[Any, Spa
     if line and given is not None:
         _refuse_replacing(line, model)
     elif line and not is_set_aside(model, asked, setting):
-        return model.constant(line), line.args[0].span
+        return model.constant(line, _open_or_python if setting == "discount" else to_python), line.args[0].span
     return given, None
+
+
+def _open_or_python(value: Value) -> Any:
+    return value if isinstance(value, Open) and value.is_number else to_python(value)
 
 
 def optimising_track(program: Program, span: Span | None) -> Program:

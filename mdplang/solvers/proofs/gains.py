@@ -100,7 +100,8 @@ def gains(process: Process, label: np.ndarray, count: int, widths: Widths, searc
         with solver.earning(above - middle):
             sweeping = sweeping and search.while_quick(iterate, partial(_goal, iterate, widths, float(middle)))
             if not sweeping:
-                solver.converge(iterate.values, policy, 0.0, aim)
+                auto = search if search.is_auto else search.as_auto()
+                auto.converge(solver, iterate.values, policy, 0.0, aim, cold=False)
         step = exact.padded(iterate.values[:states] - iterate.values[anchor])
         above, below = exact.advantages(above, step), exact.advantages(below, -step)
         potential = potential + step[:states]

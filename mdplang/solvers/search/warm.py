@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdplang.arrays import Criterion, Objective, Process
+from mdplang.arrays import Objective, Process
 from mdplang.solvers.proofs.candidates import Solver
 from mdplang.solvers.proofs.contraction import Iterate
 from mdplang.solvers.proofs.rounding import largest_finite
@@ -26,9 +26,9 @@ class Guess(NamedTuple):
 
 
 def takes_guess(objective: Objective, settings: Settings) -> bool:
-    """A horizon and an average have no use for one, and a search that shows its work must start from nothing."""
+    """A horizon has no use for one, and a search that shows its work must start from nothing."""
     shows_its_work = settings.method != "auto" or settings.trace or settings.max_iterations is not None
-    return objective.horizon is None and objective.criterion is not Criterion.AVERAGE and not shows_its_work
+    return objective.horizon is None and not shows_its_work
 
 
 @dataclass(kw_only=True)
