@@ -11,9 +11,11 @@ from mdplang.compiler import reuse
 
 MODELS = {  # the problem, its sizes, the parameter that changes, and its range
     "forest, 3 states": ("forest", {}, "fire", (0.11, 0.19)),
+    "forest, by its discount": ("forest", {}, "discount", (0.8, 0.89)),
     "queue, 51 states": ("queue", {}, "arrival", (0.21, 0.29)),
     "gridworld, 11 states": ("gridworld", {"slip": 0.1}, "step_reward", (-0.05, -0.5)),
     "savings, 500 x 7": ("savings", {"points": 500, "levels": 7}, "interest", (0.0101, 0.015)),
+    "savings, by a reward": ("savings", {"points": 500, "levels": 7}, "aversion", (2.1, 2.4)),
 }
 POINTS = 40
 
