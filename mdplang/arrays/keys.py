@@ -36,7 +36,7 @@ class KeyTable(NamedTuple):
         """The table over a longer copy of its keys, with room for at least `room`."""
         if self.direct or room <= len(self.slots) // 2:
             return self._over(keys, self.slots, self.direct)
-        return KeyTable.of(keys, bits, used, 2 * room if room < 1 << 22 else room)
+        return KeyTable.of(keys, bits, used, 2 * room if room < 1 << 20 else room)
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The number of each key, or -1."""

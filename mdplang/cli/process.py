@@ -19,7 +19,11 @@ from mdplang.support.diagnostics import LimitError
 from mdplang.support.files import unfinished
 
 STACK_BYTES = 64 << 20  # for deeply nested models, in Python and in LLVM
-M_ARENA_MAX = -8  # the number of this option of the GNU C library's `mallopt`
+MALLOC_OPTIONS = {  # by their numbers in the GNU C library's `mallopt`
+    -8: 1,  # M_ARENA_MAX: one heap, so each thread can reuse what another has freed
+    -3: 4 << 20,  # M_MMAP_THRESHOLD: a larger array goes back to the system when it is freed, and leaves no hole
+    -1: 16 << 20,  # M_TRIM_THRESHOLD: smaller ones are kept for reuse, up to this much
+}
 
 
 def run_and_exit(work: Callable[[], int]) -> NoReturn:
@@ -32,7 +36,8 @@ def run_and_exit(work: Callable[[], int]) -> NoReturn:
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     if sys.platform == "linux":
         with suppress(AttributeError):  # another C library
-            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # one heap, so each thread can reuse what another has freed
+            for option, setting in MALLOC_OPTIONS.items():
+                ctypes.CDLL(None).mallopt(option, setting)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

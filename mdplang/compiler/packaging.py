@@ -48,6 +48,10 @@ def laid_out(exploration: Exploration) -> tuple[Layout, np.ndarray]:
     states, choices, _ = exploration.choices.tally.tolist()
     keys, label_keys = search.states.keys[:states], search.labels.keys[: search.tally[s.LABELS_FOUND]]
     chance_keys = search.chances.keys[: search.tally[s.CHANCES_FOUND]]
+    no_slots = np.empty(0, np.uint32)  # nothing more is looked up, and the slots are large
+    exploration.search = search = search._replace(
+        states=search.states._replace(slots=no_slots), chances=search.chances._replace(slots=no_slots)
+    )
     order, layers = in_layers(expander, unpack(chance_keys, expander.site_field), states)
     graph, amounts = joined(exploration, order, layers)
 

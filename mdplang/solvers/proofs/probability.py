@@ -21,11 +21,12 @@ def probability(process: Process, target: Target, search: Search) -> Bounds:
     analysis, sign = GraphAnalysis(process, search.threads), target.sign
     never, surely, policy = (_most if sign > 0 else _least)(analysis, analysis.nodes(process.goal))
     never, surely = never[: process.states], surely[: process.states]
+    if target.needs_no_numbers:
+        analysis.release()
+        sides = [np.where(surely, sign, np.where(never, 0.0, sign / 2 + shift)) for shift in (0.0, -0.5, 0.5)]
+        return Bounds(sides[0], sides[1], sides[2], policy)
     settled = Settled(np.where(surely, sign, math.nan), policy, analysis.rows())
     np.copyto(settled.values, 0.0, where=never)
-    if target.needs_no_numbers:
-        half = np.full(process.states, sign / 2)
-        return Bounds(half, half - 0.5, half + 0.5, policy).overlaid(settled.values)
     collapse = None
     if sign > 0:  # one who minimises would stay in a loop, so it is among the zeros
         collapse = Collapse(
@@ -59,5 +60,7 @@ def _most(analysis: GraphAnalysis, goal: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _least(analysis: GraphAnalysis, goal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     drawn = analysis.forced(goal, analysis.rows())
-    surely = ~analysis.reach(~drawn.nodes, ~goal[analysis.owner]).nodes
-    return ~drawn.nodes, surely, analysis.first(drawn.untouched, analysis.first_choices())
+    never, avoiding = ~drawn.nodes, drawn.untouched
+    del drawn
+    surely = ~analysis.reach(never, ~goal[analysis.owner]).nodes
+    return never, surely, analysis.first(avoiding, analysis.first_choices())

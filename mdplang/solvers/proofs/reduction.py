@@ -75,6 +75,7 @@ def solve_open(
             analysis.release()
         process = replace(analysis.process, reward=reward if kept.all() else np.where(kept, reward, -math.inf))
         solver = search.solver(process, 1.0, analysis.nodes(known))
+        del kept, known
         solver.analysis = analysis  # the graph is the same
         values = solver.zeros()
         np.copyto(values[: process.states], settled.values, where=np.isfinite(settled.values))
