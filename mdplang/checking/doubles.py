@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdplang import solvers
 from mdplang.analysis import solving
-from mdplang.arrays import CompiledModel, Criterion, ExploredModel, Objective, Reward, Start, Threshold
+from mdplang.arrays import CompiledModel, Criterion, ExploredModel, Objective, Process, Reward, Start, Threshold
 from mdplang.arrays.explored import DURATION
 from mdplang.arrays.questions import pose
 from mdplang.checking.enclosures import Enclosure, bounded, is_close_call
@@ -19,12 +20,14 @@ from mdplang.ir import properties as plan
 from mdplang.ir.expressions import Expr
 from mdplang.ir.program import Program
 from mdplang.solvers.proofs.levels import LEAST, MEAN, MOST, Levels, levels
+from mdplang.solvers.proofs.rounding import UNDERFLOW
 from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import LimitError, ModelError
 
 EARNED = "earned"
 WORK_PER_STATE = 1000  # levels read this many entries in more time than it takes to unfold a state and solve for it
-FEW_TOTALS = 4
+FEW_STATES = 4_000_000  # a larger unfolded model is not tried in place of levels
+FINEST = 1e-14  # of the tolerances for one level
 QUICK_WORK = 10**9  # levels that read fewer entries are not worth trying to avoid
 
 
@@ -90,11 +93,25 @@ class InDoubles(Evaluation):
             raise ModelError("reward bounds are not supported in other states than the initial ones", hint=hint)
         if (found := self._levels(asked)) is None:
             return self._with_total(asked, self.max_states)
-        if found.work > QUICK_WORK:  # each state may occur with only a few totals
+        if found.loops or found.work > QUICK_WORK:  # each state may occur with only a few totals
             with suppress(LimitError):
-                most = min(found.work // WORK_PER_STATE, FEW_TOTALS * len(self.space))
+                most = min(found.work // WORK_PER_STATE, FEW_STATES)
                 return self._with_total(asked, min(most, self.max_states or most))
-        return Enclosure(*found.solve()[:3])
+        return self._by_levels(found, asked.reach.maximize) or self._with_total(asked, self.max_states)
+
+    def _by_levels(self, found: Levels, maximize: bool) -> Enclosure | None:
+        """None if the errors of the levels add up to too much."""
+        objective = Objective(Criterion.PROBABILITY, maximize, "probability")
+        tolerance = self.settings.epsilon or self.settings.tolerance
+        settings = replace(self.settings, tolerance=max(tolerance / (8 * (found.budget + 1)), FINEST), epsilon=None)
+
+        def solve(process: Process) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            result = solvers.solve(replace(process, reward=objective.sign * process.reward + 0.0), objective, settings)
+            return result.values, result.lower, result.upper
+
+        chance = Enclosure(*found.solve(solve)[:3])
+        value, lower, upper = chance.at(self.starts)
+        return chance if (upper - lower <= tolerance * value + UNDERFLOW).all() else None
 
     def _levels(self, asked: plan.Unfolded) -> Levels | None:
         """None if they do not apply, or would not be accurate enough."""

@@ -9,7 +9,7 @@ from hypothesis import given, note
 from hypothesis import strategies as st
 
 from mdplang.api import properties
-from mdplang.checking.doubles import InDoubles
+from mdplang.checking import doubles
 from mdplang.cli import main
 from tests.prism.models import load
 
@@ -25,14 +25,23 @@ rewards "fuel" [step] true : 10; [leap] true : 5000; endrewards
 """
 
 
+@pytest.fixture(autouse=True)
+def levels_however_small(monkeypatch):
+    monkeypatch.setattr(doubles, "FEW_STATES", 0)
+
+
 @st.composite
 def budgets(draw):
-    """A model and a property. Most free steps go forward, so most of these have levels."""
+    """A model and a property."""
     kind, size = draw(st.sampled_from(["mdp", "mdp", "dtmc"])), draw(st.integers(2, 6))
     unit, commands = draw(st.sampled_from([1, 1, 3])), []
+    has_ring = draw(st.booleans())  # of free steps, through all states
     for state in range(size):
+        if has_ring:
+            exits = draw(st.sampled_from([size, size + 1, 0]))
+            commands.append(f"[c0] x={state} -> 0.7:(x'={(state + 1) % size}) + 0.3:(x'={exits});")
         for cost in draw(st.lists(st.sampled_from([0, 0, 1, 2, 5]), min_size=1, max_size=3)):
-            targets = st.integers(0 if cost or draw(st.integers(0, 9)) == 9 else state, size + 1)
+            targets = st.sampled_from([size, *range(0 if cost or has_ring else state, size + 2)])
             chances = draw(st.sampled_from([["1"], ["0.5", "0.5"], ["0.1", "0.6", "0.3"]]))
             updates = " + ".join(f"{p}:(x'={draw(targets)})" for p in chances)
             commands.append(f"[c{cost}] x={state} -> {updates};")
@@ -71,10 +80,22 @@ def test_against_storm(tmp_path, case):
 
 @pytest.mark.parametrize("steps", [19, 20, 45, 300])
 def test_the_bounds_hold_a_binomial_tail(tmp_path, monkeypatch, steps):
-    monkeypatch.delattr(InDoubles, "_with_total")
+    monkeypatch.delattr(doubles.InDoubles, "_with_total")
     _, lower, upper = by_plan(tmp_path, WALK, f'Pmax=? [F{{"fuel"}}<={10 * steps + 9} x=N]')
     exact = Fraction(sum(comb(steps, k) for k in range(20, steps + 1)), 2**steps)
     assert lower <= exact <= upper and upper - lower <= 1e-9 * exact and lower < 1
+
+
+@pytest.mark.parametrize("kind, way", [("mdp", "max"), ("mdp", "min"), ("dtmc", "")])
+def test_a_free_cycle(tmp_path, kind, way):
+    """The cycle is left for a paid try with 2/3, and for the goal with 1/3. So 31 tries all fail with (2/3)^31."""
+    text = f"""{kind} module m x : [0..3];
+        [] x=0 -> 0.5 : (x'=1) + 0.5 : (x'=2);
+        [] x=1 -> 0.5 : (x'=0) + 0.5 : (x'=3);
+        [again] x=2 -> (x'=0);
+        endmodule rewards "r" [again] true : 1; endrewards"""
+    _, lower, upper = by_plan(tmp_path, text, f'P{way}=? [F{{"r"}}<=30 x=3]')
+    assert lower <= 1 - Fraction(2, 3) ** 31 <= upper < lower + 1e-9
 
 
 def test_a_large_model_gets_its_policy_only_on_request(tmp_path, monkeypatch, capsys):
