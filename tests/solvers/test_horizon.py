@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import mdplang
 from mdplang.arrays import Objective, Start
 from mdplang.solvers.budget import Budget
 from mdplang.solvers.horizon import Amounts, HorizonOperator
@@ -75,3 +76,18 @@ def test_every_stage_takes_one_more_pass(solved, times, keep):
 def test_one_stage_takes_few_sweeps(solved, time, most):
     assert solved.stages(range(time, time + 1)).values.tolist() == exact(time, 100).tolist()
     assert solved.operator.sweeps <= 100 + most
+
+
+@pytest.mark.parametrize("engine", ["stored", "generated"])
+def test_a_value_that_underflows_lies_within_its_bounds(engine):
+    """It is 2 ** -1100, which is above 0 and below every positive double."""
+    text = """
+state alive: bool = true
+action go:
+    alive' ~ bernoulli(0.5 if alive else 0)
+final reward 1 if alive else 0
+maximize reward
+horizon 1100
+"""
+    result = mdplang.loads(text).solve(engine=engine).to_dict()
+    assert result["lower"] <= 0 < result["upper"] < 1e-300

@@ -22,11 +22,10 @@ from mdplang.solvers.proofs.accuracy import Bounds, Target
 from mdplang.solvers.proofs.induction import Induction, rounding_error
 from mdplang.solvers.proofs.infinities import gamble
 from mdplang.solvers.proofs.probability import between_exact
-from mdplang.solvers.proofs.rounding import EPSILON, UNDERFLOW, largest_finite, outward, overflow
+from mdplang.solvers.proofs.rounding import TINY, largest_finite, outward, overflow
 from mdplang.solvers.result import Infinite, Stages
 from mdplang.support.native import available_memory
 
-STEP_UNDERFLOW = EPSILON * UNDERFLOW * 1e-3  # more than one step can lose to underflow
 ALWAYS_KEPT = 1 << 28  # bytes, of the values and choices at all times
 NEARLY_CERTAIN = 1 - 1e-6  # a probability below this is not 1, whatever the rounding
 
@@ -97,8 +96,9 @@ class Horizon:
         if share < 0.1 and (operator.amounts.least >= 0 or operator.amounts.greatest <= 0):
             lower = np.fmax(lower, outward(values, -1, share))
             upper = np.fmin(upper, outward(values, 1, share))
-        underflow = min(operator.horizon, 1e9) * STEP_UNDERFLOW
-        return Bounds(values, lower - underflow, upper + underflow, policy)
+        underflow = operator.horizon * (operator.rounding * TINY)
+        limits = 0.0 if operator.amounts.least >= 0 else -math.inf, 0.0 if operator.amounts.greatest <= 0 else math.inf
+        return Bounds(values, np.clip(lower - underflow, *limits), np.clip(upper + underflow, *limits), policy)
 
     def _enclosed(self, bounds: Bounds) -> Bounds:
         """Bounds from inductions that round down, following the policy, and up. They feel only the rounding of
@@ -113,7 +113,7 @@ class Horizon:
                 if step.time == moved.horizon:
                     continue
                 later = moved.place(step.time + 1)
-                side[later] = outward(side[later], direction, relative) + direction * STEP_UNDERFLOW
+                side[later] = outward(side[later], direction, relative) + direction * relative * TINY
                 if direction < 0 and moved.optimises:
                     moved.policy_sweep(side, spare, step.policy, step.time)
                 else:
