@@ -21,7 +21,10 @@ NEARNESS = 1e-9  # of a list domain's span
 
 
 class State(Mapping[str, Any]):
-    """The values of the state variables, as `state.total` or `state["total"]`. An array is a list."""
+    """The values of the state variables, as `state.total` or `state["total"]`. An array is a list.
+
+    A variable may be called `items` or `values`, and then hides that method. So mdplang's own code calls none of them.
+    """
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         vars(self).update(values)
@@ -37,6 +40,9 @@ class State(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(vars(self))
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == {name: other[name] for name in other} if isinstance(other, Mapping) else NotImplemented
 
     def __repr__(self) -> str:
         return describe(vars(self))

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdplang.analysis.answer import Answer
-from mdplang.analysis.lookup import Action, State, own_name, state_at
+from mdplang.analysis.distributions import at_start
+from mdplang.analysis.lookup import Action, State, own_name
 from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.measures import unattained
 from mdplang.analysis.waits import waited
@@ -56,10 +57,6 @@ class Sampler(ABC):
         """One step of each run, `step` decisions after the start."""
 
     @abstractmethod
-    def state(self, place: np.ndarray, step: int) -> State:
-        """The state at one place, by name."""
-
-    @abstractmethod
     def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
         """The action and the named draws of the last run that was moved."""
 
@@ -78,6 +75,19 @@ class Sampler(ABC):
     @abstractmethod
     def numbers(self, places: np.ndarray) -> np.ndarray:
         """The states' numbers in the answer."""
+
+    def state(self, place: np.ndarray, step: int) -> State:
+        """The state at one place, by name."""
+        values = StateSpace(self.variables, self.keys(place[None])).values(0)
+        if self.objective.horizon is not None:
+            values[own_name("time", self.variables)] = self.first_time + step
+        return State(values)
+
+    def exact(self) -> float | None:
+        """The solver's value, if the model was solved. Several starts count as equally likely."""
+        if self.answer is None or self.answer.compiled.objective.threshold:
+            return None
+        return at_start(self.answer)[0] + 0.0
 
     @cached_property
     def decisive_start(self) -> int | None:
@@ -143,13 +153,6 @@ class ProgramSampler(Sampler):
             move.amounts[:, 0] += shocks
         return move
 
-    def state(self, place: np.ndarray, step: int) -> State:
-        variables = self._simulator.variables
-        values = StateSpace(variables, place[None]).values(0)
-        if self.objective.horizon is not None:
-            values[own_name("time", variables)] = self.first_time + step
-        return State(values)
-
     def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
         label, draws = self._simulator.last_move()
         return label and Action.of(label), draws
@@ -182,7 +185,24 @@ class ProgramSampler(Sampler):
         return self._draw(picks, random)
 
 
-class ArraySampler(Sampler):
+class StoredSampler(Sampler):
+    """Runs a model from its arrays, where an action's key is its label number."""
+
+    _labels: Sequence[Label]
+    _last_labels = np.array([ENDED])  # which each move replaces
+
+    def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
+        label = int(self._last_labels[-1])
+        return None if label == ENDED else Action.of(self._labels[label]), []
+
+    def last_actions(self) -> np.ndarray:
+        return self._last_labels[:, None].astype(np.int64)
+
+    def label(self, key: np.ndarray) -> Label:
+        return self._labels[int(key[0])]
+
+
+class ArraySampler(StoredSampler):
     answer: Answer
 
     def __init__(self, answer: Answer) -> None:
@@ -192,7 +212,7 @@ class ArraySampler(Sampler):
         self.has_many_starts = self._process.start.probability is None and answer.start is None
         self.draws_rewards = answer.compiled.transition_reward is not None
         self.variables, self.first_time = answer.compiled.states.variables, answer.compiled.first_time
-        self._last_labels = np.array([ENDED])
+        self._labels = answer.compiled.labels
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
         if self.decisive_start is not None:
@@ -211,18 +231,6 @@ class ArraySampler(Sampler):
         self._last_labels = labels
         outcome = np.where(labels == ENDED, ending, np.where(nodes == process.end, STOPPED, GOES_ON))
         return Move(nodes, (rewards + shocks)[:, None], outcome)
-
-    def state(self, place: np.ndarray, step: int) -> State:
-        return state_at(self._compiled, int(self.numbers(np.array([place]))[0]), step)
-
-    def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
-        return self.answer.named(int(self._last_labels[-1])), []
-
-    def last_actions(self) -> np.ndarray:
-        return self._last_labels[:, None].astype(np.int64)
-
-    def label(self, key: np.ndarray) -> Label:
-        return self._compiled.labels[int(key[0])]
 
     def keys(self, places: np.ndarray) -> np.ndarray:
         return self._compiled.states.keys[self.numbers(places)]

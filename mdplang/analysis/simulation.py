@@ -158,7 +158,7 @@ def simulate(
         measures=dict(zip(sampler.measures, measures, strict=True)) | returns.chances(confidence),
         cut_off=returns.cut_off,
         biased=biased,
-        exact=_exact(sampler),
+        exact=sampler.exact(),
         notes=[*returns.notes(biased), *_caveats(sampler)],
     )
 
@@ -172,16 +172,6 @@ def _step_limit(objective: Objective, asked: int | None) -> int:
         return asked or STEP_LIMIT
     fading = math.log(NEGLIGIBLE_WEIGHT) / math.log(objective.discount) if objective.discount else 0
     return min(math.floor(fading) + 1, MOST_DISCOUNTED_STEPS)
-
-
-def _exact(sampler: Sampler) -> float | None:
-    if sampler.answer is None or sampler.answer.compiled.objective.threshold:
-        return None
-    if sampler.answer.headline is not None:
-        return sampler.answer.headline[0]
-    starts = sampler.answer.compiled.start.states
-    with np.errstate(invalid="ignore"):
-        return float(sampler.answer.result.values[starts].mean()) + 0.0
 
 
 def _caveats(sampler: Sampler) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Solving, evaluating and simulating a model with hidden state."""
+"""Solving, evaluating and explaining a model with hidden state."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from mdplang.analysis.beliefs.seen import Information, blindfolded, information
 from mdplang.analysis.beliefs.tracking import first_belief, given_belief
 from mdplang.analysis.deadlines import best_within, check_seconds
 from mdplang.analysis.hidden import HiddenAnswer, following, optimum
-from mdplang.analysis.lotteries import RANDOM
 from mdplang.api.agent import Agent, BeliefExplanation, parts_of
 from mdplang.arrays.hidden import HiddenModel
 from mdplang.output.pictures import require_matplotlib
@@ -27,10 +26,10 @@ from mdplang.output.text.blocks import Block
 from mdplang.output.text.hidden import hidden_data, hidden_summary, rule_data, rule_summary
 from mdplang.output.text.listings import heading
 from mdplang.output.text.reported import Reported
-from mdplang.pipeline.base import BaseModel, require_certified
+from mdplang.pipeline.base import BaseModel, is_named, no_such_policy, require_certified
 from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.solvers.result import Settings
-from mdplang.support.diagnostics import UsageError, did_you_mean
+from mdplang.support.diagnostics import UsageError
 
 if TYPE_CHECKING:
     from mdplang.output.pictures.canvas import Picture
@@ -108,11 +107,10 @@ class HiddenSolution(Reported):
         if not self.ranges:
             message = "with hidden state, a picture needs an optimal policy that decides between two hidden values"
             raise UsageError(message, hint="`--output FILE.dot` draws the plan")
-        picture = belief_picture(self.ranges, self.answer.model.objective, self.model.name if heading else None)
         if path is not None:
             refuse_overwriting(path, self.model.inputs)
-            picture.write(path)
-        return picture
+        title = self.model.name if heading else None
+        return belief_picture(self.ranges, self.answer.model.objective, title).delivered(path, None)
 
     def blocks(self) -> list[Block]:
         title, small = heading(self.model.name, self.model.description), self._small_plan
@@ -162,15 +160,22 @@ class RuleValue(Reported):
         return rule_data(self.model.compile_hidden(), self.answer, self.model.parameters, self.seconds)
 
 
-def is_rule(model: BaseModel, policy: Any) -> bool:
-    return callable(policy) or (isinstance(policy, str) and policy in (*model.policies, RANDOM))
+def answer_for(
+    model: BaseModel, policy: Any, max_states: int | None = None, seconds: float | None = None, **options: Any
+) -> HiddenAnswer | Answer:
+    """That of a policy, or with None of the optimum. One that this model gave is not computed again."""
+    if policy is None:
+        policy = HiddenSolution.of(model, Settings(**options), seconds, max_states)
+    elif not (isinstance(policy, HiddenSolution | RuleValue) and policy.model is model):
+        policy = evaluate(model, policy, max_states=max_states, seconds=seconds, **options)
+    return policy.answer
 
 
 def evaluate(
     model: BaseModel, policy: Any, *, max_states: int | None = None, seconds: float | None = None, **options: Any
 ) -> HiddenSolution | RuleValue:
     began, settings = time.perf_counter(), Settings(**options)
-    if is_rule(model, policy):
+    if callable(policy) or is_named(model, policy):
         answer = _rule_answer(model, policy, settings, seconds, max_states)
         value = RuleValue(model, answer, time.perf_counter() - began)
         require_certified(answer, partial=value)
@@ -203,9 +208,7 @@ def _plan_of(model: BaseModel, policy: Any) -> tuple[str, list[Node]]:
         hint = "give a name, the path of a plan, a function, or a solution of a model with hidden state"
         raise UsageError(f"a {type(policy).__name__} is not a policy for hidden state", hint=hint)
     if not os.path.exists(policy):
-        known = [*model.policies, RANDOM]
-        hint = did_you_mean(str(policy), known) or f"give the path of a saved plan, or one of {', '.join(known)}"
-        raise UsageError(f"there is no policy or file called `{policy}`", hint=hint)
+        raise no_such_policy(model, policy, "a saved plan")
     return os.fspath(policy), read_plan(policy)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -146,16 +145,17 @@ class Model(BaseModel):
         The policy is given as for `evaluate`, and is by default the optimal one, found with the options of `solve`.
         A policy of the model's own, or `"random"`, needs no exploration.
         """
-        return self._runs().simulate(self, policy, runs, seed, steps, confidence, options)
+        from mdplang.api.simulation import simulate
+
+        return simulate(self, policy, runs, seed, steps, confidence, options)
 
     def run_once(
         self, *, policy: PolicyLike | None = None, seed: int = 0, steps: int | None = None, **options: Any
     ) -> Run:
         """One run, step by step, with the options of `simulate`."""
-        return self._runs().run_once(self, policy, seed, steps, options)
+        from mdplang.api.simulation import run_once
 
-    def _runs(self) -> Any:
-        return importlib.import_module("mdplang.api.hidden_runs" if self.has_hidden_state else "mdplang.api.simulation")
+        return run_once(self, policy, seed, steps, options)
 
     def frontier(
         self,

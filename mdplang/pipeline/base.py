@@ -134,7 +134,7 @@ class BaseModel:
         from mdplang.formats.plans import plans_in
         from mdplang.ir.memory import plan_name
 
-        if self.program and isinstance(policy, str | os.PathLike) and policy not in (*self.policies, RANDOM):
+        if self.program and isinstance(policy, str | os.PathLike) and not is_named(self, policy):
             return () if Path(policy).suffix.lower() in (".json", ".py") else plans_in(policy, plan_name(self.program))
         return policy.plans if isinstance(policy, Answer) else ()
 
@@ -186,8 +186,7 @@ class BaseModel:
             self._compiled[compiled.engine] = compiled
             self._compiled.setdefault("auto", compiled)  # the first, so that states keep their numbers
         compiled = self._compiled[engine]
-        if max_states is not None and len(compiled.states) > max_states:
-            raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
+        _check_size(len(compiled.states), max_states)
         if measures:
             self._tracks(compiled, threads)
         return read_only(compiled)
@@ -220,8 +219,7 @@ class BaseModel:
             model = hidden_model(self._compiled["stored"], model.hidden)
         if not isinstance(model, HiddenModel):
             raise UsageError("this model has no hidden state")
-        if max_states is not None and len(model.states) > max_states:
-            raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
+        _check_size(len(model.states), max_states)
         return read_only(model)
 
     def compile_seen(self, *, max_states: int | None = None, threads: int | None = None) -> CompiledModel:
@@ -330,9 +328,23 @@ class BaseModel:
             from mdplang.formats.policies import read_policy
 
             return partial(read_policy, path=policy, program=self.program)
-        known = [*self.policies, RANDOM]
-        hint = did_you_mean(str(policy), known) or f"give the path of a CSV file, or one of {', '.join(known)}"
-        raise UsageError(f"there is no policy or file called `{policy}`", hint=hint)
+        raise no_such_policy(self, policy, "a CSV file")
+
+
+def is_named(model: BaseModel, policy: object) -> bool:
+    """Whether it is the name of a `policy` line, or `random`. Any other text is a path."""
+    return isinstance(policy, str) and policy in (*model.policies, RANDOM)
+
+
+def no_such_policy(model: BaseModel, policy: object, kind_of_file: str) -> UsageError:
+    known = [*model.policies, RANDOM]
+    hint = did_you_mean(str(policy), known) or f"give the path of {kind_of_file}, or one of {', '.join(known)}"
+    return UsageError(f"there is no policy or file called `{policy}`", hint=hint)
+
+
+def _check_size(states: int, max_states: int | None) -> None:
+    if max_states is not None and states > max_states:
+        raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
 
 
 def _generated_again(origin: Origin, overrides: Overrides) -> CompiledModel:

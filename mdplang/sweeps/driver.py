@@ -11,9 +11,8 @@ from typing import Any
 
 from mdplang.analysis import solving
 from mdplang.analysis.answer import Answer
-from mdplang.analysis.lotteries import RANDOM
 from mdplang.ir.overrides import Overrides
-from mdplang.pipeline.base import BaseModel
+from mdplang.pipeline.base import BaseModel, is_named
 from mdplang.pipeline.doubts import warn_of_text
 from mdplang.pipeline.origins import Origin
 from mdplang.pipeline.reading import refuse_overwriting
@@ -114,7 +113,7 @@ def _with_policies(job: Job, model: BaseModel, given: Any) -> Job:
         if policy is not None:
             model.policy_maker(policy)  # refuses what is no policy
         name = str(name) if name is not None else _name_of(policy) or (OPTIMAL if is_several else None)
-        if isinstance(policy, str | os.PathLike) and policy not in (*model.policies, RANDOM):
+        if isinstance(policy, str | os.PathLike) and not is_named(model, policy):
             with reading_from(files):
                 content_of(policy := Path(policy).absolute())
         policies[f"{name} ({len(policies) + 1})" if name in policies else name] = policy

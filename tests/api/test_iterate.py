@@ -119,3 +119,11 @@ def test_the_notebook_prints_what_it_shows(capsys):
     for cell in cells:
         exec("".join(cell["source"]), namespace)
         assert capsys.readouterr().out == "".join("".join(output.get("text", "")) for output in cell["outputs"])
+
+
+def test_simulating_a_step_estimates_what_its_policy_earns():
+    """After one sweep the start still has the value 0, though every run gets to the goal."""
+    model = mdplang.loads("state n: 0..5 = 0\naction go: n' ~ {n: 0.5, n + 1: 0.5}\nmaximize probability of n == 5")
+    _, step = model.iterate(max_iterations=1)
+    runs = model.simulate(20, policy=step)
+    assert (step.value, runs.mean, runs.exact) == (0, 1, 1)

@@ -184,3 +184,10 @@ def test_the_commands(run):
 def test_refusals(run, line, message):
     status, printed = run(line)
     assert status == 2 and message in printed
+
+
+def test_a_variable_may_have_the_name_of_a_method_of_mappings():
+    model = mdplang.loads(mdplang.load("tiger").source.replace("tiger", "items"))
+    assert model.evaluate(lambda state: "listen").value == pytest.approx(-1 / 0.05)
+    (step,) = model.run_once(policy="random", steps=1).steps
+    assert step.state in ({"items": "left"}, {"items": "right"})

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from mdplang.analysis.beliefs.tracking import Sight, first_sights
 from mdplang.analysis.hidden import HiddenAnswer
-from mdplang.analysis.lookup import Action, Domain, State, own_name
-from mdplang.analysis.samplers import Sampler
+from mdplang.analysis.lookup import Domain, State
+from mdplang.analysis.samplers import StoredSampler
 from mdplang.analysis.simulation import Run
-from mdplang.arrays import ENDED, Criterion, Label, StateSpace, show_value
+from mdplang.arrays import ENDED, Criterion, show_value
 from mdplang.arrays.hidden import HiddenModel
 from mdplang.arrays.runs import owners
 from mdplang.arrays.states import lay_out, pack
@@ -20,7 +20,7 @@ from mdplang.compiler.sampling import ENDED_HERE, GOAL_HERE, GOES_ON, STOPPED, M
 from mdplang.ir.observing import NOTHING, PREFIX
 
 
-class PlanSampler(Sampler):
+class PlanSampler(StoredSampler):
     answer, has_many_starts, draws_rewards = None, False, False
 
     def __init__(self, answer: HiddenAnswer) -> None:
@@ -32,7 +32,7 @@ class PlanSampler(Sampler):
         self.first_time = model.states.variables[0].low if model.timed else 0
         self._first_corner = self._views.first_corner[owners(self._views.first_choice)[self._plan.choice]]
         self._before = np.append(0.0, self._views.probability.cumsum())  # for each entry
-        self._last_labels = np.array([ENDED])
+        self._labels, self._value = model.labels, answer.headline[0]
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
         return self.move(np.zeros((count, 3), np.int64), 0, random).keys
@@ -58,20 +58,11 @@ class PlanSampler(Sampler):
         return Move(following, views.reward[rows, None], outcome)
 
     def state(self, place: np.ndarray, step: int) -> State:
-        values = StateSpace(self.variables, self.keys(place[None])).values(0)
-        if self.objective.horizon is not None:
-            values[own_name("time", self.variables)] = self.first_time + step
-        return State(values | {PREFIX: self._model.observations[place[2]]})  # all the observed names in one
+        observed = {PREFIX: self._model.observations[place[2]]}  # all the observed names in one
+        return State(vars(super().state(place, step)) | observed)
 
-    def last_move(self) -> tuple[Action | None, list[tuple[str, Any]]]:
-        label = int(self._last_labels[-1])
-        return None if label == ENDED else Action.of(self._model.labels[label]), []
-
-    def last_actions(self) -> np.ndarray:
-        return self._last_labels[:, None]
-
-    def label(self, key: np.ndarray) -> Label:
-        return self._model.labels[int(key[0])]
+    def exact(self) -> float:
+        return self._value
 
     def keys(self, places: np.ndarray) -> np.ndarray:
         space, states = self._model.states, self.numbers(places)
@@ -82,9 +73,14 @@ class PlanSampler(Sampler):
         return self._views.state[self._first_corner[places[:, 0]] + places[:, 1]]
 
 
-def true_state(state: State) -> State:
-    """Without what was observed on the way to it."""
-    return State({name: value for name, value in state.items() if not name.startswith(PREFIX)})
+def with_true_states(run: Run) -> Run:
+    """Without what was observed on the way to each state."""
+
+    def true(state: State) -> State:
+        return State({name: state[name] for name in state if not name.startswith(PREFIX)})
+
+    steps = [step._replace(state=true(step.state)) for step in run.steps]
+    return replace(run, steps=steps, last_state=run.last_state and true(run.last_state))
 
 
 def sights_of(model: HiddenModel, run: Run) -> Iterator[Sight]:
@@ -110,5 +106,5 @@ def _observed(state: State) -> str:
     """A program's own states have a variable for each observed name."""
     if PREFIX in state:
         return str(state[PREFIX])
-    observed = {name.removeprefix(PREFIX): value for name, value in state.items() if name.startswith(PREFIX)}
+    observed = {name.removeprefix(PREFIX): state[name] for name in state if name.startswith(PREFIX)}
     return ", ".join(f"{name}={show_value(value)}" for name, value in observed.items() if value != NOTHING)

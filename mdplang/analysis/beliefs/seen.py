@@ -48,7 +48,7 @@ def blindfolded(function: Callable[[State], Any], hidden: frozenset[str]) -> Cal
 
     @wraps(function)
     def policy(state: State) -> Any:
-        seen = {name: value for name, value in state.items() if name not in hidden}
+        seen = {name: state[name] for name in state if name not in hidden}
         for name in [name for name in seen if name.startswith(PREFIX)]:
             seen[name.removeprefix(PREFIX)] = None if (value := seen.pop(name)) == NOTHING else value
         return function(State(seen))
