@@ -140,7 +140,7 @@ def backward(process: Process, objective: Objective, search: Search) -> Iterator
             continue
         states = np.arange(place.start, place.stop)
         reward = process.reward[first_row[place.start] : first_row[place.stop]]
-        q = operator.q_values(values, states, time) if objective.discount else reward
+        q = operator.q_values(values, states) if objective.discount else reward
         soft = SoftMaximum(q, np.diff(first_row[place.start : place.stop + 1]), objective.logit)
         doubt = operator.rounding * (np.abs(reward) + largest_finite(values[process.nodes_at(time + 1)]))
         error = (objective.discount * error + step_error(soft, q, doubt)) * (1 + 4 * EPSILON)

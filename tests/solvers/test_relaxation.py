@@ -3,7 +3,8 @@
 import numpy as np
 
 from mdplang.arrays import Graph
-from mdplang.solvers.search.relaxation import Equations, skim
+from mdplang.solvers.search.equations import Equations
+from mdplang.solvers.search.relaxation import skim
 
 
 def test_a_skim_keeps_the_solution_of_rows_with_a_leak():

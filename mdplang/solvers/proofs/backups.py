@@ -7,7 +7,7 @@ It has these forms, each for a reason:
   certificate needs.
 - `expectation` takes a few rows in NumPy, so that showing one state's Q-values needs no pass over all states.
 - `long_values` and `precise` repeat `_advantages` in numbers with more digits than doubles have.
-- `search.relaxation.residual` divides out a node's loop to itself, for Gauss-Seidel. No bound depends on it.
+- `search.equations.residual` divides out a node's loop to itself, for Gauss-Seidel. No bound depends on it.
 
 `values` holds a number for every node: the states, 0 for the end node, and room for the chance nodes. A policy is the
 number of a row for each state.
@@ -78,7 +78,7 @@ class StoredOperator(Operator):
     def _states_at(self, time: int | None) -> int:
         return self.states if time is None else self.process.states_at(time)
 
-    def q_values(self, values: np.ndarray, states: np.ndarray, time: int | None = None) -> np.ndarray:
+    def q_values(self, values: np.ndarray, states: np.ndarray) -> np.ndarray:
         rows, _ = runs(self.graph.first_row, states)
         return self.reward[rows] + self.discount * self.expectation(rows)(values)
 

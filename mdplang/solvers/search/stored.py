@@ -16,10 +16,12 @@ from mdplang.solvers.budget import Budget, Stall
 from mdplang.solvers.proofs.candidates import Factors, Solver
 from mdplang.solvers.proofs.components import ALL_ROWS, Order, decomposed
 from mdplang.solvers.proofs.rounding import TINY
-from mdplang.solvers.search import relaxation
+from mdplang.solvers.search import evaluation, relaxation
 from mdplang.solvers.search.carriers import carriers_last
+from mdplang.solvers.search.equations import Equations
+from mdplang.solvers.search.evaluation import DIRECT, FIRST_DROP, Workspace
 from mdplang.solvers.search.krylov import quick_totals
-from mdplang.solvers.search.relaxation import BURST_COST, DIRECT, FIRST_DROP, Equations, Workspace
+from mdplang.solvers.search.relaxation import BURST_COST
 from mdplang.support.native import require_memory
 
 BATCH_NODES = 1 << 14  # small components are solved together, in batches that fit in the processor's cache
@@ -85,7 +87,7 @@ class ComponentSolver(Solver):
         if self._factoring is None or len(self._factoring.matrix.leak) != len(nodes):
             self._factoring = Workspace.allocated(self.process.nodes, len(nodes), self.process.entries, direct=True)
         equations = self._equations(self.zeros(), policy, 0.0, 0.0)
-        fits = relaxation.eliminate(equations, Order.single(nodes), self._factoring, leaving)
+        fits = evaluation.eliminate(equations, Order.single(nodes), self._factoring, leaving)
         return self._factoring.factors if fits else None
 
     def converge(
@@ -200,7 +202,7 @@ class ComponentSolver(Solver):
                     self._whole.add(name)
             order, passing = carriers_last(self.process, order, equations.policy)
             work, wary = self._workspace(order, equations.policy), whole and self.escape is not None
-            trapped, failed, self._drop, self._steps = relaxation.evaluate(
+            trapped, failed, self._drop, self._steps = evaluation.evaluate(
                 equations, order, passing, work, reduction, self._drop, wary
             )
             if name not in self._whole and len(batch.nodes) > 16 * BATCH_NODES:
@@ -216,7 +218,7 @@ class ComponentSolver(Solver):
 
     def _workspace(self, order: Order, policy: np.ndarray) -> Workspace:
         """Room to solve the components. It is kept, as fresh pages are slow; those never touched cost nothing."""
-        size, entries = relaxation.measure(self.process.graph, policy, order)
+        size, entries = evaluation.measure(self.process.graph, policy, order)
         if self._work is None or len(self._work.matrix.leak) < size or len(self._work.matrix.weight) < entries:
             if self._work is not None:
                 size, entries = max(size, len(self._work.matrix.leak)), max(entries, len(self._work.matrix.weight))
