@@ -8,13 +8,15 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from mdplang.support import progress
-from mdplang.support.diagnostics import Error, ModelError, ModelWarning, printable
+from mdplang.support.diagnostics import Error, LimitError, ModelError, ModelWarning, printable
 
 QUIET_SECONDS = 0.5  # a run shorter than this shows no progress
 REDRAW_SECONDS = 0.1
+
+Found = TypeVar("Found")
 
 
 class Reply(NamedTuple):
@@ -23,6 +25,16 @@ class Reply(NamedTuple):
     text: Callable[[], str]
     data: Callable[[], dict[str, Any]] = dict  # for --json
     error: Error | None = None  # reported after the rest
+
+
+def so_far(work: Callable[[], Found]) -> tuple[Found, LimitError | None]:
+    """The work's result; or, if a limit stopped it, what it had found by then, with that limit."""
+    try:
+        return work(), None
+    except LimitError as limit:
+        if limit.partial is None:
+            raise
+        return cast(Found, limit.partial), limit
 
 
 def json_text(data: dict[str, Any]) -> str:

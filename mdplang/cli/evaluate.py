@@ -9,6 +9,7 @@ from mdplang.cli import solve
 from mdplang.cli.console import Reply
 from mdplang.cli.hidden import solve_hidden
 from mdplang.cli.options import model_from
+from mdplang.cli.properties import take_file
 from mdplang.support.diagnostics import LimitError
 
 
@@ -19,6 +20,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
+    take_file(options)
     if options.mpi:
         solution, limit = solve.attempt_on_ranks(options, options.policy)
     else:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from mdplang.cli.console import Reply
+from mdplang.cli.console import Reply, so_far
 from mdplang.cli.options import check_destination, solver_options
-from mdplang.support.diagnostics import Error, LimitError, UsageError, printable
+from mdplang.support.diagnostics import Error, UsageError, printable
 
 if TYPE_CHECKING:
     from mdplang.api.model import Model
@@ -19,12 +19,8 @@ REFUSED = ("q", "rows", "measures", "means", "trace", "axes", "fix", "curves")
 def solve_hidden(options: argparse.Namespace, model: Model, solve: Callable[..., Any]) -> Reply:
     """`solve` is the model's own, or its `evaluate` with a policy."""
     _check(options, model)
-    try:
-        solution: Any = solve(**solver_options(options), trace=options.trace, seconds=options.seconds)
-    except LimitError as limit:
-        if limit.partial is None:
-            raise
-        solution = cast(Any, limit.partial)
+    solution, limit = so_far(lambda: solve(**solver_options(options), trace=options.trace, seconds=options.seconds))
+    if limit:
         limit.notes += tuple(f"{path} was not written" for path in (options.output, options.plot) if path)
         return Reply(solution.__repr__, solution.to_dict, limit)
     lines, data, failure = [], {}, None

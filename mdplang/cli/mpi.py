@@ -40,8 +40,8 @@ def together(options: argparse.Namespace) -> Iterator[Ranks]:
     ranks, ending = Ranks(mpi), mpi.COMM_WORLD.Dup()  # its own, so that ending is never taken for a sweep's exchange
     neighbours = ranks.world.Split_type(mpi.COMM_TYPE_SHARED).Get_size()
     try:
-        if options.engine == "stored" or options.seconds is not None:
-            raise UsageError("--mpi shares the sweeps of the generated engine", hint="leave out --engine and --seconds")
+        if options.engine == "stored":
+            raise UsageError("--mpi shares the sweeps of the generated engine", hint="leave out --engine")
         options.engine, options.threads = "generated", options.threads or max(default_threads() // neighbours, 1)
         with ranks.sharing():
             yield ranks

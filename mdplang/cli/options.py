@@ -15,14 +15,7 @@ from mdplang.support.diagnostics import UsageError
 if TYPE_CHECKING:
     from mdplang.api.model import Model
 
-WITH_HIDDEN_STATE = (
-    "solve",
-    "evaluate",
-    "explain",
-    "simulate",
-    "check",
-    "export",
-)  # the commands that take such a model
+WITH_HIDDEN_STATE = ("solve", "evaluate", "explain", "simulate", "check", "export")  # the commands that take it
 
 
 def count(text: str) -> int:

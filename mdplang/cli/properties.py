@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from mdplang.cli.console import Reply
+from mdplang.cli.console import Reply, so_far
 from mdplang.cli.options import solver_options
 from mdplang.support.diagnostics import Error, LimitError, ModelError, UsageError
 
@@ -40,12 +40,7 @@ def properties_reply(options: argparse.Namespace, model: Model) -> Reply | None:
     if is_table:
         table = model.solve_properties(**solver_options(options))
         return Reply(lambda: str(table), table.to_dict, _summary([result.error for result in table]))
-    try:
-        result: Any = model.solve(**solver_options(options))
-    except LimitError as limit:
-        if limit.partial is None:
-            raise
-        result = limit.partial
+    result: Any = so_far(lambda: model.solve(**solver_options(options)))[0]
     return Reply(lambda: str(result), result.to_dict, result.error)
 
 

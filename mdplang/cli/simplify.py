@@ -3,14 +3,9 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, cast
 
-from mdplang.cli.console import Reply
+from mdplang.cli.console import Reply, so_far
 from mdplang.cli.options import add_json, add_model, add_solver, count, model_from, solver_options
-from mdplang.support.diagnostics import LimitError
-
-if TYPE_CHECKING:
-    from mdplang.api.simplifying import Simplified
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +17,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    limit = None
-    try:
-        found = model_from(options).simplify(options.leaves, loss=options.loss, **solver_options(options))
-    except LimitError as error:
-        if error.partial is None:
-            raise
-        found, limit = cast("Simplified", error.partial), error
+    model = model_from(options)
+    found, limit = so_far(lambda: model.simplify(options.leaves, loss=options.loss, **solver_options(options)))
     return Reply(lambda: str(found), found.to_dict, limit)

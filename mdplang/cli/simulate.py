@@ -17,6 +17,7 @@ from mdplang.cli.options import (
     model_from,
     solver_options,
 )
+from mdplang.support.diagnostics import printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,4 +49,4 @@ def run(options: argparse.Namespace) -> Reply:
     if options.output is None:
         return Reply(many.__repr__, many.to_dict)
     many.save(options.output)
-    return Reply(lambda: f"{many!r}\n\nWrote {options.output}.", many.to_dict)
+    return Reply(lambda: f"{many!r}\n\nWrote {printable(options.output)}.", many.to_dict)

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, cast
 
 from mdplang.cli.assignments import assignments
-from mdplang.cli.console import Reply
+from mdplang.cli.console import Reply, so_far
 from mdplang.cli.hidden import solve_hidden
 from mdplang.cli.means import add_means, with_means
 from mdplang.cli.measures import add_measures, wants_measures, with_measures
@@ -74,18 +74,14 @@ def attempt(
 
         check_destination(options.output, inputs_of(options, model))
         check_suffix(options.output, SUFFIXES)
-    try:
-        asked = {"trace": options.trace, "measures": wants_measures(options), "seconds": options.seconds}
-        solution = solve(**solver_options(options), **asked)
-    except LimitError as limit:
-        if limit.partial is None:
-            raise
-        limit.notes += (f"{options.output} was not written",) if options.output else ()
-        return cast("Solution", limit.partial), limit
-    if options.output:
+    asked = {"trace": options.trace, "measures": wants_measures(options), "seconds": options.seconds}
+    solution, limit = so_far(lambda: solve(**solver_options(options), **asked))
+    if options.output and limit:
+        limit.notes += (f"{options.output} was not written",)
+    elif options.output:
         progress.report(f"writing {options.output}")
         solution.save(options.output)
-    return solution, None
+    return solution, limit
 
 
 def attempt_on_ranks(options: argparse.Namespace, policy: str | None = None) -> tuple[Solution, LimitError | None]:

@@ -180,3 +180,14 @@ def test_a_draw_into_an_array_is_named_as_it_was_written(run):
 def test_the_manual_lists_every_command():
     manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
     assert tuple(re.findall(r"(?m)^\| \[`(\w+)", manual)) == COMMANDS
+
+
+def test_evaluate_takes_a_file_of_properties_as_solve_does(run):
+    Path("coin.prism").write_text(COIN)
+    Path("coin.props").write_text("P=? [F s=1]")
+    assert run("evaluate coin.prism coin.props --policy random --json").json["value"] == pytest.approx(0.25)
+
+
+def test_the_name_of_a_file_of_runs_stays_text(run):
+    ran = run("simulate blackjack --output a\u202eb.csv")
+    assert "Wrote a" in ran.out and "\u202e" not in ran.out
