@@ -49,6 +49,12 @@ def check_objective(objective: Objective) -> None:
         raise refusal("a threshold", "ask for the value")
 
 
+def check_trace(objective: Objective, method: str) -> None:
+    check_objective(replace(objective, threshold=None))  # with a discount, the solver's own sweeps are shown
+    if method == "auto":
+        raise UsageError("--trace needs a named method", hint="add --method value-iteration")
+
+
 def check_optimum(optimum: Answer) -> None:
     check_objective(optimum.compiled.objective)
     if optimum.constraints:
@@ -120,13 +126,9 @@ def answer_of(compiled: CompiledModel, frame: Frame) -> Answer:
 
 def with_trace(answer: Answer) -> Answer:
     """With no discount the solver works on a reduced process, so the method is run again on the original."""
-    if answer.result.sweeps or answer.settings.method == "auto":
+    if answer.result.sweeps:
         return answer
-    try:
-        every = frames(answer, answer.settings)
-    except UsageError as error:
-        answer.notes += (error.message,)
-        return answer
+    every = frames(answer, answer.settings)
     first_row = answer.compiled.process.graph.first_row[: len(answer.result.values)]
     for frame in islice(every, 1, None):
         shown = (frame.values, first_row + frame.choice) if is_traced(len(first_row), frame.number) else (None, None)

@@ -33,19 +33,21 @@ def with_measures(reply: Reply, options: argparse.Namespace, solution: Solution)
     if reply.error or not wants_measures(options):
         return reply
     from mdplang.analysis.measures import shares_of
-    from mdplang.output.text.measures import measures_blocks, measures_data
+    from mdplang.output.text.measures import NO_LONG_RUN, measures_blocks, measures_data
     from mdplang.output.text.text import as_text
 
     try:
         measures = solution.measures()
     except Error as error:
         return reply._replace(error=error)
-    answer = solution.answer
+    answer, objective = solution.answer, solution.answer.compiled.objective
     wants_shares = options.measures or answer.compiled.node_count <= MOST_STATES_UNASKED
 
     def text() -> str:
         shares = shares_of(answer) if wants_shares and options.rows != 0 else None
         blocks = measures_blocks(answer, measures, shares, options.rows)
+        if objective.discounting and objective.horizon is None and wants_shares and options.rows != 0:
+            blocks.append(NO_LONG_RUN)
         if options.measures and not blocks and options.rows != 0:
             blocks = ["There is nothing to measure: the model has no `track`, and its runs have no long run."]
         return f"{reply.text()}\n\n{as_text(blocks)}".rstrip()

@@ -49,8 +49,6 @@ def check_plot(options: argparse.Namespace, model: Model) -> None:
     if options.plot is not None:
         from mdplang.output.pictures import check_picture
 
-        if options.trace and options.method == "auto":
-            raise UsageError("only a named method's convergence can be drawn", hint="add --method value-iteration")
         check_destination(options.plot, inputs_of(options, model))
         check_picture(options.plot)
     if options.plot is not None or options.fix:

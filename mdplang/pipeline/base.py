@@ -118,6 +118,10 @@ class BaseModel:
             from mdplang.analysis.constraints import constrained_answer
 
             return constrained_answer(self.program, compiled, make_policy, self._plans_of(policy), settings, seconds)
+        if settings.trace:
+            from mdplang.analysis.steps import check_trace
+
+            check_trace(compiled.objective, settings.method)
         progress.report(f"solving {len(compiled.states):,} states")
         if make_policy is None:
             guess = None

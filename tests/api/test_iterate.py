@@ -104,6 +104,21 @@ def test_trace_shows_grids_and_policies(capsys, discount):
     assert re.search(r"Sweep 2\. Policy.*\n.*\n +3 +right +right +right", capsys.readouterr().out)
 
 
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        ("bus", "choice logit"),
+        ("racing --horizon 3 --method value-iteration", "a horizon"),
+        ("admission --method policy-iteration", "a long-run average"),
+        ("blackjack", "--method value-iteration"),
+    ],
+)
+def test_a_trace_that_cannot_be_shown_is_refused(capsys, command, cause):
+    assert main(["solve", *command.split(), "--trace"]) == 2
+    out, err = capsys.readouterr()
+    assert cause in err and not out
+
+
 def test_the_slider_has_each_step_and_keeps_text_as_text(tmp_path):
     (tmp_path / "m.csv").write_text("state,action,next_state,probability,reward\n<b>,<i>,<b>,1,1\n<u>,go,<b>,1,0\n")
     mdplang.load(tmp_path / "m.csv", discount=0.5).report(tmp_path / "m.html")

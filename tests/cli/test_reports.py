@@ -150,3 +150,20 @@ def test_a_large_report_leaves_out_the_bias_but_its_data_has_it(monkeypatch):
     solution = mdplang.loads(COUNTERS.format("n[i] * (i + 1)", "average reward")).solve()
     assert "The bias is left out" in str(solution)
     assert solution.to_dict()["bias"] == solution.bias[0]
+
+
+def test_a_tiny_value_is_not_listed_as_zero(run):
+    model = """
+state s: 0..2 = 0
+action go:
+    s' ~ {1: 3e-8, 2: 1 - 3e-8} if s == 0 else {2: 1}
+    reward s
+terminal when s == 2
+maximize reward
+"""
+    assert "0 go 3e-08" in run("solve m.mdp --rows 2", model).lines
+
+
+def test_shares_that_are_left_out_are_mentioned(run):
+    model = "state s: 0..1 = 0\naction go:\n    reward 1\n    duration 2\n    s' = 1 - s\nmaximize reward\ndiscount 0.5"
+    assert "The long-run shares are left out" in run("solve m.mdp --measures", model).out

@@ -20,6 +20,7 @@ from mdplang.solvers import Shares
 SHARES_SHOWN = 10
 SHARES_IN_DATA = 10_000
 USELESS = 0.5  # shares whose errors may sum to this much are not given
+NO_LONG_RUN = "The long-run shares are left out: they are not found where the discount differs from step to step."
 NO_SHARES = "The long-run shares are left out: the chain mixes too slowly for them to be proven."
 
 

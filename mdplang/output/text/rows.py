@@ -26,7 +26,7 @@ def rows_block(selection: Selection, count: int | None) -> Table:
     header, cells = state_columns(selection, rows)
     align = ">" * len(header) + "<"
     header += [own_name(word, selection.variables) for word in ("action", "value")]
-    cells += [[selection.action(label) for label in rows.labels], column(rows.values, answer.largest_error, DIGITS)]
+    cells += [[selection.action(label) for label in rows.labels], _values(rows.values, answer.largest_error)]
     if answer.result.bias_is_costly:
         header[-1] = own_name("gain", selection.variables)
     elif answer.result.bias is not None:
@@ -34,6 +34,15 @@ def rows_block(selection: Selection, count: int | None) -> Table:
         cells.append(column(answer.result.bias[rows.states], answer.result.bias_error or 0.0))
     notes = f"{note} {bias_note(answer)}".strip()
     return Table(header, list(zip(*cells, strict=True)), "States", notes, align, is_cut=bool(note))
+
+
+def _values(values: np.ndarray, error: float) -> list[str]:
+    """A value that is surely not 0, but too small to show beside the others, gets an exponent of its own."""
+    texts = column(values, error, DIGITS)
+    return [
+        column([value], error, 2)[0] if abs(value) > 10 * error and not float(text) else text
+        for value, text in zip(values.tolist(), texts, strict=True)
+    ]
 
 
 def bias_note(answer: Answer) -> str:

@@ -45,7 +45,7 @@ def solution_blocks(
     else:
         glance = _glance(answer, rows)
         selection = glance or Selection(answer)
-    if answer.settings.trace:
+    if answer.result.sweeps:
         blocks += trace_blocks(selection)
     if wants_policy and glance:
         blocks += [] if q or rows else outline() or [rows_block(selection, None)]

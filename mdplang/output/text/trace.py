@@ -21,8 +21,6 @@ from mdplang.solvers.result import Iteration
 
 def trace_blocks(selection: Selection) -> list[Block]:
     sweeps = selection.answer.result.sweeps
-    if not sweeps:
-        return ["There is no trace: only a named --method on a model with finite sums and no horizon leaves one."]
     count = len(selection.answer.result.values)
     kept = [sweep for sweep in sweeps if sweep.values is not None and len(sweep.values) == count]
     has_grids = len(selection.varying) == 2 or (len(selection.varying) == 1 and count > TRACED_STATES)
@@ -68,9 +66,11 @@ def _tables(selection: Selection, with_values: bool) -> list[Block]:
     note = f"Stopped after {counted(len(rows), 'sweep')}"
     if result.sweep_limit is not None:
         note += f"; the a-priori count is N = {result.sweep_limit:,}"
-    note += ". Every value is within `bound` of the optimum."
+    note += f". Every value is within `bound` of the {'true one' if answer.policy_name else 'optimum'}"
     if answer.compiled.objective.discount == 1:
-        note += " With no discount, the method was run again for this trace, and `bound` comes from the answer above."
+        note += ". With no discount, the method was run again for this trace, and `bound` comes from the answer above."
+    else:
+        note += ", apart from rounding."
     if not with_values or not selection.varying:
         return [Table(header, rows, "Trace", note)]
     iterates = [sweep.values for sweep in result.sweeps]
