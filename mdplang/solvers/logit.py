@@ -23,7 +23,7 @@ from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.solvers.proofs.candidates import Search
 from mdplang.solvers.proofs.horizon import Horizon
 from mdplang.solvers.proofs.logit import Residual, SoftMaximum, step_error
-from mdplang.solvers.proofs.rounding import EPSILON, largest_finite, outward, overflow
+from mdplang.solvers.proofs.rounding import EPSILON, TINY, largest_finite, outward, overflow
 from mdplang.solvers.proofs.stored_horizon import stored_horizon
 from mdplang.solvers.proofs.total import Solved
 from mdplang.solvers.result import Stages
@@ -142,7 +142,8 @@ def backward(process: Process, objective: Objective, search: Search) -> Iterator
         reward = process.reward[first_row[place.start] : first_row[place.stop]]
         q = operator.q_values(values, states) if objective.discount else reward
         soft = SoftMaximum(q, np.diff(first_row[place.start : place.stop + 1]), objective.logit)
-        doubt = operator.rounding * (np.abs(reward) + largest_finite(values[process.nodes_at(time + 1)]))
+        later = largest_finite(values[process.nodes_at(time + 1)])
+        doubt = operator.rounding * (np.abs(reward) + later + TINY * (later > 0))
         error = (objective.discount * error + step_error(soft, q, doubt)) * (1 + 4 * EPSILON)
         values[place] = soft.values
         yield Stage(time, soft, error)

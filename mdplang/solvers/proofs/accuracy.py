@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Criterion, Objective, Start, Threshold
-from mdplang.solvers.proofs.rounding import EPSILON, UNDERFLOW, largest_finite
+from mdplang.solvers.proofs.rounding import EPSILON, SMALLEST, UNDERFLOW, largest_finite
 from mdplang.solvers.result import Settings
 
 NEGLIGIBLE = 1e-9  # of the numbers that cancel: bounds this tight will do for a value that is about 0
@@ -94,7 +94,7 @@ class Target:
             if not np.isfinite(terms).all():
                 sides.append(float(terms.sum()))
                 continue
-            error = 4 * EPSILON * float(np.abs(terms).sum()) + UNDERFLOW * EPSILON * bool(side.any())
+            error = 4 * EPSILON * float(np.abs(terms).sum()) + 2 * SMALLEST * int(np.count_nonzero(side))
             mean = math.fsum(terms) / math.fsum(weights) + direction * error
             sides.append(min(max(mean, float(side.min())), float(side.max())))
         return sides[0], sides[1], sides[2]

@@ -20,7 +20,7 @@ from mdplang.solvers.proofs.accuracy import Bounds, Target, blocks
 from mdplang.solvers.proofs.candidates import Search, Solver
 from mdplang.solvers.proofs.long_values import long_bounds
 from mdplang.solvers.proofs.precise import precise_bounds
-from mdplang.solvers.proofs.rounding import EPSILON, TIE, UNDERFLOW, largest_finite, outward, overflow
+from mdplang.solvers.proofs.rounding import EPSILON, SMALLEST, TIE, UNDERFLOW, largest_finite, outward, overflow
 from mdplang.support.native import kernel
 
 NEAR_TIE = 1e-13  # relative to a value: about what rounding adds up to in a well-conditioned solve
@@ -231,7 +231,7 @@ def _at_a_glance(solver: Solver, advantages: np.ndarray, here: np.ndarray) -> np
                 break
         if share < 0.25:
             return np.minimum(
-                correction, share / (1 - 2 * share) * (1 + 8 * EPSILON) * np.abs(here) + (here != 0) * 5e-324
+                correction, share / (1 - 2 * share) * (1 + 8 * EPSILON) * np.abs(here) + (here != 0) * SMALLEST
             )
     return correction
 

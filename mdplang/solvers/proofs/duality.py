@@ -14,7 +14,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from mdplang.solvers.proofs.rounding import EPSILON
+from mdplang.solvers.proofs.rounding import EPSILON, TINY
 
 
 def sum_from_above(weights: np.ndarray, amounts: Sequence[np.ndarray]) -> np.ndarray:
@@ -24,7 +24,7 @@ def sum_from_above(weights: np.ndarray, amounts: Sequence[np.ndarray]) -> np.nda
         if weight:
             term = weight * amount
             total += term
-            size += np.abs(term)
+            size += np.abs(term) + TINY * (amount != 0)
     total += (len(amounts) + 1) * EPSILON * np.where(size < math.inf, size, 0.0)
     for amount in amounts:
         total[amount == -math.inf] = -math.inf

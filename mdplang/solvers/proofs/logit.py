@@ -15,7 +15,7 @@ import numpy as np
 
 from mdplang.arrays.runs import bounds_of
 from mdplang.solvers.proofs.backups import StoredOperator
-from mdplang.solvers.proofs.rounding import EPSILON, largest_finite, outward
+from mdplang.solvers.proofs.rounding import EPSILON, TINY, largest_finite, outward
 
 EACH_CHOICE = 16 * EPSILON  # generous for the exp, the log and the sums that one more choice brings
 
@@ -35,7 +35,7 @@ class SoftMaximum:
         self.values = best + scale * log_total
         self.log_probabilities = below - self.spread(log_total)
         self.probabilities = np.exp(self.log_probabilities)
-        self.rounding = EACH_CHOICE * (counts - 1) * (np.abs(best) + scale * (1 + log_total))
+        self.rounding = EACH_CHOICE * (counts - 1) * (np.abs(best) + scale * (1 + log_total) + TINY)
 
     def spread(self, by_state: np.ndarray) -> np.ndarray:
         return np.repeat(by_state, self.counts)
@@ -54,7 +54,8 @@ class SoftMaximum:
     def at_least(self, q: np.ndarray) -> np.ndarray:
         """Certainly no more than these probabilities earn, shocks included, on other Q-values."""
         shocks = -self.scale * self.log_probabilities
-        return self.mean(q + shocks) - EACH_CHOICE * (self.counts - 1) * self.mean(np.abs(q) + shocks + self.scale)
+        size = self.mean(np.abs(q) + shocks + self.scale) + TINY
+        return self.mean(q + shocks) - EACH_CHOICE * (self.counts - 1) * size
 
 
 class Residual:

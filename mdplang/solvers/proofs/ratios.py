@@ -21,7 +21,7 @@ from mdplang.solvers.proofs.candidates import CHEAP_ENTRIES, Search, Solver
 from mdplang.solvers.proofs.certificates import NEAR_TIE
 from mdplang.solvers.proofs.gains import Gains, Widths
 from mdplang.solvers.proofs.reduction import leaders
-from mdplang.solvers.proofs.rounding import EPSILON, outward, overflow
+from mdplang.solvers.proofs.rounding import EPSILON, SMALLEST, outward, overflow
 from mdplang.support.diagnostics import LimitError
 
 FIRST_INTEREST = 1e-7  # over the longest step
@@ -86,7 +86,7 @@ class _Ratios:
     def _less(self, above: np.ndarray, below: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bounds on rewards, and on their opposites, after `gain` is taken off for each unit of time."""
         taken = gain[self.component] * self.duration
-        rounding = 2 * EPSILON * np.abs(taken)
+        rounding = 2 * EPSILON * np.abs(taken) + np.where(gain, SMALLEST, 0.0)[self.component]
         return outward(above - taken, 1, 2 * EPSILON) + rounding, outward(below + taken, 1, 2 * EPSILON) + rounding
 
     def _spread(self, process: Process) -> tuple[np.ndarray, np.ndarray]:
@@ -170,7 +170,7 @@ class _Ratios:
 
     def _estimate(self, gain: np.ndarray, above: np.ndarray, below: np.ndarray, policy: np.ndarray) -> _Estimate:
         def per_time(amounts: np.ndarray) -> np.ndarray:
-            return amounts / np.where(amounts > 0, self.shortest, self.longest)
+            return amounts / np.where(amounts > 0, self.shortest, self.longest) + np.where(amounts, SMALLEST, 0.0)
 
         up = outward(self._most(np.maximum.reduceat(per_time(above), self.first_choice)), 1)
         down = outward(self._most(per_time(below)[policy]), 1)

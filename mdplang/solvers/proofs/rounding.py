@@ -15,6 +15,7 @@ from mdplang.support.diagnostics import LimitError
 
 EPSILON = sys.float_info.epsilon
 TINY = sys.float_info.min
+SMALLEST = EPSILON * TINY  # the least positive double, and more than one operation can lose to underflow
 TIE = 16 * EPSILON  # numbers this close, relative to their terms, are equal as far as rounding can tell
 UNDERFLOW = 1e-305  # a bound this close to its value is as close as doubles allow
 
