@@ -44,9 +44,7 @@ def filtered(asked: Filter, values: Enclosure, states: np.ndarray, space: StateS
         case "argmin" | "argmax":
             best = _among_least(among if asked.operator == "argmin" else Enclosure(-among[0], -among[2], -among[1]))
             return best.each(lambda side: np.isin(np.arange(len(space)), states[side]))
-    if asked.operator in _MONOTONE:
-        return among.each(lambda side: np.array([_MONOTONE[asked.operator](side)]))
-    return values
+    return among.each(lambda side: np.array([_MONOTONE[asked.operator](side)]))
 
 
 def _total(among: Enclosure, divisor: int, asked: Filter) -> Enclosure:

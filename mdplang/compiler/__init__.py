@@ -3,10 +3,14 @@
     Program --composition--> whole steps --factoring--> segments and sites --expansion--> machine code
             --exploration--> stores --packaging--> ExploredModel --questions--> CompiledModel
 
-`final` gives the values at the horizon, `sampling` runs the same steps one outcome at a time, and `faults` turns
-a fault code into a message. `reuse` shares machine code among programs that differ only in their numbers,
-and `shapes` tells which those are. `repricing` spares the search where only rewards differ.
-`everywhere` also explores the states that the start cannot reach.
+- Writing code: `assembly` writes expressions and loops, and `walk` goes through a state's choices. `frame` is how the
+  code is called. `liveness` finds what a site must remember, and `labels` turns actions into keys.
+- Exploring: `search` is the kernel, and `growth` makes room for what it finds. `faults` turns a fault code into a
+  message, and `final` gives the values at the horizon.
+- Other explorations: `everywhere` includes the states that the start cannot reach, and `vicinity` takes one step from
+  given states. `hidden` makes a `HiddenModel` of an exploration. `sampling` stores nothing, and draws one outcome.
+- Saving work: `reuse` shares machine code among programs that differ only in their numbers, and `shapes` tells which
+  those are. `repricing` spares the search where only rewards differ.
 """
 
 from __future__ import annotations

@@ -16,7 +16,7 @@ from mdplang.arrays.states import Field, key_words
 from mdplang.compiler.liveness import open_parts
 from mdplang.ir.expressions import MOST_TURNS, Expr, Table
 from mdplang.ir.interpreter import postorder
-from mdplang.ir.operations import BOOL, INT, OPERATIONS, REAL, ROUTINES, Type, wrap
+from mdplang.ir.operations import INT, OPERATIONS, REAL, ROUTINES, Type, wrap
 from mdplang.support.native import llvm
 
 FEW_ITEMS = 4  # so few are chosen among by `select`, not through memory
@@ -49,11 +49,6 @@ SEARCHES = {"@rank.i64(": RANK.format("i64", "icmp slt"), "@rank.double(": RANK.
 
 def literal(value: Any, kind: Type) -> str:
     return f"0x{struct.pack('>d', value).hex()}" if kind is REAL else str(wrap(int(value)))
-
-
-def array_of(table: Table) -> np.ndarray:
-    """The table as machine code reads it."""
-    return np.array(table.values, {BOOL: np.bool_, INT: np.int64, REAL: np.float64}[table.type])
 
 
 def _in_short_blocks(lines: Sequence[str]) -> Iterator[str]:
@@ -99,7 +94,7 @@ class Module:
     def table(self, table: Table) -> str:
         if table not in self._tables:
             if len(table.values) > SPELT_TABLE:
-                self._kept.append(array_of(table))
+                self._kept.append(table.array)
                 self._tables[table] = f"inttoptr (i64 {self._kept[-1].ctypes.data} to ptr)"
             else:
                 name = self._tables[table] = f"@table{len(self._tables)}"

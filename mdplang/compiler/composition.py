@@ -63,8 +63,7 @@ class Composed:
     @cached_property
     def transition(self) -> Step:
         """The program's, or one that changes nothing; with time, it also advances the clock."""
-        unchanged = Step(tuple(map(after_action, self.program.variables)), stop=STOPPED)
-        step = self.program.transition or unchanged
+        step = self.program.transition_step
         if self.time and self.timed:
             step = replace(step, next=(*step.next, apply("min", apply("add", self.time, 1), self.time.high)))
         return step

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -18,18 +18,24 @@ from mdplang.compiler.assembly import Module, invoke, literal
 from mdplang.compiler.composition import Composed
 from mdplang.compiler.factoring import INLINE_OUTCOMES, Factoring, Segment, Site
 from mdplang.compiler.labels import GOAL, LabelKeys
+from mdplang.compiler.liveness import Encoding
 from mdplang.compiler.reuse import SharedModule
 from mdplang.compiler.shapes import shape_of
 from mdplang.compiler.walk import Walk, level
 from mdplang.ir.expressions import FALSE, TRUE, Expr, constant
-from mdplang.ir.operations import EVERYTHING, INT, REAL
+from mdplang.ir.operations import REAL
 from mdplang.ir.program import Ending
+from mdplang.support.native import require_memory
 
 STATES, CHANCES, HORIZON, START = range(4)  # the functions
 TO_STATE, TO_CHANCE, TO_END = range(3)  # where an entry leads
 
 CANCELLED = 2.0**-50
 """A sum of rewards this small beside its terms is rounding, and is 0: a fair bet must not become a paying loop."""
+
+
+class Fault(Exception):
+    """A check failed in a state where it may not count. Exploring tells whether it does."""
 
 
 class Batch(NamedTuple):
@@ -52,7 +58,9 @@ class Expander:
         self.labels = LabelKeys(model.program.actions)
         sites = self.factoring.sites
         self.site_field = lay_out([(0, max(len(sites) - 1, 0))])[0]
-        self.site_fields = {site: lay_out([(0, len(sites) - 1), *map(_range, site.inputs)]) for site in sites}
+        self.site_fields = {
+            site: lay_out([(0, len(sites) - 1), *(Encoding(name).range for name in site.inputs)]) for site in sites
+        }
         self.state_words = key_words(model.fields)
         self.chance_words = max(map(key_words, self.site_fields.values()), default=1)
         self.chance_bits = max(map(key_bits, self.site_fields.values()), default=0)
@@ -77,10 +85,7 @@ class Expander:
         code = self._module.code
         code.seconds += seconds
         if not code.is_optimised and code.seconds > self._module.seconds_to_optimise:
-            self.optimise()
-
-    def optimise(self) -> None:
-        self.addresses[:] = self._module.load(optimise=True)
+            self.addresses[:] = self._module.load(optimise=True)
 
     def batch(self, room: int) -> Batch:
         """Buffers for up to `room` rows and as many entries."""
@@ -104,9 +109,18 @@ class Expander:
         batch.frame[: frame.LAST + 1] = keys.ctypes.data, 0, len(keys)
         return invoke(int(self.addresses[function]), batch.frame)
 
-
-def _range(name: Expr) -> tuple[int, int]:
-    return (name.low, name.high) if name.type is INT else EVERYTHING[INT]
+    def expand_all(self, function: int, keys: np.ndarray, room: int, what: str) -> Iterator[tuple[Batch, int]]:
+        """Yields each batch and the number of its nodes. `what` names the nodes' outcomes, if memory runs short."""
+        batch = self.batch(room)
+        while len(keys):
+            if self.expand(function, keys, batch) > frame.FULL:
+                raise Fault
+            if count := int(batch.frame[frame.NODE]):
+                yield batch, count
+                keys = keys[count:]
+            else:  # one node has more entries than there is room for
+                require_memory(4 * sum(array.nbytes for array in batch), what)
+                batch = self.batch(4 * len(batch.key))
 
 
 class _Writer(Walk):
@@ -173,7 +187,7 @@ class _Writer(Walk):
         row, first_entry = code.load("i64", self.rows), code.load("i64", self.entries)
         self.leave_if(code.compute(f"icmp sge i64 {row}, {self.row_room}"), frame.FULL)
         if label:
-            self._store_key(label(), out.label, row, self.expander.labels.words)
+            self.store_key(label(), out.label, row, self.expander.labels.words)
         channels = range(self.model.channels)
         totals = [code.cell("double", "0.0") for _ in channels]
         sizes = [code.cell("double", "0.0") if _may_cancel(segment, channel) else None for channel in channels]
@@ -238,7 +252,7 @@ class _Writer(Walk):
                     code.jump(merged)
         self.leave_if(code.compute(f"icmp sge i64 {entry}, {self.entry_room}"), frame.FULL)
         code.store("i8", leads, out.leads, entry)
-        self._store_key(words, out.key, entry, self.expander.key_words)
+        self.store_key(words, out.key, entry, self.expander.key_words)
         code.store("double", chance, out.probability, entry)
         code.store("i64", code.compute(f"add i64 {entry}, 1"), self.entries)
         code.jump(merged, merged)
@@ -253,11 +267,6 @@ class _Writer(Walk):
         if segment.stop is FALSE:
             return str(TO_STATE), words
         return self.code.compute(f"select i1 {self.code.value(segment.stop)}, i8 {TO_END}, i8 {TO_STATE}"), words
-
-    def _store_key(self, words: list[str], array: str, index: str, width: int) -> None:
-        place = self.code.row("i64", array, index, width)
-        for position in range(width):
-            self.code.store("i64", words[position] if position < len(words) else 0, place, position)
 
 
 def _may_cancel(segment: Segment, channel: int) -> bool:

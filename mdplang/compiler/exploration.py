@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -16,21 +15,18 @@ from mdplang.arrays.process import MOST_INDICES
 from mdplang.arrays.states import key_bits
 from mdplang.compiler import faults, frame
 from mdplang.compiler import search as s
-from mdplang.compiler.expansion import CHANCES, START, Batch, Expander
+from mdplang.compiler.expansion import CHANCES, START, Batch, Expander, Fault
 from mdplang.compiler.frame import MOST_STEP_OUTCOMES
+from mdplang.compiler.growth import grown
 from mdplang.compiler.labels import GOAL
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError, ModelError
 from mdplang.support.native import available_memory, default_threads, require_memory
 from mdplang.support.native.machine import ALWAYS_AVAILABLE, workers
-from mdplang.support.ulimit import address_space
 
 FIRST_ROOM, BATCH_ROOM = 1 << 10, 1 << 16  # a batch starts small for small models; the larger still fits a cache
 FIRST_KEYS = 1 << 8  # with this and `FIRST_ROOM`, a small model never stops to make room
 LONGEST_RUN = 1 << 22  # entries between two looks at the limits, the clock and Ctrl-C
-LARGE_ARRAY = 1 << 18  # items; an array that outgrows this gets a share of all the memory
-MIDDLING_ARRAY = 1 << 14  # items; one that outgrows this lies on huge pages, which are far quicker to touch first
-HUGE_PAGE = 1 << 21  # bytes
 SOLVING_BYTES = 48  # for each node, kept free for the solver
 SMALLER = "make the model smaller: narrow the ranges of its variables, or lower a size with --set"
 
@@ -246,10 +242,6 @@ class Exploration:
         return f"{self.count[s.STATES_FOUND]:,} states and {self.entries:,} entries so far"
 
 
-class Fault(Exception):
-    """A check failed in a state where it may not count. Exploring tells whether it does."""
-
-
 class Revisit(Exploration):
     """Expands states that are known already, in their order. No step of the program may lead to a state."""
 
@@ -269,30 +261,3 @@ class Revisit(Exploration):
 
     def _error(self, outcome: int) -> Exception:
         return Fault()
-
-
-def grown(array: np.ndarray, used: int, needed: int) -> np.ndarray:
-    """An array with room for `needed` items. Pages never written cost nothing, so large steps save copying."""
-    if needed <= len(array):
-        return array
-    room, size = 16 * needed, array.itemsize * math.prod(array.shape[1:])
-    if needed > MIDDLING_ARRAY:
-        room = max(room, 8 * HUGE_PAGE // size)
-    if needed > LARGE_ARRAY:
-        room = min(max(room, available_memory() // (32 * size)), needed + needed // 4 + address_space() // (64 * size))
-    try:
-        spare = HUGE_PAGE // size if needed > MIDDLING_ARRAY else 0
-        larger = np.empty((min(room, MOST_INDICES + 2) + spare, *array.shape[1:]), array.dtype)
-        larger = larger[-larger.ctypes.data % HUGE_PAGE // size if spare else 0 :]
-    except MemoryError:
-        larger = np.empty((needed + needed // 2, *array.shape[1:]), array.dtype)
-    larger[: min(used, len(array))] = array[:used]
-    return larger
-
-
-def shrunk(array: np.ndarray, length: int) -> np.ndarray:
-    """The start of an array from `grown`. The rest is freed, and no older view of it may be used again."""
-    owner = array if array.base is None else array.base
-    skipped = (array.ctypes.data - owner.ctypes.data) // array.itemsize
-    owner.resize(skipped + length, refcheck=False)
-    return owner[skipped:]

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 
 from mdplang.compiler.composition import Composed, Term, conditions, renumbered, rewritten, step_expressions
 from mdplang.compiler.liveness import Encoding, encoding, live_values
-from mdplang.ir.expressions import FALSE, ONE, TRUE, Expr, clamp, constant, substitute
+from mdplang.ir.expressions import FALSE, ONE, TRUE, Expr, clamp, constant, substitute, symbols_of
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.program import Action, Draw, Ending, Step
 
@@ -171,8 +171,8 @@ def _usual_outcomes(draw: Draw) -> float:
 
 def _symbols(segment: Segment) -> list[Expr]:
     """The symbols that a segment reads from outside."""
-    read = frozenset().union(*(expr.symbols for expr in segment.expressions()))
-    return sorted(read - {draw.index for draw in segment.draws}, key=lambda name: name.data)
+    read = symbols_of(segment.expressions()) - {draw.index for draw in segment.draws}
+    return sorted(read, key=lambda name: name.data)
 
 
 def _bits(values: Sequence[Expr]) -> float:

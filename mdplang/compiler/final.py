@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from mdplang.compiler import frame
-from mdplang.compiler.expansion import CANCELLED, CHANCES, HORIZON, TO_CHANCE, Expander
-from mdplang.compiler.exploration import BATCH_ROOM, Fault
-from mdplang.support.native import require_memory
+from mdplang.compiler.expansion import CANCELLED, CHANCES, HORIZON, TO_CHANCE, Expander, Fault
+from mdplang.compiler.exploration import BATCH_ROOM
+
+OUTCOMES = "the outcomes of the `final` block"
 
 
 class FinalFault(Fault):
@@ -29,20 +29,15 @@ def final_amounts(expander: Expander, keys: np.ndarray, function: int = HORIZON)
 
 def _expanded(expander: Expander, keys: np.ndarray, function: int) -> list[np.ndarray]:
     """The amounts of each node's one row; and the node, probability and key of each entry that has a chance node."""
-    batch, done, parts = expander.batch(BATCH_ROOM), 0, []
-    while done < len(keys):
-        status = expander.expand(function, np.ascontiguousarray(keys[done : done + BATCH_ROOM]), batch)
-        count = int(batch.frame[frame.NODE])
-        if status > frame.FULL:
-            raise FinalFault
-        if count == 0:  # one node has more entries than there is room for
-            require_memory(4 * sum(array.nbytes for array in batch), "the outcomes of the `final` block")
-            batch = expander.batch(4 * len(batch.key))
-            continue
-        ends = batch.entries_end[:count]
-        onward = np.flatnonzero(batch.leads[: ends[-1]] == TO_CHANCE)
-        source = done + np.searchsorted(ends, onward, side="right")
-        targets = batch.key[onward, : expander.chance_words]
-        parts.append((batch.amounts[:count].copy(), source, batch.probability[onward], targets))
-        done += count
+    done, parts = 0, []
+    try:
+        for batch, count in expander.expand_all(function, np.ascontiguousarray(keys), BATCH_ROOM, OUTCOMES):
+            ends = batch.entries_end[:count]
+            onward = np.flatnonzero(batch.leads[: ends[-1]] == TO_CHANCE)
+            source = done + np.searchsorted(ends, onward, side="right")
+            targets = batch.key[onward, : expander.chance_words]
+            parts.append((batch.amounts[:count].copy(), source, batch.probability[onward], targets))
+            done += count
+    except Fault:
+        raise FinalFault from None
     return [np.concatenate(column) for column in zip(*parts, strict=True)]

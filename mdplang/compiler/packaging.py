@@ -15,8 +15,9 @@ from mdplang.arrays.states import unpack
 from mdplang.compiler import search as s
 from mdplang.compiler.composition import Composed
 from mdplang.compiler.expansion import CANCELLED, Expander
-from mdplang.compiler.exploration import Exploration, grown, shrunk
+from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.final import final_amounts
+from mdplang.compiler.growth import grown, shrunk
 from mdplang.compiler.labels import GOAL, Labels
 from mdplang.compiler.search import CHANCE, END
 from mdplang.support.native import in_parallel, kernel

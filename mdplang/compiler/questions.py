@@ -6,7 +6,7 @@ once in each known state, without their next states and without the draws that o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -15,10 +15,10 @@ import numpy as np
 from mdplang.arrays import CompiledModel, Criterion, ExploredModel, Objective
 from mdplang.arrays.questions import covers, pose
 from mdplang.compiler.composition import Composed, conditions, step_expressions
-from mdplang.compiler.expansion import Expander
-from mdplang.compiler.exploration import Exploration, Fault, Revisit
+from mdplang.compiler.expansion import Expander, Fault
+from mdplang.compiler.exploration import Exploration, Revisit
 from mdplang.compiler.packaging import package
-from mdplang.ir.expressions import FALSE, TRUE, Expr, constant
+from mdplang.ir.expressions import FALSE, TRUE, constant, symbols_of
 from mdplang.ir.program import STOPPED, Ending, Guard, Program, Step, after_action
 from mdplang.support.diagnostics import ModelError
 
@@ -87,12 +87,12 @@ def add_structure(program: Program, explored: ExploredModel, name: str, threads:
     _or_explain(lambda: _add_reward(earning, program, explored, threads), earning)
 
 
-def add_set(program: Program, explored: ExploredModel, name: str, threads: int | None = None) -> None:
+def add_set(program: Program, explored: ExploredModel, name: str) -> None:
     """Puts one of `Program.sets` among the sets of the program's exploration."""
     if name not in explored.sets:
         guard = program.sets[name]()
         checking = replace(program, checks=(*program.checks, *guard.checks))
-        explored.sets[name] = _or_explain(lambda: states_where(guard, program, explored, threads), checking)
+        explored.sets[name] = _or_explain(lambda: states_where(guard, program, explored, None), checking)
 
 
 def _or_explain(compute: Callable[[], Found], faulty: Program) -> Found:
@@ -144,7 +144,7 @@ def _revisited(program: Program, explored: ExploredModel, threads: int | None, m
 def _without_next_states(program: Program) -> Program:
     """Every step stops, and an action gives only the values that the transition's rewards and checks read."""
     transition = pruned(replace(program.transition or Step(), next=(), stop=TRUE))
-    read = _symbols(step_expressions(transition))
+    read = symbols_of(step_expressions(transition))
 
     def handing_over(step: Step) -> Step:
         pairs = zip(program.variables, step.next, strict=True)
@@ -158,13 +158,9 @@ def _without_next_states(program: Program) -> Program:
 def pruned(step: Step) -> Step:
     """Without the draws that nothing reads. Their probabilities sum to 1, so no expectation changes."""
     step, draws = replace(step, draws=(), drawn=()), step.draws
-    read = _symbols(step_expressions(step))
+    read = symbols_of(step_expressions(step))
     for draw in reversed(draws):
         if draw.index in read:
             step = replace(step, draws=(draw, *step.draws))
             read |= draw.count.symbols | draw.weight.symbols
     return step
-
-
-def _symbols(expressions: Iterable[Expr]) -> frozenset[Expr]:
-    return frozenset().union(*(expr.symbols for expr in expressions))

@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from mdplang.arrays import ExploredModel
-from mdplang.compiler import frame
 from mdplang.compiler.composition import choice_expressions
-from mdplang.compiler.expansion import CHANCES, HORIZON, STATES, Expander
-from mdplang.compiler.exploration import BATCH_ROOM, FIRST_ROOM, Fault
+from mdplang.compiler.expansion import CHANCES, HORIZON, STATES, Expander, Fault
+from mdplang.compiler.exploration import BATCH_ROOM, FIRST_ROOM
 from mdplang.compiler.factoring import Segment
 from mdplang.compiler.packaging import Layout, explored_model, resolve
 from mdplang.support.native import default_threads, in_parallel
@@ -30,7 +29,7 @@ PART = 1 << 19  # entries, that go to a thread at once
 class LastGraph:
     """The graph that was last explored for a model or its relatives. Nothing ever writes to it."""
 
-    is_watched: bool  # while it was explored, by whoever picks the engine
+    is_watched: bool  # whether its exploration could have been given up for the generated engine
     _kept: tuple[Expander, Layout] | None = None
 
     def keep(self, expander: Expander, layout: Layout) -> None:
@@ -103,13 +102,7 @@ def _amounts(expander: Expander, layout: Layout, threads: int) -> np.ndarray:
 
 def _fill(expander: Expander, room: int, function: int, keys: np.ndarray, amounts: np.ndarray) -> None:
     """Writes the amounts of these nodes' rows."""
-    batch = expander.batch(room)
-    while len(keys):
-        if expander.expand(function, keys, batch) not in (frame.DONE, frame.FULL):
-            raise Fault
-        if done := int(batch.frame[frame.NODE]):
-            rows = batch.rows_end[done - 1]
-            amounts[:rows] = batch.amounts[:rows]
-            keys, amounts = keys[done:], amounts[rows:]
-        else:
-            batch = expander.batch(4 * len(batch.key))
+    for batch, count in expander.expand_all(function, keys, room, "expanding one state"):
+        rows = batch.rows_end[count - 1]
+        amounts[:rows] = batch.amounts[:rows]
+        amounts = amounts[rows:]

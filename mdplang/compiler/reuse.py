@@ -1,9 +1,8 @@
 """Machine code that serves many programs: those that differ only in their reals and in the items of their tables.
 
 Such numbers are read from memory, so the assembly does not mention them, and code is looked up by its assembly. The
-expander's assembly is in turn looked up by the program's shape. A program is still translated in full. If a parameter
-changes anything else, such as a range, a guard that folds or a check, then the shape differs. So nothing is assumed of
-a parameter.
+expander's assembly is in turn looked up by the program's shape. If a parameter changes anything else, such as a range,
+a guard that folds or a check, then the shape differs. So nothing is assumed of a parameter.
 """
 
 from __future__ import annotations
@@ -18,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.compiler import frame
-from mdplang.compiler.assembly import Assembly, Function, Module, array_of
+from mdplang.compiler.assembly import Assembly, Function, Module
 from mdplang.compiler.shapes import Shape
 from mdplang.ir.expressions import Expr, Table
 from mdplang.ir.operations import REAL
@@ -86,8 +85,8 @@ class SharedModule(Module):
         if constant not in self._slots:
             self._slots[constant] = len(self._words)
             if isinstance(constant, Table):
-                self._kept.append(array := array_of(constant))
-                self._words.append(array.ctypes.data)
+                self._kept.append(constant.array)
+                self._words.append(constant.array.ctypes.data)
             else:
                 self._words += struct.unpack("q", struct.pack("d", constant.data))
         return self._slots[constant]

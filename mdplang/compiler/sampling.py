@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -205,6 +205,19 @@ class _Writer(Walk):
     def _none_yet(self) -> str:
         return self.code.compute(f"icmp eq i64 {self.code.load('i64', self.seen)}, 0")
 
+    def _wanted(self) -> str:
+        """The choice that the caller gave for this run."""
+        return self.code.compute(f"sext i32 {self.code.load('i32', self.out[0], self.node)} to i64")
+
+    @contextmanager
+    def _if_choice_is(self, wanted: str) -> Iterator[None]:
+        """Counts a choice. If it is the wanted one, the block runs and the node is done."""
+        code = self.code
+        with code.when(code.compute(f"icmp eq i64 {code.load('i64', self.seen)}, {wanted}")):
+            yield
+            code.jump(self.done)
+        code.increase("i64", self.seen, 1)
+
     def _count_starts(self) -> None:
         with self.choices(self.model.start, []):
             self.code.increase("i64", self.out[1], 1)
@@ -238,28 +251,22 @@ class _Writer(Walk):
 
     def _label(self) -> None:
         code, actions = self.code, self.model.program.actions
-        coding, wanted = LabelKeys(actions), code.compute(f"sext i32 {code.load('i32', self.out[0], self.node)} to i64")
+        coding, wanted = LabelKeys(actions), self._wanted()
 
         def choice(number: int) -> None:
-            with code.when(code.compute(f"icmp eq i64 {code.load('i64', self.seen)}, {wanted}")):
-                row = code.row("i64", self.out[1], self.node, coding.words)
-                for position, word in enumerate(code.pack(*coding.codes[number])):
-                    code.store("i64", word, row, position)
-                code.jump(self.done)
-            code.increase("i64", self.seen, 1)
+            with self._if_choice_is(wanted):
+                self.store_key(code.pack(*coding.codes[number]), self.out[1], self.node, coding.words)
 
         self.endings(self.model.endings, lambda number: None)
         self.actions(choice, [[] for _ in actions], self._none_yet)
 
     def _move(self, name: str) -> None:
-        code, model = self.code, self.model
-        wanted = code.compute(f"sext i32 {code.load('i32', self.out[0], self.node)} to i64")
+        model = self.model
+        wanted = self._wanted()
 
         def choice(step: Step) -> None:
-            with code.when(code.compute(f"icmp eq i64 {code.load('i64', self.seen)}, {wanted}")):
+            with self._if_choice_is(wanted):
                 self._sample(step, select(step.stop, STOPPED, GOES_ON))
-                code.jump(self.done)
-            code.increase("i64", self.seen, 1)
 
         endings = (*model.endings, model.final) if name == "finish" else model.endings
 
@@ -292,9 +299,7 @@ class _Writer(Walk):
             values = ["0.0", *(code.value(amount) for each, amount in terms if each == channel)]
             code.store("double", code.combine(lambda a, b: f"fadd double {a}, {b}", values), row, channel)
         if step.next:
-            row = code.row("i64", keys, self.node, key_words(self.model.fields))
-            for position, word in enumerate(code.pack(step.next, self.model.fields)):
-                code.store("i64", word, row, position)
+            self.store_key(code.pack(step.next, self.model.fields), keys, self.node, key_words(self.model.fields))
         code.store("i8", code.compute(f"trunc i64 {code.value(outcome)} to i8"), outcomes, self.node)
         code.store("i64", self.place, "%frame", frame.ACTION)
 

@@ -11,7 +11,8 @@ from mdplang.arrays.keys import KeyTable
 from mdplang.arrays.states import unpack
 from mdplang.compiler import search as s
 from mdplang.compiler.expansion import Expander
-from mdplang.compiler.exploration import Exploration, grown
+from mdplang.compiler.exploration import Exploration
+from mdplang.compiler.growth import grown
 from mdplang.compiler.labels import GOAL
 from mdplang.compiler.packaging import in_layers, joined
 
@@ -23,7 +24,7 @@ class OneStep(NamedTuple):
     amounts: np.ndarray  # for each choice and channel
 
 
-def one_step(expander: Expander, keys: np.ndarray, threads: int | None = None, channel: int = 0) -> OneStep:
+def one_step(expander: Expander, keys: np.ndarray, threads: int | None = None) -> OneStep:
     """The keys must be distinct. A fault raises the usual error, as if its state were a start."""
     exploration = _FirstLevel(expander, keys, threads)
     exploration.run()
@@ -39,7 +40,7 @@ def one_step(expander: Expander, keys: np.ndarray, threads: int | None = None, c
     if any(ending.goal for ending in expander.model.program.endings):
         goal = np.zeros(states, bool)
         goal[: len(keys)] = label[graph.first_row[: len(keys)]] == GOAL
-    process = Process(graph, states, np.ascontiguousarray(amounts[:choices, channel]), exploration.start, layers, goal)
+    process = Process(graph, states, np.ascontiguousarray(amounts[:choices, 0]), exploration.start, layers, goal)
     return OneStep(process, search.states.keys[:states], search.labels.keys[label], amounts[:choices])
 
 

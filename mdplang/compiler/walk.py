@@ -33,6 +33,11 @@ class Walk:
     def buffers(self, count: int) -> list[str]:
         return [self.word(frame.BUFFERS + position, "ptr") for position in range(count)]
 
+    def store_key(self, words: list[str], array: str, index: str, width: int) -> None:
+        place = self.code.row("i64", array, index, width)
+        for position in range(width):
+            self.code.store("i64", words[position] if position < len(words) else 0, place, position)
+
     @contextmanager
     def each_node(self, words: int) -> Iterator[str]:
         """Yields the address of each node's key. `self.done` goes on to the next node."""

@@ -19,7 +19,19 @@ from mdplang.compiler import compile_program
 from mdplang.compiler.composition import Composed, rewritten, step_expressions
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.questions import pruned
-from mdplang.ir.expressions import TRUE, ZERO, Expr, all_of, clamp, constant, lookup, substitute, symbol, table
+from mdplang.ir.expressions import (
+    TRUE,
+    ZERO,
+    Expr,
+    all_of,
+    clamp,
+    constant,
+    lookup,
+    substitute,
+    symbol,
+    symbols_of,
+    table,
+)
 from mdplang.ir.interpreter import postorder
 from mdplang.ir.program import Action, Ending, Guard, Parameter, Program, Scalar, Step, now
 from mdplang.support.diagnostics import Error, LimitError
@@ -182,7 +194,7 @@ def _smaller_model(program: Program, positions: range, starts: Sequence[np.ndarr
 def _unguarded(name: str, action: Action, step: Step, unknown: frozenset[Expr]) -> Action:
     """The action with this step. It keeps only the parameters that the step reads, and only those limits on them that
     read no `unknown` symbol."""
-    read = frozenset().union(*(expr.symbols for expr in step_expressions(step)))
+    read = symbols_of(step_expressions(step))
     unknown |= {parameter.index for parameter in action.parameters} - read
 
     def weaker(guard: Guard) -> Guard:

@@ -373,6 +373,10 @@ def any_of(conditions: Iterable[Expr]) -> Expr:
     return result
 
 
+def symbols_of(exprs: Iterable[Expr]) -> frozenset[Expr]:
+    return _NO_SYMBOLS.union(*(expr.symbols for expr in exprs))
+
+
 def substitute(roots: Iterable[Expr], replacements: dict[Expr, Expr]) -> list[Expr]:
     """The roots with some expressions replaced, and folded again. Records what it did in `replacements`."""
     roots = list(roots)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from mdplang.arrays import Criterion, Variable
 from mdplang.arrays.states import BOOLEANS
 from mdplang.ir.expressions import ZERO, Expr, apply, constant, pick, select, symbol
-from mdplang.ir.program import STOPPED, Draw, Program, Step, after_action, now
+from mdplang.ir.program import Draw, Program, Step, after_action, now
 from mdplang.support.diagnostics import ModelError, Span
 
 LEAST_WEIGHT = 1e-200  # of the last step; `ever` is divided by it
@@ -22,7 +22,7 @@ def with_ever(program: Program, name: str, holds: Expr) -> Program:
 
     return replace(
         program,
-        transition=marking(_transition(program)),
+        transition=marking(program.transition_step),
         endings=tuple(replace(ending, step=marking(ending.step)) for ending in program.endings),
         final=marking(program.final or Step()) if program.time else None,
         evers={**program.evers, name: holds},
@@ -78,10 +78,6 @@ def _with_variable(program: Program, variable: Variable, first: Expr, following:
         actions=tuple(replace(action, step=giving(action.step, following)) for action in program.actions),
         transition=program.transition and giving(program.transition, after_action(variable)),
     )
-
-
-def _transition(program: Program) -> Step:
-    return program.transition or Step(tuple(map(after_action, program.variables)), stop=STOPPED)
 
 
 def _unused(name: str, program: Program) -> str:

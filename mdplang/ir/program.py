@@ -303,6 +303,11 @@ class Program:
     def all_tracks(self) -> list[str]:
         return list(dict.fromkeys(name for step in self.steps() for name, _ in step.tracks))
 
+    @property
+    def transition_step(self) -> Step:
+        """The transition, or else one that changes nothing."""
+        return self.transition or Step(tuple(map(after_action, self.variables)), stop=STOPPED)
+
     def steps(self) -> Iterator[Step]:
         """The steps that can earn a reward: all but the start's."""
         yield from (part.step for part in self.actions)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mdplang.compiler.assembly import Function, Module, array_of, literal
+from mdplang.compiler.assembly import Function, Module, literal
 from mdplang.generated.loops import elementary
 from mdplang.generated.loops.contiguity import Line, line_of, pieces_of
 from mdplang.generated.loops.elementary import Reals
@@ -50,7 +50,7 @@ class VectorModule(Module):
     def padded_table(self, table: Table) -> str:
         """With room for a vector at each end. Bools are bytes."""
         if table not in self._padded:
-            self._padded[table] = self.address(np.pad(array_of(table), WIDEST, "edge")[WIDEST:])
+            self._padded[table] = self.address(np.pad(table.array, WIDEST, "edge")[WIDEST:])
         return self._padded[table]
 
 
