@@ -1,4 +1,4 @@
-"""What exploring a model finds: its graph, with named rewards and named sets of states, and no objective."""
+"""What exploring a model finds: its graph, with named rewards and no objective."""
 
 from __future__ import annotations
 
@@ -54,14 +54,13 @@ class Reward(NamedTuple):
 
 @dataclass(frozen=True)
 class ExploredModel:
-    """`questions.pose` puts an objective on it. The compiler adds to `rewards` and `sets` when it is asked to."""
+    """`questions.pose` puts an objective on it. The compiler adds to `rewards` when it is asked to."""
 
     process: Process  # with an empty `reward`, and no `goal` or `final`
     states: StateSpace  # one for each of the graph's states: if that is timed, the last variable is the time
     labels: Sequence[Label]  # by label number
     label: np.ndarray  # uint32 label number, for each choice
     rewards: dict[str, Reward] = field(default_factory=dict)
-    sets: dict[str, np.ndarray] = field(default_factory=dict)  # bool for each state; PRISM calls these labels
     stopped: np.ndarray | None = None  # bool for each state: exploring ended here only because of a goal
     horizon: int | None = None  # exploring went no more steps than this
     first_time: int = 0

@@ -135,10 +135,7 @@ def _ending_at(explored: ExploredModel, ends: np.ndarray) -> tuple[ExploredModel
         reached=None if old.reached is None else reached,
     )
     states = StateSpace(explored.states.variables, explored.states.keys[kept])
-    sets = {name: members[kept] for name, members in explored.sets.items()}
-    return replace(
-        explored, process=process, states=states, label=label, rewards=rewards, sets=sets, stopped=ends
-    ), kept
+    return replace(explored, process=process, states=states, label=label, rewards=rewards, stopped=ends), kept
 
 
 def _reachable(graph: Graph, start: Start, ends: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,7 @@ from mdplang.compiler.expansion import Expander
 from mdplang.compiler.exploration import Exploration
 from mdplang.compiler.final import FinalFault
 from mdplang.compiler.packaging import explored_model, laid_out
-from mdplang.compiler.questions import add_set, add_structure, add_tracks, ask_again, posed, states_where
+from mdplang.compiler.questions import add_structure, add_tracks, ask_again, posed, states_where
 from mdplang.compiler.repricing import LastGraph
 from mdplang.compiler.sampling import Simulator, rule_policy
 from mdplang.ir.program import Program
@@ -32,7 +32,6 @@ from mdplang.ir.program import Program
 __all__ = [
     "LastGraph",
     "Simulator",
-    "add_set",
     "add_structure",
     "add_tracks",
     "ask_again",

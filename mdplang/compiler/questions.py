@@ -1,4 +1,4 @@
-"""Computes rewards and sets over states that are explored already, so that one exploration answers many questions.
+"""Computes rewards and goals over states that are explored already, so that one exploration answers many questions.
 
 A question pays only for the reward and the goal that it names. Any other is found later, by running the model's steps
 once in each known state, without their next states and without the draws that only those need.
@@ -6,9 +6,7 @@ once in each known state, without their next states and without the draws that o
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,8 +19,6 @@ from mdplang.compiler.packaging import package
 from mdplang.ir.expressions import FALSE, TRUE, constant, symbols_of
 from mdplang.ir.program import STOPPED, Ending, Guard, Program, Step, after_action
 from mdplang.support.diagnostics import ModelError
-
-Found = TypeVar("Found")
 
 
 def posed(
@@ -84,23 +80,10 @@ def add_structure(program: Program, explored: ExploredModel, name: str, threads:
     """Puts one of `Program.structures` among the rewards of the program's exploration."""
     objective = Objective(horizon=explored.horizon)
     earning = replace(program, objective=objective, actions=program.structures[name](), reward_name=name)
-    _or_explain(lambda: _add_reward(earning, program, explored, threads), earning)
-
-
-def add_set(program: Program, explored: ExploredModel, name: str) -> None:
-    """Puts one of `Program.sets` among the sets of the program's exploration."""
-    if name not in explored.sets:
-        guard = program.sets[name]()
-        checking = replace(program, checks=(*program.checks, *guard.checks))
-        explored.sets[name] = _or_explain(lambda: states_where(guard, program, explored, None), checking)
-
-
-def _or_explain(compute: Callable[[], Found], faulty: Program) -> Found:
-    """At a fault, explores the `faulty` program, which raises the error with its state and path."""
     try:
-        return compute()
+        _add_reward(earning, program, explored, threads)
     except Fault:
-        Exploration(Expander(Composed(faulty)), None, None).run()
+        Exploration(Expander(Composed(earning)), None, None).run()  # this raises the error with its state and path
         raise
 
 

@@ -284,7 +284,6 @@ class Program:
     reward_name: str = OWN_REWARD  # what the steps' rewards stand for: the model's own, a track or a structure
     structures: Mapping[str, Callable[[], tuple[Action, ...]]] = field(default_factory=dict)
     """PRISM's reward structures. Each gives the actions with its rewards, and is translated only when asked for."""
-    sets: Mapping[str, Callable[[], Guard]] = field(default_factory=dict)  # likewise, PRISM's labels
     properties: Any = None  # for a PRISM model: its `Properties`, whose plans are made of programs
     hidden: frozenset[str] = frozenset()  # the names of the variables that a policy does not see
     unreduced: Program | None = None  # if steps take time or the discount varies: what `waiting.reduced` was given

@@ -97,7 +97,7 @@ class _Pattern:
 def _bare(program: Program) -> Program:
     """Without the parts that call on the front end, which no template can hold."""
     unreduced = program.unreduced and _bare(program.unreduced)
-    return replace(program, vocabulary=None, properties=None, structures={}, sets={}, unreduced=unreduced)
+    return replace(program, vocabulary=None, properties=None, structures={}, unreduced=unreduced)
 
 
 def _with_lazy_parts(bare: Program, like: Program, whole: Callable[[], Any]) -> Program:
@@ -107,7 +107,6 @@ def _with_lazy_parts(bare: Program, like: Program, whole: Callable[[], Any]) -> 
         "vocabulary": like.vocabulary and _Later(lambda: whole().vocabulary),
         "properties": like.properties and _Later(lambda: whole().properties, is_planned=like.properties.is_planned),
         "structures": {name: lambda name=name: whole().structures[name]() for name in like.structures},
-        "sets": {name: lambda name=name: whole().sets[name]() for name in like.sets},
     }
     if bare.unreduced and like.unreduced:
         parts["unreduced"] = _with_lazy_parts(bare.unreduced, like.unreduced, lambda: whole().unreduced)

@@ -38,7 +38,6 @@ module walk
   [] x > 0 & x < 3 -> (x' = x + 1);
 endmodule
 label "won" = x = 3;
-label "odd" = mod(3, x) = 0;
 rewards "steps" true : 1; endrewards
 rewards "height" true : x; endrewards
 rewards "broken" true : 1 / (x - 2); endrewards
@@ -163,18 +162,14 @@ def test_prism_properties_share_an_exploration(explorations):
     assert len(explorations) == 2  # the last, as its reward has a fault beyond its goal
 
 
-def test_prism_labels_and_structures_have_names():
+def test_prism_structures_have_names():
     model = mdplang.loads(WALK, format="prism")
     explored = model.compile().explored
     x = explored.states.codes(0)
-    compiler.add_set(model.program, explored, '"won"')
     compiler.add_structure(model.program, explored, '"height"')
-    assert np.array_equal(explored.sets['"won"'], x == 3)
     assert np.array_equal(explored.rewards['"height"'].choices, x)
     with pytest.raises(mdplang.ModelError, match="x=2"):
         compiler.add_structure(model.program, explored, '"broken"')
-    with pytest.raises(mdplang.ModelError, match="x=0"):
-        compiler.add_set(model.program, explored, '"odd"')
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,6 @@ def test_a_prism_constant(kind, asked, tmp_path):
     assert value == pytest.approx(0.35**2 / ends if asked.startswith("P") else 0.35 * 2 / ends)
     fresh = mdplang.load(path, p=0.35, property=asked).program
     assert filled.program.structures['"wealth"']() == fresh.structures['"wealth"']()
-    assert filled.program.sets['"rich"']() == fresh.sets['"rich"']()
     for p in (0.35, 0.9, 0.0, 1.0, 1.5, math.inf):
         makers = lambda p=p: model.replace(p=p), lambda p=p: mdplang.load(path, p=p, property=asked)
         assert outcome(makers[0])[0] == outcome(makers[1])[0]

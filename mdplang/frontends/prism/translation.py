@@ -14,13 +14,12 @@ from mdplang.frontends.prism.properties import Counter, Question
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.settings import check_options, fill_constants
 from mdplang.frontends.prism.start import InitialStates
-from mdplang.frontends.prism.syntax import Definition, Node, Reward, only
+from mdplang.frontends.prism.syntax import Definition, Reward, only
 from mdplang.frontends.prism.system import System
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import ZERO, Expr, any_of, apply, select
-from mdplang.ir.operations import BOOL
 from mdplang.ir.overrides import Overrides
-from mdplang.ir.program import Action, Check, Guard, Program, now
+from mdplang.ir.program import Action, Check, Program, now
 from mdplang.ir.properties import Properties, Property
 from mdplang.ir.waiting import reduced
 from mdplang.support.diagnostics import Source, UsageError
@@ -34,8 +33,7 @@ def translate(source: Source, overrides: Overrides) -> Program:
     check_options(overrides)
     declarations = parse_model(source)
     definitions, listed = parse_properties(read_prism(overrides.properties)) if overrides.properties else ([], [])
-    all_definitions = [*only(Definition, declarations), *definitions]
-    scope = Scope(all_definitions)
+    scope = Scope([*only(Definition, declarations), *definitions])
     parameters = fill_constants(scope, overrides.parameters)
     system = System(source, declarations, scope)
     if system.has_rates and (overrides.horizon, overrides.discount) != (None, None):
@@ -50,8 +48,7 @@ def translate(source: Source, overrides: Overrides) -> Program:
     for definition in only(Definition, declarations):
         scope.check(definition.name)
 
-    labels = [each.name for each in all_definitions if each.name.text.startswith('"')]
-    program = partial(_program, system, initial.action(overrides.at), moves, labels, parameters)
+    program = partial(_program, system, initial.action(overrides.at), moves, parameters)
 
     @cache
     def planner() -> Planner:
@@ -84,7 +81,6 @@ def _program(
     system: System,
     start: Action,
     moves: Sequence[commands.Move],
-    labels: Sequence[Node],
     parameters: Mapping[str, Any],
     question: Question,
 ) -> Program:
@@ -109,7 +105,6 @@ def _program(
         parameters=parameters,
         reward_name=reward_name,
         structures={title: partial(earning, each.items) for title, each in rewards.titled(system).items()},
-        sets={label.text: partial(_holds, label, scope) for label in labels},
     )
     if not system.has_rates:
         return program
@@ -134,11 +129,6 @@ def _increase(move: commands.Move, counter: Counter, builder: Builder) -> Expr:
         with builder.assuming(is_taken):
             increase = select(is_taken, counter.increase(label, builder), increase)
     return increase
-
-
-def _holds(condition: Node, scope: Scope) -> Guard:
-    builder = Builder()
-    return builder.guard(scope.value(condition, builder, BOOL))
 
 
 def _with(action: Action, code: Expr, checks: Sequence[Check] = ()) -> Action:
