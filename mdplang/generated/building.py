@@ -8,8 +8,8 @@ from mdplang.arrays import CompiledModel
 from mdplang.compiler.exploration import Exploration
 from mdplang.generated.errors import FaultAt, Unsuitable
 from mdplang.generated.faults import refuse_repeated_actions, worded
+from mdplang.generated.generation import generate
 from mdplang.generated.model import GeneratedModel
-from mdplang.generated.operator import generate
 from mdplang.ir.program import Program
 from mdplang.support.diagnostics import LimitError
 from mdplang.support.native import default_threads

@@ -18,9 +18,9 @@ from mdplang.compiler.expansion import Expander
 from mdplang.compiler.faults import Replay, path_lines
 from mdplang.compiler.vicinity import one_step
 from mdplang.generated.errors import FaultAt, Unsuitable
+from mdplang.generated.generation import generate
 from mdplang.generated.labels import repeating
 from mdplang.generated.model import GeneratedModel
-from mdplang.generated.operator import generate
 from mdplang.ir.expressions import all_of, apply
 from mdplang.ir.program import Check, Program, now
 from mdplang.support.diagnostics import Error

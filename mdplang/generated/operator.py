@@ -6,91 +6,39 @@ of reachable states are ever written, and no reachable state reads another.
 
 from __future__ import annotations
 
-import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mdplang.arrays import Start, StateSpace
-from mdplang.arrays.states import unpack
-from mdplang.compiler.composition import Composed
-from mdplang.compiler.everywhere import from_everywhere
-from mdplang.compiler.expansion import Expander
-from mdplang.compiler.exploration import Exploration
-from mdplang.compiler.factoring import Site
-from mdplang.generated.errors import Unsuitable
-from mdplang.generated.groups import Grouped
-from mdplang.generated.loops import nests, series
-from mdplang.generated.loops.backups import Backup, Kind, policy_type
-from mdplang.generated.loops.guesses import Guess, is_worth_guessing
+from mdplang.arrays import Start
+from mdplang.generated.loops.backups import Kind, policy_type
+from mdplang.generated.loops.guesses import is_worth_guessing
 from mdplang.generated.loops.layout import END, WORD, combinations
-from mdplang.generated.loops.machine import Machine, aligned_zeros, sparse_zeros
-from mdplang.generated.loops.nests import Routine
+from mdplang.generated.loops.machine import aligned_zeros, sparse_zeros
 from mdplang.generated.loops.outcomes import Outcomes
 from mdplang.generated.loops.plan import Plan
-from mdplang.generated.loops.reach import Search
 from mdplang.generated.loops.regions import Region
-from mdplang.generated.loops.stencils import Stencil
-from mdplang.generated.ranks import current_ranks
-from mdplang.generated.reached import Coding, Reached
-from mdplang.ir.program import Program
+from mdplang.generated.reached import Reached
+from mdplang.generated.sweeping import Sweeper, Vectors
 from mdplang.solvers.horizon import Amounts, HorizonOperator, Stride
 from mdplang.solvers.operator import Change, StridingOperator
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, overflow
-from mdplang.support.native.machine import ALWAYS_AVAILABLE, available_memory
 
 LONG_HORIZON = 20_000  # from here it pays to test whether the values have become steady
 LARGE_TABLE = 1 << 22  # slots
 SHORTEST_STRIDE, MOST_STEPS = 8, 10_000  # steps
 STRIDE_CYCLES = 2e10  # so that progress is shown
-THIN_STEP = 2_000  # entries, which take as long to store as a step takes to start
 GUESS_COST = 60.0  # in sweeps under a policy
 NEAR_OVERFLOW = 1e290
 
 
-def generate(
-    program: Program, threads: int, max_states: int | None = None, begun: Exploration | None = None
-) -> GeneratedOperator:
-    """Plans the loops, and finds the reachable states. Raises `Unsuitable` or `FaultAt`.
-    If storing the model has `begun`, this gives up where that would be quicker."""
-    if begun and not program.all_states:
-        exploration, start = begun, begun.start
-    else:
-        exploration = Exploration(Expander(Composed(program)), max_states, threads)
-        start = exploration.find_start()
-    keys = exploration.search.states.keys[: len(start.states)]
-    if program.all_states:  # the other states come after the starts, and the search begins in them too
-        everywhere = from_everywhere(exploration.expander.model, max_states, threads)
-        count = len(everywhere.find_start().states)
-        others = everywhere.search.states.keys[:count]
-        keys = np.concatenate([keys, others[StateSpace(program.variables, keys).find_keys(others) < 0]])
-    codes = [unpack(keys, field) for field in exploration.expander.model.fields[: len(program.variables)]]
-    grouped = Grouped(program, codes)
-    plan = Plan(grouped.program)
-    coding, outcomes = Coding(program, grouped, plan.layouts[None]), Outcomes(plan)
-    tables = 1 if plan.is_ordered else 2
-    if (size := 8 * tables * WORD * coding.layout.words) > ALWAYS_AVAILABLE and size > available_memory():
-        raise Unsuitable(f"a value for each combination of its variables needs {size / 2**30:,.1f} GiB of memory")
-    slots = coding.slots(codes)
-    thin = THIN_STEP / max(begun.entries_per_state, 1) if begun else 0.0
-    reach = Search(plan, outcomes, threads, max_states, coding.codes, thin).reach(Region.of_slots(slots))
-    if program.all_states and program.time and reach.exact is not None:
-        raise Unsuitable("with --all-states, its states must be the same at every time")
-    reached = Reached(coding, reach, start, slots, has_horizon=program.time is not None)
-    if not plan.suits(reached.count):
-        plan = Plan(grouped.program, None, coding.layout, reached.count)
-        outcomes = Outcomes(plan)
-    return GeneratedOperator(plan, outcomes, reached, threads)
-
-
-def _not_overflowing(largest: float) -> float:
+def _refuse_overflow(largest: float) -> None:
     if largest > NEAR_OVERFLOW:
         raise overflow()
-    return largest
 
 
 class GeneratedOperator(HorizonOperator, StridingOperator):
@@ -105,32 +53,10 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         self.stationary = reached.reach.exact is None and self.horizon >= LONG_HORIZON
         self.slots = WORD * plan.layouts[None].words
         self._is_sparse = self.slots > LARGE_TABLE and self.states < self.slots / 2
-        self.machine = Machine(plan, threads)
-        has_strides = plan.has_few_choices or self.machine.has_short_steps
+        self.sweeper = Sweeper(plan, outcomes, threads, reached.reach.radius)
+        has_strides = plan.has_few_choices or self.sweeper.machine.has_short_steps
         self._most_steps = min(int(STRIDE_CYCLES / plan.cycles), MOST_STEPS) if has_strides else 0
         self.longest_stride = self._most_steps if plan.has_few_choices else 0  # else a policy's sweeps are cheaper
-        self._tables: dict[Site, np.ndarray] = {}
-        for site in plan.sites:
-            layout = plan.layouts[site]
-            if site in plan.cached:
-                self._tables[site] = aligned_zeros(threads * nests.cache_lines(layout) * layout.width).reshape(
-                    threads, -1
-                )
-            else:
-                self._tables[site] = aligned_zeros(WORD * layout.words)
-            self.machine.set_table(site, self._tables[site])
-
-        @cache
-        def site_routine(site: Site) -> Routine:
-            return Backup(plan, outcomes, site_routine).site(site)
-
-        @cache
-        def stages(kind: Kind, writer: type[Backup] = Backup) -> list[tuple[Routine, Site | None, Region | None]]:
-            sites = plan.tables_after(plan.segments(at_horizon=kind == "final"))
-            early = [(site_routine(site), site, Region.whole(plan.layouts[site].words)) for site in sites]
-            return [*early, (writer(plan, outcomes, site_routine).states(kind), None, None)]
-
-        self._stages = stages
 
     def earning(self, weights: Mapping[str, float], from_above: bool = False) -> GeneratedOperator:
         """This operator with a weighted sum of named rewards, more being better.
@@ -211,10 +137,10 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
     # Sweeps
 
     def greedy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
-        return self._sweep("greedy", values, out, policy, self.reached.region_at(time), time)
+        return self._sweep("greedy", Vectors(values, out, policy), self.reached.region_at(time), time)
 
     def policy_sweep(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None = None) -> Change:
-        return self._sweep("policy", values, out, policy, self.reached.region_at(time), time)
+        return self._sweep("policy", Vectors(values, out, policy), self.reached.region_at(time), time)
 
     def stride(
         self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, time: int, most: int, signs: bool
@@ -223,55 +149,23 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         steps = min(most, self._most_steps) // 2 * 2  # even, so as to end in `values`
         if signs or steps < SHORTEST_STRIDE:
             return None
-        largest, end = 0.0, time - steps
-        while time > end + 2:
-            region, alike = self.reached.region_for_steps(time - 1, time - end - 2)
-            largest = max(largest, self._value_sweeps(values, spare, policy, region, time - 1, alike))
-            values, spare = (spare, values) if alike % 2 else (values, spare)
-            time -= alike
-        for step in (end + 1, end):
-            kind: Kind = "greedy" if step == end else "values"
-            largest = max(largest, self._sweep(kind, values, spare, policy, self.reached.region_at(step), step).largest)
-            values, spare = spare, values
+        largest, end, vectors = 0.0, time - steps, Vectors(values, spare, policy)
+        while time > end + 1:
+            region, alike = self.reached.region_for_steps(time - 1, time - end - 1)
+            largest = max(largest, self.sweeper.sweep_values(vectors, region, time - 1, alike))
+            vectors, time = vectors.swapped if alike % 2 else vectors, time - alike
+        _refuse_overflow(largest)
+        largest = max(largest, self.greedy_sweep(*vectors, end).largest)
         is_steady = self.stationary and np.array_equal(values[self.place(end)], spare[self.place(end)])
         return Stride(steps, largest, is_steady)
 
     def run_ahead(self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, sweeps: int) -> None:
-        self._value_sweeps(values, spare, policy, self.reached.everything, None, sweeps)
-
-    def _value_sweeps(
-        self, values: np.ndarray, spare: np.ndarray, policy: np.ndarray, region: Region, time: int | None, count: int
-    ) -> float:
-        """From one vector to the other and back, keeping no choices. Returns the largest size of a finite value."""
-        machine, ranks, largest, done = self.machine, current_ranks.get(), 0.0, 0
-        is_shared = ranks and ranks.is_worth_it(machine.cycles(None), region)
-        if count > 1 and not is_shared and (machine.has_short_steps or self._stencil):
-            self._prepare(values, spare, policy, time)
-            done = count // 2 * 2
-            largest = self._found(partial(self._sweeps_at_once, region, done)).largest
-        for back in range(done, count):
-            largest = max(largest, self._sweep("values", values, spare, policy, region, time and time - back).largest)
-            values, spare = spare, values
-        return _not_overflowing(largest)
-
-    def _sweeps_at_once(self, region: Region, count: int) -> None:
-        if self._stencil:
-            self._stencil.run(region, count)
-        else:
-            stages = series.listed((routine, nodes or region) for routine, _, nodes in self._stages("values"))
-            series.sweep_back(self.machine.frames[0], self.machine.counter, stages, count)
-
-    @cached_property
-    def _stencil(self) -> Stencil | None:
-        radius = self.reached.reach.radius
-        if radius is None or not self.plan.is_stencil:
-            return None
-        [(routine, _, _)] = self._stages("values")
-        return Stencil(self.machine, routine, radius)
+        self.sweeper.sweep_values(Vectors(values, spare, policy), self.reached.everything, None, sweeps)
 
     def final_values(self, shift: float = 0.0) -> np.ndarray:
         values = self.zeros()
-        self._sweep("final", values, values, self.first_policy(), self.reached.region_at(self.horizon), self.horizon)
+        vectors = Vectors(values, values, self.first_policy())
+        self._sweep("final", vectors, self.reached.region_at(self.horizon), self.horizon)
         if shift:
             values[self.place(self.horizon)] += shift
             values[END] = shift
@@ -282,46 +176,14 @@ class GeneratedOperator(HorizonOperator, StridingOperator):
         Each state is done once, after all that it leads to. Also returns the largest size of a finite value."""
         kind: Kind = "greedy" if policy is None else "policy"
         values, policy = self.zeros(), self.first_policy() if policy is None else policy
-        changes = [
-            self._sweep(kind, values, values, policy, region, None) for region in self.reached.successors_first()
-        ]
+        vectors = Vectors(values, values, policy)
+        changes = [self._sweep(kind, vectors, region, None) for region in self.reached.successors_first()]
         return values, policy, max(change.largest for change in changes)
 
-    def _sweep(
-        self, kind: Kind, values: np.ndarray, out: np.ndarray, policy: np.ndarray, region: Region, time: int | None
-    ) -> Change:
-        machine = self.machine
-        self._prepare(values, out, policy, time)
-        ranks, largest = current_ranks.get(), 0.0
-        for routine, site, nodes in (
-            self._stages(kind, Guess) if self._guesses and kind == "greedy" else self._stages(kind)
-        ):
-            run, nodes = partial(self._stage, routine, site), region if nodes is None else nodes
-            if ranks and ranks.is_worth_it(machine.cycles(site), nodes):
-                written = [self._tables[site]] if site else [out, policy] if kind == "greedy" else [out]
-                change = ranks.share((kind, site), run, nodes, written)
-                ranks.sweeps += site is None
-            else:
-                change = run(nodes)
-            largest = max(largest, change.largest)
-        return change._replace(largest=_not_overflowing(largest))
-
-    def _prepare(self, values: np.ndarray, out: np.ndarray, policy: np.ndarray, time: int | None) -> None:
-        assert len(values) == len(out) == len(policy) == self.slots and policy.dtype == policy_type(self.plan)
-        for word, array in ((nests.VALUES, values), (nests.OUT, out), (nests.POLICY, policy)):
-            self.machine.point(word, array)
-        self.machine.set_step(time)
-        self.machine.empty_caches()
-
-    def _stage(self, routine: Routine, site: Site | None, region: Region) -> Change:
-        return self._found(partial(self.machine.run, routine, region, site, "solving, in one sweep"))
-
-    def _found(self, run: Callable[[], object]) -> Change:
-        machine = self.machine
-        machine.found[:, nests.LOWEST : nests.SWITCHED + 1] = math.inf, -math.inf, 0.0, 0.0
-        run()
-        lowest, highest, largest = machine.found[:, nests.LOWEST : nests.LARGEST + 1].T.tolist()
-        return Change(min(lowest), max(highest), max(largest), int(machine.frames[:, nests.SWITCHED].sum()))
+    def _sweep(self, kind: Kind, vectors: Vectors, region: Region, time: int | None) -> Change:
+        change = self.sweeper.sweep(kind, vectors, region, time, self._guesses and kind == "greedy")
+        _refuse_overflow(change.largest)
+        return change
 
     # What the bounds and the methods need to know
 

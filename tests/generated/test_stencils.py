@@ -5,6 +5,7 @@ import pytest
 
 import mdplang
 from mdplang.generated.loops import interior, machine, stencils
+from mdplang.generated.sweeping import Sweeper
 
 QUEUES = """
 state a: 0..40 = 3
@@ -36,7 +37,7 @@ def test_tiles_and_interiors_give_the_bits_of_plain_sweeps(case, monkeypatch):
         return mdplang.loads(CASES[case]).solve(engine="generated", threads=threads)
 
     with monkeypatch.context() as plainly:
-        plainly.setattr("mdplang.generated.operator.GeneratedOperator._stencil", None)
+        plainly.setattr(Sweeper, "_at_once", lambda *_: None)
         plain = solved(1)
     monkeypatch.setattr(interior, "LEAST_SLOTS", 0)
     monkeypatch.setattr(interior, "LEAST_SHARE", 0.1)
@@ -47,7 +48,8 @@ def test_tiles_and_interiors_give_the_bits_of_plain_sweeps(case, monkeypatch):
     for threads in (1, 2):
         tiled = solved(threads)
         operator = tiled.model.compile(engine="generated").operator
-        assert len(operator.plan.interior(None)) == 2 and operator.__dict__["_stencil"]
+        assert len(operator.plan.interior(None)) == 2
+        assert operator.sweeper._at_once(operator.reached.everything).__self__.threads == threads
         assert np.array_equal(tiled.values, plain.values) and tiled.answer.largest_error == plain.answer.largest_error
     assert plain.value == pytest.approx(mdplang.loads(CASES[case]).solve(engine="stored").value, rel=2e-6)
 

@@ -55,10 +55,8 @@ class Guess(Backup):
 
     def _close_in(self, best: Best, option: Option, position: int) -> None:
         code, parameters = self.code, option.action.parameters
-        index, count = (
-            parameters[position].index,
-            apply("min", parameters[position].count, size(parameters[position].index)),
-        )
+        index = parameters[position].index
+        count = apply("min", parameters[position].count, size(index))
         spot, low, high = symbol("spot", 0, SPOTS - 1), symbol("low", 0, index.high), symbol("high", 0, index.high)
         gap = apply("floordiv", apply("max", high - low, 0) + (SPOTS - 2), SPOTS - 1)
         known = {index: apply("min", low + spot * gap, high)}
@@ -67,6 +65,7 @@ class Guess(Backup):
         first, *later = spots.action.parameters
         spots = replace(spots, action=replace(rest, parameters=(Parameter(spot, constant(SPOTS), first.guard), *later)))
 
+        first_choice = self.plan.firsts[self.plan.options.index(option)]
         earlier = replace(option, action=replace(option.action, parameters=parameters[:position]), lane=None)
         with self.choices(earlier, ()), code.where(apply("lt", 0, count)):
             cells = {low: code.cell("i64", 0), high: code.cell("i64", code.value(count - 1))}
@@ -76,11 +75,8 @@ class Guess(Backup):
                     code.bind(end, code.load("i64", cell))
                 found = symbol("found", 0, NONE_YET)
                 code.bind(found, code.compute(f"zext i32 {self.offer_in_lanes(best, spots)} to i64"))
-                number = apply("floordiv", found - self._first_choice(option), math.prod(radices(rest)[1:]))
+                number = apply("floordiv", found - first_choice, math.prod(radices(rest)[1:]))
                 peak = apply("mod", number, size(index))
                 code.store("i64", code.value(apply("max", peak - gap + 1, low)), cells[low])
                 code.store("i64", code.value(apply("min", peak + gap - 1, high)), cells[high])
                 code.store("i64", code.value(apply("int", apply("lt", found, NONE_YET) & apply("lt", 1, gap))), is_open)
-
-    def _first_choice(self, option: Option) -> int:
-        return self.plan.firsts[self.plan.options.index(option)]

@@ -28,6 +28,7 @@ WORD_BYTES = 2 * 8 * WORD  # of the two vectors of values
 CACHE_BYTES = 1 << 22  # that a thread may count on
 FEW_SWEEPS = 12  # that a pass takes even so, as the cache may well be larger
 SHORTEST_RUN = 512  # words, that one call of the sweep's routine computes
+ENOUGH_THREADS = 8  # so many, working in their caches, outrun any number that wait for memory
 TILES = 2  # for each thread
 
 
@@ -41,20 +42,24 @@ class Tile(NamedTuple):
 
 
 class Stencil:
-    def __init__(self, machine: Machine, sweep: Routine, radius: int) -> None:
+    def __init__(self, machine: Machine, sweep: Routine, radius: int, region: Region) -> None:
         """No state is further than `radius` slots from one that it leads to."""
-        self.machine, self.sweep, self.radius = machine, sweep, radius // WORD + 2
+        self.machine, self.sweep, self.radius, self.region = machine, sweep, radius // WORD + 2, region
+        words = len(region.words)
+        wanted = machine.threads_for(machine.cycles(None) * words * FEW_SWEEPS)
+        self.threads = min(wanted, words // (4 * self.radius))  # a tile must last for two sweeps
+        self.is_worth_it = self.threads >= min(wanted, ENOUGH_THREADS)
 
-    def run(self, region: Region, sweeps: int) -> None:
+    def run(self, sweeps: int) -> None:
         """An even number of sweeps, as in `series.sweep_back`."""
-        machine, radius, words = self.machine, self.radius, len(region.words)
-        machine.set_region(region)
-        most = max(CACHE_BYTES // (WORD_BYTES * radius), FEW_SWEEPS)
-        threads = min(machine.threads_for(machine.cycles(None) * words * min(most, sweeps)), words // (4 * radius)) or 1
-        length = (most if threads == 1 else min(most, words // (2 * radius * threads))) // 2 * 2
+        words, length = len(self.region.words), max(CACHE_BYTES // (WORD_BYTES * self.radius), FEW_SWEEPS)
+        if self.threads > 1:
+            length = min(length, words // (2 * self.radius * self.threads))
+        length -= length % 2
+        self.machine.set_region(self.region)
         for done in range(0, sweeps, length):
-            self._pass(min(length, sweeps - done), words, threads)
-            machine.frames[:, nests.TIME] -= length
+            self._pass(min(length, sweeps - done), words, self.threads)
+            self.machine.frames[:, nests.TIME] -= length
 
     def _pass(self, sweeps: int, words: int, threads: int) -> None:
         radius = self.radius
