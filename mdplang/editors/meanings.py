@@ -8,12 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from mdplang.arrays import show_value
-from mdplang.editors.outline import names_of
 from mdplang.frontends.language import values as v
 from mdplang.frontends.language.conversion import spelt, to_python
 from mdplang.frontends.language.declarations import Declarations
 from mdplang.frontends.language.names import TIME
-from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.syntax import Node, names_of
 from mdplang.frontends.language.variables import StateVariable
 from mdplang.ir.expressions import Expr
 from mdplang.ir.operations import INT, LARGEST

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mdplang.frontends.language.parser import parse_model
-from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.syntax import Node, names_of
 from mdplang.support.diagnostics import Error, Source
 
 MOST_REPAIRS = 20
-TOP_LEVEL = ("param", "definition", "enum", "state", "hidden")
 
 
 class Binding(NamedTuple):
@@ -50,13 +49,6 @@ def _repair(lines: list[str], at: int) -> None:
 
 def _margin(line: str) -> str:
     return line.removesuffix(line.lstrip())
-
-
-def names_of(declaration: Node) -> tuple[Node, ...]:
-    """The names that it declares for use in expressions."""
-    if declaration.kind not in TOP_LEVEL:
-        return ()
-    return declaration.args if declaration.kind == "enum" else declaration.args[:1]
 
 
 def bindings(tree: Node) -> Iterator[Binding]:

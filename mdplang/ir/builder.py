@@ -133,17 +133,14 @@ class Builder:
 
     def total_probability(self, total: Expr, span: Span | None) -> Expr:
         """Checks the sum of a distribution's probabilities, and returns what to divide them by."""
-        error = apply("abs", total - 1.0)
-        off = apply("not", apply("le", error, ROUNDING))
         hint = "they must sum to 1; write a fraction such as 1/3 in place of a rounded decimal"
-        self.check(off, span, "these probabilities sum to {0}", total, hint=hint)
-        return convert(1.0) if total.is_number and apply("lt", error, 1e-15) is TRUE else total
+        self.check(~is_about_one(total), span, "these probabilities sum to {0}", total, hint=hint)
+        return convert(1.0) if total.is_number and apply("lt", apply("abs", total - 1.0), 1e-15) is TRUE else total
 
     def probability(self, chance: Expr, span: Span | None) -> Expr:
         """Checks that a number is a probability, and returns it within 0 and 1."""
-        fits = all_of([apply("le", -ROUNDING, chance), apply("le", chance, 1 + ROUNDING)])
         hint = "a probability lies between 0 and 1"
-        self.check(apply("not", fits), span, "this probability is {0}", chance, hint=hint)
+        self.check(~is_probability(chance), span, "this probability is {0}", chance, hint=hint)
         return apply("min", apply("max", chance, 0.0), 1.0)
 
     def name_draw(self, name: str, value: Shown) -> None:
@@ -158,7 +155,7 @@ class Builder:
             self.check(apply("not", apply("lt", gain, math.inf)), span, message, term, hint=hint)
             self.rewards.append(select(self.path, gain, 0.0))
 
-    def track(self, name: str, amount: Expr, span: Span | None) -> None:
+    def track(self, name: str, amount: Expr) -> None:
         self.tracks += [(name, select(self.path, term, 0.0)) for term in _terms(amount) or [convert(0.0)]]
 
     def stop(self) -> None:
@@ -218,6 +215,14 @@ class Builder:
         elif name == "abs" and x.type is INT:
             self.check(apply("eq", x, SMALLEST), span, "abs({0}) overflows", x, hint=_OVERFLOW_HINT)
         return apply(name, x)
+
+
+def is_probability(chance: Expr) -> Expr:
+    return apply("le", -ROUNDING, chance) & apply("le", chance, 1 + ROUNDING)
+
+
+def is_about_one(total: Expr) -> Expr:
+    return apply("le", apply("abs", total - 1.0), ROUNDING)
 
 
 def wrapped(integer: Expr, real: Expr) -> Expr:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -51,7 +51,7 @@ class Block:
                     raise ModelError(f"a `{self.kind}` block cannot have {what}", hint="move it to an action")
                 self.evaluator.budget.spend(1)
                 getattr(self, f"_{statement.kind}")(statement)
-        self.scope = replace(self.scope, locals={name: self.scope.locals[name] for name in outer})
+        self._keep_locals(outer)
 
     def finish(self, node: Node, every_step: Node | None = None, before: View | None = None) -> Step:
         """The statements of `every_step` count even if the step stops, and read the state `before` it."""
@@ -88,6 +88,21 @@ class Block:
                 hint = f"`{name}` is always the current value; to build on the last assignment, read `{name}'`"
                 raise ModelError(f"this value of `{name}'` is always overwritten before it is read", node.span, hint)
 
+    def _keep_locals(self, names: Iterable[str]) -> None:
+        """Forgets the other locals, whose block has ended."""
+        self.scope = replace(self.scope, locals={name: self.scope.locals[name] for name in names})
+
+    def _turns(self, source: Node) -> Iterator[tuple[Value, Expr]]:
+        """Each item that a loop may go through, and whether it does."""
+        items: Series = self._value(source, v.series)
+        with located(source.span):
+            self.evaluator.budget.spend(items.count.high)
+        if items.count.high == 0:
+            self.scope.skip()
+        for position in range(items.count.high):
+            item, kept = items.entry(constant(position))
+            yield item, apply("lt", position, items.count) & kept
+
     def _value(self, node: Node, kind: Callable[[Value], Value] | None = None) -> Value:
         return self.evaluator.value(node, self.scope, kind)
 
@@ -117,7 +132,7 @@ class Block:
         self.builder.reward(self._value(node.args[1], v.number), node.span, is_cost=node.args[0].value == "cost")
 
     def _track(self, node: Node) -> None:
-        self.builder.track(node.args[0].value, self._value(node.args[1], v.number), node.span)
+        self.builder.track(node.args[0].value, self._value(node.args[1], v.number))
 
     def _stop(self, node: Node) -> None:
         self._stops.append((self.builder.path, self.scope.next or {}))
@@ -202,24 +217,18 @@ class Block:
 
     def _loop(self, node: Node) -> None:
         name, source, block = node.args
-        items: Series = self._value(source, v.series)
-        with located(source.span):
-            self.evaluator.budget.spend(items.count.high)
         outer = self.scope.locals
 
         def turn(item: Value) -> None:
             self.scope = self.scope.with_local(name.value, item)
             self.run(block)
 
-        if items.count.high == 0:
-            self.scope.skip()
-        for position in range(items.count.high):
-            item, kept = items.entry(constant(position))
-            if (happens := apply("lt", position, items.count) & kept) is TRUE:
+        for item, happens in self._turns(source):
+            if happens is TRUE:
                 turn(item)
             else:
                 self._first_of([happens], [partial(turn, item), None])
-            self.scope = replace(self.scope, locals={name: self.scope.locals[name] for name in outer})
+            self._keep_locals(outer)
 
     def _first_of(self, tests: list[Expr], arms: list[Callable[[], None] | None], exclusive: bool = False) -> None:
         """Runs the arm of the first test that holds, or else the last arm."""

@@ -11,8 +11,7 @@ from mdplang.arrays import show_value
 from mdplang.frontends.language import values as v
 from mdplang.frontends.language.conversion import to_python
 from mdplang.frontends.language.declarations import Declarations
-from mdplang.frontends.language.names import Names
-from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.syntax import Node, names_of
 from mdplang.ir.memory import remembering, with_ever
 from mdplang.ir.program import Constraint, Program
 from mdplang.support.diagnostics import ModelError, UsageError, did_you_mean
@@ -22,7 +21,8 @@ EVER = "ever"
 
 def with_ever_lines(lines: Sequence[Node], functions: Mapping[str, Any]) -> Sequence[Node]:
     """The declarations, in which a track of `ever(...)` has a kind of its own, unless the model defines that name."""
-    if not any(map(_is_ever, lines)) or EVER in functions or EVER in Names(lines, functions).declared:
+    declared = (name.value for line in lines for name in names_of(line))
+    if not any(map(_is_ever, lines)) or EVER in functions or EVER in declared:
         return lines
     return [_ever_line(line) if _is_ever(line) else line for line in lines]
 

@@ -71,7 +71,7 @@ class Declarations:
 
     def settle_all(self) -> None:
         self._evaluate(self.names.declared)
-        used = {name for uses in self.names.uses.values() for name, _ in uses}
+        used = self.names.used()
         for name, arguments, _ in (node.args for node in self.all("definition")):
             if name.value not in used and arguments is None:  # no use will show its faults
                 self.evaluator.value(name, scope := replace(self.scope(), next=self.view))
@@ -117,9 +117,7 @@ class Declarations:
         first = self.constant(at, _whole_number) if at else 0
         if at and not 0 <= first <= horizon:
             raise UsageError(f"`time` lies in 0..{horizon}, so it cannot be {first}", at.span)
-        name = TIME
-        while name in self.names.declared:
-            name += "_"
+        name = self.names.unused(TIME)
         times = v.Range(constant(first), constant(horizon), constant(horizon - first + 1))
         variable = StateVariable(name, Domain(name, times), None)
         if name == TIME:

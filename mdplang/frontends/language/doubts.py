@@ -58,7 +58,7 @@ def with_warnings(model: Declarations, tree: Node, goal: Node | None, program: P
 
 
 def _unread_parameters(model: Declarations, tree: Node) -> Iterator[ModelWarning]:
-    read = {name for uses in model.names.uses.values() for name, _ in uses}
+    read = model.names.used()
     if not (unread := [line.args[0] for line in model.all("param") if line.args[0].value not in read]):
         return
     written = Counter(node.value for node in tree.walk() if node.kind == "name")  # an option may replace its reader

@@ -11,7 +11,7 @@ from typing import Any
 from mdplang.frontends.language.densities import CONTINUOUS
 from mdplang.frontends.language.distributions import DISTRIBUTIONS
 from mdplang.frontends.language.functions import FUNCTIONS
-from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.syntax import Node, names_of
 from mdplang.support.diagnostics import ModelError, together
 
 BUILT_IN_VALUES = {"pi": math.pi, "bool": [False, True]}
@@ -30,10 +30,9 @@ class Names:
         self._twice: list[ModelError] = []
         self._lines = list(declarations)
         for node in self._lines:
-            if node.kind in ("param", "definition", "enum", "state"):
-                for position, name in enumerate(node.args if node.kind == "enum" else node.args[:1]):
-                    self._declare(name, node, is_member=position > 0)
-            elif node.kind == "action":
+            for position, name in enumerate(names_of(node)):
+                self._declare(name, node, is_member=position > 0)
+            if node.kind == "action":
                 self.actions.setdefault(node.args[0].value, set()).add(len(node.args[1].args) if node.args[1] else 0)
         if self._twice:
             raise together(self._twice[0], self._twice[1:])
@@ -61,6 +60,15 @@ class Names:
 
     def is_function(self, name: str) -> bool:
         return self.kind(name) == "definition" and self.declared[name].args[1] is not None
+
+    def unused(self, name: str) -> str:
+        """This name, or one like it that the model does not declare."""
+        while name in self.declared:
+            name += "_"
+        return name
+
+    def used(self) -> set[str]:
+        return {name for uses in self.uses.values() for name, _ in uses}
 
     def needed_by(self, nodes: Iterable[Node]) -> list[str]:
         """The names that these declarations or initial values use, directly or not."""

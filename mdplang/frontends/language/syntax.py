@@ -9,6 +9,7 @@ from typing import Any
 from mdplang.support.diagnostics import Span
 
 OBJECTIVES = ("total", "average", "probability")
+VALUES = ("param", "definition", "enum", "state", "hidden")  # the declarations whose names expressions can read
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -25,3 +26,10 @@ class Node:
         yield self
         for part in filter(None, self.args):
             yield from part.walk()
+
+
+def names_of(declaration: Node) -> tuple[Node, ...]:
+    """The names that it declares for use in expressions."""
+    if declaration.kind not in VALUES:
+        return ()
+    return declaration.args if declaration.kind == "enum" else declaration.args[:1]

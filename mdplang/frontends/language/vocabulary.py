@@ -52,9 +52,7 @@ class Words:
         return repr(value) if isinstance(value, float) else show_value(value)
 
     def unused(self, name: str) -> str:
-        while name in self._model.names.declared:
-            name += "_"
-        return name
+        return self._model.names.unused(name)
 
     def rule(self, line: str) -> Rule:
         return rule_of(self._model, self._line(line).args[1])

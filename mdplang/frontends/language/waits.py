@@ -17,7 +17,7 @@ from mdplang.arrays.explored import DURATION
 from mdplang.frontends.language import values as v
 from mdplang.frontends.language.blocks import Block
 from mdplang.frontends.language.declarations import Declarations
-from mdplang.frontends.language.evaluation import Scope, located
+from mdplang.frontends.language.evaluation import Scope
 from mdplang.frontends.language.syntax import Node
 from mdplang.ir.expressions import FALSE, Expr, apply, constant, convert, pick, select
 from mdplang.ir.operations import REAL
@@ -120,7 +120,7 @@ class WaitingBlock(Block):
     def _duration(self, node: Node) -> None:
         length = self._size(node.args[0], "duration")
         self._begin_wait(node)
-        self.builder.track(DURATION, length, node.span)
+        self.builder.track(DURATION, length)
 
     def _race(self, node: Node) -> None:
         arms = [arm for arm in self._arms(node.args) if arm.rate.high > 0]
@@ -145,7 +145,7 @@ class WaitingBlock(Block):
         def run(arm: _Arm) -> None:
             self.scope = replace(self.scope, locals={**arm.locals, **self.scope.locals})
             self.run(arm.block)
-            self.scope = replace(self.scope, locals={name: self.scope.locals[name] for name in outer})
+            self._keep_locals(outer)
 
         tests = [apply("eq", winner, position) for position in range(len(arms) - 1)]
         self._first_of(tests, [partial(run, arm) for arm in arms], exclusive=True)
@@ -160,14 +160,9 @@ class WaitingBlock(Block):
 
     def _arms_in_loop(self, node: Node) -> Iterator[_Arm]:
         name, source, *inner = node.args
-        items, outer = self._value(source, v.series), self.scope
-        with located(source.span):
-            self.evaluator.budget.spend(items.count.high)
-        if items.count.high == 0:
-            self.scope.skip()
-        for position in range(items.count.high):
-            item, kept = items.entry(constant(position))
-            if (happens := apply("lt", position, items.count) & kept) is not FALSE:
+        outer = self.scope
+        for item, happens in self._turns(source):
+            if happens is not FALSE:
                 self.scope = outer.with_local(name.value, item)
                 with self.builder.assuming(happens):
                     arms = list(self._arms(tuple(inner)))

@@ -26,7 +26,7 @@ from mdplang.frontends.prism.operators import expect
 from mdplang.frontends.prism.ranges import Ranges, exclusive, implied, never
 from mdplang.frontends.prism.system import Instance, System
 from mdplang.frontends.prism.tables import Table, is_long
-from mdplang.ir.builder import ROUNDING, Builder
+from mdplang.ir.builder import Builder, is_about_one, is_probability
 from mdplang.ir.expressions import (
     FALSE,
     ONE,
@@ -43,7 +43,7 @@ from mdplang.ir.expressions import (
     symbol,
 )
 from mdplang.ir.operations import BOOL, INT, REAL
-from mdplang.ir.program import Action, Check, Guard, Parameter, Scalar, Step, now
+from mdplang.ir.program import Action, Check, Guard, Parameter, Scalar, Step
 from mdplang.support.diagnostics import ModelError, Source, Span
 
 IF_RATES = "if they are rates, declare the model as `ctmc`"
@@ -68,21 +68,20 @@ class Move(NamedTuple):
 
 def moves(system: System) -> list[Move]:
     """The last is the self-loop of a state that has no other."""
-    unchanged = {name: now(declared.variable) for name, declared in system.declared.items()}
     found = groups(system)
     names = Counter(map(_name, found))
     rewarded = rewarded_labels(system)
     made = []
     for alike in bundles(found, lambda group: bool(group.label) if names[_name(group)] == 1 else id(group)):
         first = alike[0]
-        lowering = Lowering(system, unchanged, names[_name(first)] > 1)
+        lowering = Lowering(system, names[_name(first)] > 1)
         if len(alike) == 1:
             made.append(Move(first.label, lowering.action(_name(first), first.parties)))
             continue
         action, taken = lowering.bundle(alike)
         positions = {group.label: position for position, group in enumerate(alike) if group.label in rewarded}
         made.append(Move(first.label, action, bundle=Bundle(taken, positions) if first.label else None))
-    return [*made, deadlock(unchanged, "deadlock" if "deadlock" not in names else "deadlock:loop")]
+    return [*made, deadlock(system.unchanged, "deadlock" if "deadlock" not in names else "deadlock:loop")]
 
 
 def rewarded_labels(system: System) -> set[str]:
@@ -112,6 +111,12 @@ def deadlock(unchanged: Changes, name: str) -> Move:
     return Move(None, Action(name, Step(tuple(unchanged.values())), fallback=True))
 
 
+def picked(index: Expr, outcomes: Sequence[Changes], unchanged: Changes) -> Changes:
+    """`outcomes[index]`, for each variable that any of them changes."""
+    names = dict.fromkeys(name for outcome in outcomes for name in outcome)
+    return {name: pick(index, [each.get(name, unchanged[name]) for each in outcomes]) for name in names}
+
+
 def _name(group: Group) -> str:
     """The label, also a hidden one; or else the command's place."""
     first = group.parties[0][0]
@@ -121,8 +126,8 @@ def _name(group: Group) -> str:
 class Lowering:
     """Makes one action. If a `system` block gives others its name too, its arguments name all of its commands."""
 
-    def __init__(self, system: System, unchanged: Changes, has_namesakes: bool) -> None:
-        self.system, self.unchanged, self.has_namesakes = system, unchanged, has_namesakes
+    def __init__(self, system: System, has_namesakes: bool = False) -> None:
+        self.system, self.unchanged, self.has_namesakes = system, system.unchanged, has_namesakes
         self.guards, self.step = Builder(), Builder()
         self.parameters: list[Parameter] = []
         self.arguments: list[Scalar] = []
@@ -191,9 +196,7 @@ class Lowering:
         guards = table.guards
         shelf = self._parameter(guards.shelves, lambda _: TRUE) if guards.shelves is not ONE else ZERO
         row = guards.row(shelf, self._parameter(guards.count(shelf), lambda at: guards.holds(guards.row(shelf, at))))
-        is_off = ~apply("le", apply("abs", table.total(row) - 1.0), ROUNDING)
-        misfits = table.misfits(lambda chance: apply("le", -ROUNDING, chance) & apply("le", chance, 1 + ROUNDING), row)
-        table.check(self.step, is_off | misfits, row)
+        table.check(self.step, ~is_about_one(table.total(row)) | table.misfits(is_probability, row), row)
         changes |= table.draw(row, self.step, module.name.text)
         return table, row
 
@@ -207,7 +210,7 @@ class Lowering:
         module = party[0].module
 
         def checks_of(row: int) -> Sequence[Check]:
-            lowering = Lowering(self.system, self.unchanged, has_namesakes=False)
+            lowering = Lowering(self.system)
             lowering.writers = self.writers
             alone(lowering, party[row])
             return lowering.step.checks
@@ -249,8 +252,7 @@ class Lowering:
             return outcomes[0]
         index = step.draw(constant(len(updates)), lambda index: pick(index, chances), placed.command.span)
         step.name_draw(placed.name, Scalar(apply("add", index, 1)))
-        names = dict.fromkeys(name for outcome in outcomes for name in outcome)
-        return {name: pick(index, [each.get(name, self.unchanged[name]) for each in outcomes]) for name in names}
+        return picked(index, outcomes, self.unchanged)
 
     def update(self, update: syntax.Update, module: Instance, known: Ranges) -> Changes:
         changes: Changes = {}

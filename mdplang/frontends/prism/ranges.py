@@ -33,11 +33,6 @@ def implied(condition: Expr, truth: bool = True, depth: int = 2) -> Ranges:
     return ranges
 
 
-def conjuncts(condition: Expr) -> Iterator[tuple[Expr, bool]]:
-    """The condition holds just where each of these terms has its truth."""
-    return _terms(condition, True, every=True)
-
-
 def _terms(condition: Expr, truth: bool, every: bool) -> Iterator[tuple[Expr, bool]]:
     """The terms, each with its truth, of which every one (or else some one) holds."""
     pending, seen = [(condition, truth)], set()

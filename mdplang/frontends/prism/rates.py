@@ -11,7 +11,16 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from mdplang.frontends.prism.commands import Changes, Lowering, Move, bundles, commands_of, deadlock, rewarded_labels
+from mdplang.frontends.prism.commands import (
+    Changes,
+    Lowering,
+    Move,
+    bundles,
+    commands_of,
+    deadlock,
+    picked,
+    rewarded_labels,
+)
 from mdplang.frontends.prism.composition import Group, Placed, groups
 from mdplang.frontends.prism.ranges import implied
 from mdplang.frontends.prism.system import System
@@ -19,7 +28,7 @@ from mdplang.frontends.prism.tables import is_long
 from mdplang.ir.builder import Builder
 from mdplang.ir.expressions import FALSE, Expr, all_of, any_of, apply, constant, pick, select
 from mdplang.ir.operations import BOOL, REAL
-from mdplang.ir.program import Action, Scalar, Step, now
+from mdplang.ir.program import Action, Scalar, Step
 from mdplang.ir.waiting import RACES, RATE
 
 SLOWEST = 1e-300
@@ -35,14 +44,14 @@ class _Update(NamedTuple):
 
 def race(system: System) -> list[Move]:
     """The race, and the self-loop of a state where nothing can happen."""
-    unchanged = {name: now(declared.variable) for name, declared in system.declared.items()}
+    unchanged = system.unchanged
     guards, step = Builder(), Builder()
     entries: list[tuple[Group, _Update, list[list[_Update]]]] = []  # an update of one party, and the other parties
     found, rewarded = groups(system), rewarded_labels(system)
     for group, *alike in bundles(found, lambda group: group.label if group.label in rewarded else None):
         if alike:
             group = Group(group.label, ([placed for each in (group, *alike) for placed in each.parties[0]],))
-        leader, *others = sorted(_parties(system, group, unchanged, guards), key=len, reverse=True)
+        leader, *others = sorted(_parties(system, group, guards), key=len, reverse=True)
         if all(others):
             entries += [(group, update, others) for update in leader]
     loop = deadlock(unchanged, "deadlock").action
@@ -84,13 +93,12 @@ def _drawn(party: Sequence[_Update], step: Builder, unchanged: Changes) -> Chang
     rates = [update.rate for update in party]
     index = step.draw(constant(len(party)), lambda index: pick(index, rates) / _total(party), None)
     outcomes = [update.changes(step) for update in party]  # a table, which draws, is alone in its party
-    names = dict.fromkeys(name for outcome in outcomes for name in outcome)
-    return {name: pick(index, [outcome.get(name, unchanged[name]) for outcome in outcomes]) for name in names}
+    return picked(index, outcomes, unchanged)
 
 
-def _parties(system: System, group: Group, unchanged: Changes, checks: Builder) -> list[list[_Update]]:
+def _parties(system: System, group: Group, checks: Builder) -> list[list[_Update]]:
     """Each party's updates. Their faults count where the whole group is enabled."""
-    lowering = Lowering(system, unchanged, has_namesakes=False)
+    lowering = Lowering(system)
     lowering.step = checks
     parties = [(_tabulated if is_long(commands_of(party)) else _one_by_one)(lowering, party) for party in group.parties]
     with checks.assuming(all_of(enabled for enabled, _ in parties)):

@@ -117,9 +117,6 @@ class Reward(NamedTuple):
     guard: Node
     value: Node
 
-    def expressions(self) -> Iterator[Node]:
-        yield from (self.guard, self.value)
-
 
 class Rewards(NamedTuple):
     name: str | None

@@ -12,6 +12,7 @@ from mdplang.frontends.prism.limits import MOST_MODULES, check_count, check_size
 from mdplang.frontends.prism.scope import Scope
 from mdplang.frontends.prism.syntax import Node, only
 from mdplang.ir.operations import INT
+from mdplang.ir.program import now
 from mdplang.support.diagnostics import ModelError, Source, Span, did_you_mean
 
 UNBOUNDED = -(2**31), 2**31 - 1  # the range of `x : int`, as in PRISM
@@ -57,6 +58,7 @@ class System:
         check_size([(name, body) for name, body, _ in self.modules], len(shared), scope.definitions)
         self.declared = {each.variable.name: each for each in self._variables(shared)}
         scope.variables.update((name, each.variable) for name, each in self.declared.items())
+        self.unchanged = {name: now(variable) for name, variable in scope.variables.items()}  # each variable's code
 
     def _variables(self, shared: Sequence[syntax.StateVariable]) -> Iterator[Declared]:
         found: list[tuple[syntax.StateVariable, str | None, Scope]] = [(each, None, self.scope) for each in shared]
