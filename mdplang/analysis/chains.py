@@ -26,6 +26,13 @@ class Crowd(NamedTuple):
     states: np.ndarray  # distinct
     shares: np.ndarray  # of all the runs that began
 
+    @classmethod
+    def first(cls, answer: Answer) -> Crowd:
+        """At the start. Several starts with no probabilities are equally likely."""
+        states, probability = answer.compiled.start
+        shares = np.full(len(states), 1 / len(states)) if probability is None else probability
+        return cls(states.astype(np.int64), shares)
+
 
 class Chain(ABC):
     """The Markov chain of an answer's policy, with some of the model's tracks."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 
 from mdplang.analysis.answer import Answer
+from mdplang.analysis.solving import check_positive
 from mdplang.arrays import Objective
 from mdplang.solvers.budget import time_limit
 from mdplang.support.diagnostics import UsageError
@@ -18,8 +18,7 @@ from mdplang.support.diagnostics import UsageError
 def check_seconds(seconds: float | None, objective: Objective) -> None:
     if seconds is None:
         return
-    if not (isinstance(seconds, Real) and 0 < float(seconds) < math.inf):
-        raise UsageError(f"the seconds must be a positive number, not {seconds!r}")
+    check_positive("the seconds", seconds)
     if objective.threshold:
         raise UsageError("--seconds does not work with a threshold", hint="ask for the value, with `=?`")
 

@@ -71,13 +71,7 @@ def _mean(numbers: np.ndarray) -> float:
 
 def _follow(answer: Answer, tracks: Sequence[str], steps: int) -> tuple[Crowd, np.ndarray]:
     """Where the runs are after some steps, and a row for each track with its mean in each of them."""
-    states, probability = answer.compiled.start
-    shares = np.full(len(states), 1 / len(states)) if probability is None else probability
-    chain, crowd, means = (
-        chain_of(answer, tracks),
-        Crowd(states.astype(np.int64), shares),
-        np.zeros((len(tracks), steps)),
-    )
+    chain, crowd, means = chain_of(answer, tracks), Crowd.first(answer), np.zeros((len(tracks), steps))
     for step in range(steps):
         if not len(crowd.states):
             break

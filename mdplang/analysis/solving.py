@@ -85,11 +85,16 @@ def check_settings(settings: Settings) -> None:
     if settings.method not in METHODS:
         hint = did_you_mean(str(settings.method), METHODS) or f"the methods are {', '.join(METHODS)}"
         raise UsageError(f"there is no method `{settings.method}`", hint=hint)
-    for name, value in ("tolerance", settings.tolerance), ("epsilon", settings.epsilon):
-        if (name, value) != ("epsilon", None) and not (isinstance(value, Real) and 0 < float(value) < math.inf):
-            raise UsageError(f"the {name} must be a positive number, not {value!r}")
+    check_positive("the tolerance", settings.tolerance)
+    if settings.epsilon is not None:
+        check_positive("the epsilon", settings.epsilon)
     check_count("the limit on iterations", settings.max_iterations)
     check_count("the number of threads", settings.threads)
+
+
+def check_positive(what: str, value: Any) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise UsageError(f"{what} must be a positive number, not {value!r}")
 
 
 def check_count(what: str, count: Any) -> None:

@@ -14,7 +14,7 @@ from mdplang.api.outlines import outline
 from mdplang.api.solution import Solution
 from mdplang.api.view import check_view
 from mdplang.output.page.sections import Contents, Page
-from mdplang.output.pictures.view import Request
+from mdplang.output.pictures.request import Request
 from mdplang.output.text.blocks import Block
 from mdplang.output.text.measures import measures_blocks
 from mdplang.pipeline.base import BaseModel

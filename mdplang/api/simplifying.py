@@ -18,7 +18,7 @@ from mdplang.analysis.distributions import at_start
 from mdplang.analysis.trees.search import THOROUGH, Rules, Search, policy_of, suitable
 from mdplang.api.solution import Solution
 from mdplang.output.text.blocks import Block
-from mdplang.output.text.data import plain
+from mdplang.output.text.data import bounded_data, plain
 from mdplang.output.text.numbers import counted
 from mdplang.output.text.reported import Reported
 from mdplang.output.text.trees import simplified_blocks
@@ -79,14 +79,10 @@ class Simplified(Reported):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-
-        def numbers(bounded: tuple[float, float, float]) -> dict[str, float]:
-            return dict(zip(("value", "lower", "upper"), bounded, strict=True))
-
-        sizes = [{"leaves": each.leaves, "line": each.line, "loss": numbers(each.loss)} for each in self.sizes]
+        sizes = [{"leaves": each.leaves, "line": each.line, "loss": bounded_data(each.loss)} for each in self.sizes]
         rules = [{"when": condition, "action": action} for condition, action in self.rules]
-        whole = {"model": self.model.name, "rules": rules, **sizes[-1], **numbers(self.sizes[-1].value)}
-        return plain(whole | {"optimum": numbers(at_start(self.optimum)), "sizes": sizes})
+        whole = {"model": self.model.name, "rules": rules, **sizes[-1], **bounded_data(self.sizes[-1].value)}
+        return plain(whole | {"optimum": bounded_data(at_start(self.optimum)), "sizes": sizes})
 
 
 def simplify(model: BaseModel, leaves: int | None, loss: float | str | None, options: Mapping[str, Any]) -> Simplified:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from mdplang.analysis.measures import Measure
     from mdplang.api.explanation import Explanation
     from mdplang.output.pictures.canvas import Picture
-    from mdplang.output.pictures.view import Curves
+    from mdplang.output.pictures.request import Curves
     from mdplang.output.text.blocks import Block
 
 AnyModel = TypeVar("AnyModel", bound=BaseModel)
@@ -226,8 +226,9 @@ class Solution(Generic[AnyModel]):
         picture is drawn there, and `ax` is returned.
         """
         require_matplotlib()
+        from mdplang.output.pictures.request import Request
         from mdplang.output.pictures.solution import solution_picture
-        from mdplang.output.pictures.view import Request, View
+        from mdplang.output.pictures.view import View
 
         view = View(self.answer, Request.of(self.answer.variables, axes, fix or {}, curves))
         picture = solution_picture(view, self._title if heading else None, self.model.program, show, ax)
@@ -287,7 +288,8 @@ class Solution(Generic[AnyModel]):
 
         part = None
         if fix:
-            from mdplang.output.pictures.view import Request, Slice
+            from mdplang.output.pictures.request import Request
+            from mdplang.output.pictures.view import Slice
 
             fixed = Slice(self.answer, Request.of(self.answer.variables, (), fix).fixed)
             part = fixed.selection, fixed.captions

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from mdplang.analysis.lookup import coordinates, own_name
 from mdplang.arrays import Variable
-from mdplang.output.pictures.view import Curves, Request
+from mdplang.output.pictures.request import Curves, Request
 from mdplang.pipeline.base import BaseModel
 
 

@@ -60,10 +60,12 @@ def _check(options: argparse.Namespace, model: Model) -> None:
 
 
 def _gap(given: Any, best: Any) -> dict[str, Any]:
+    from mdplang.output.text.data import bounded_data
+
     ends = best.lower - given.upper, best.upper - given.lower
     lower, upper = sorted(best.answer.model.objective.sign * end for end in ends)
-    gap = {"value": (max(lower, 0.0) + upper) / 2, "lower": max(lower, 0.0), "upper": upper}
-    return {"optimum": {"value": best.value, "lower": best.lower, "upper": best.upper}, "gap": gap}
+    gap = (max(lower, 0.0) + upper) / 2, max(lower, 0.0), upper
+    return {"optimum": bounded_data(best.answer.headline), "gap": bounded_data(gap)}
 
 
 def _gap_text(data: dict[str, Any]) -> str:

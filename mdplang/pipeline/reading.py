@@ -108,16 +108,14 @@ def _read_in(suffix: str, path: Path, overrides: Overrides) -> Reading:
     offer = registry.find("formats", suffix)
     if offer is None or offer.thing.read is None:
         raise UsageError(f"{suffix} files can be written, but not read")
-    source = read_prism(path) if suffix in PRISM_SUFFIXES else None
-    if source and offer.plugin.is_builtin:
-        return replace(read_text(source, path.parent, replace(overrides, format=suffix)), name=str(path))
-    settled = with_options(overrides, source)
-    made = call_format(offer, "reader", path, settled) if source else _read_as_it_was(offer, path, settled)
+    if suffix in PRISM_SUFFIXES:
+        return replace(read_text(read_prism(path), path.parent, replace(overrides, format=suffix)), name=str(path))
+    settled = with_options(overrides)
+    made = _read_as_it_was(offer, path, settled)
     inputs = (Path(settled.properties),) if settled.properties else ()
     if isinstance(made, Program):
         made = replace(made, all_states=bool(settled.all_states))
-        language = None if source is None else "prism"
-        return Reading(str(path), made, source, inputs, made.description, made.parameters, language)
+        return Reading(str(path), made, None, inputs, made.description, made.parameters)
     if isinstance(made, HiddenModel) and offer.plugin.is_builtin:
         return Reading(str(path), made)
     if isinstance(made, CompiledModel):

@@ -20,7 +20,7 @@ from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.data import plain
 from mdplang.output.text.numbers import column, counted
 from mdplang.output.text.reported import Reported
-from mdplang.output.text.sweep import change_text
+from mdplang.output.text.sweep import PARTLY_COMPARED, change_text
 from mdplang.pipeline.origins import Origin
 from mdplang.support import progress
 from mdplang.support.diagnostics import Error, ModelError, UsageError
@@ -104,7 +104,7 @@ def breakpoints(
     if search.is_cut_short:
         notes.append("The search was cut short, so a row may stand for several changes. Narrow the range to part them.")
     if any(outcome["partial"] for outcome in search.outcomes.values()):
-        notes.append("The policies are too large to compare in full, so a change far from the start may be missed.")
+        notes.append(PARTLY_COMPARED)
     return Breakpoints(model.name, name, low, high, points, len(search.outcomes), notes)
 
 

@@ -23,7 +23,8 @@ from mdplang.support import progress
 from mdplang.support.diagnostics import Error, LimitError, ModelError
 from mdplang.support.extras import import_extra
 from mdplang.support.native import memory_capped
-from mdplang.sweeps.job import Job, Outcome, Outcomes, Values, failure, pickled
+from mdplang.sweeps.job import Job, Outcome, Outcomes, Values, failure
+from mdplang.sweeps.pickling import pickled
 
 SECONDS_TO_CONNECT = 10
 SECONDS_BETWEEN_ROLL_CALLS = 0.25

@@ -14,6 +14,7 @@ from mdplang.analysis.changes import change_between
 from mdplang.analysis.sweeps import Point
 from mdplang.formats.sheets import check_suffix
 from mdplang.output.text.numbers import counted
+from mdplang.output.text.sweep import PARTLY_COMPARED
 from mdplang.pipeline.base import BaseModel
 from mdplang.pipeline.reading import refuse_overwriting
 from mdplang.support import progress
@@ -78,7 +79,7 @@ class Collector:
         if any(point.value is None and point.verdict is None and not point.error for point in points):
             notes += ("With several starts there is no one value. --at chooses a start.",)
         if self._is_partial:
-            notes += ("The policies are too large to compare in full, so a change far from the start may be missed.",)
+            notes += (PARTLY_COMPARED,)
         if self._sweep.listed and any(point.error for point in points):
             notes += ("The summary leaves out the points that failed.",)
         return replace(self._sweep, points=points, notes=notes)

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import io
-import pickle
-import sys
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 from mdplang.analysis.answer import Answer
@@ -40,7 +36,6 @@ Outcome = dict[str, Any]
 Outcomes = Generator[tuple[int, Outcome], None, None]  # each with its point's number, as they finish
 
 LIMITS = ("threads", "max_states", "max_iterations")  # they can make a point fail, but cannot change its answer
-ON_WORKERS = {"mdplang", "numpy", "scipy", "pandas", *sys.stdlib_module_names} - {"__main__"}
 
 
 @dataclass(frozen=True)
@@ -130,10 +125,8 @@ class Job:
             measures = model.measures_of(answer).items()
             point["measures"] = {name: measure.value for name, measure in measures}
             point["measure_bounds"] = {name: [measure.lower, measure.upper] for name, measure in measures}
-        compiled = answer.compiled
-        entries = (
-            compiled.process.entries if compiled.engine == "stored" else 4 * len(compiled.states)
-        )  # as much memory
+        compiled = answer.compiled  # a generated state takes as much memory as four entries
+        entries = compiled.process.entries if compiled.engine == "stored" else 4 * len(compiled.states)
         outcome = {"point": point, "entries": entries} | self._identity(values, model)
         has_policy = not answer.compiled.objective.threshold  # a verdict may leave none
         drawn = Sketch.of(answer) if self.sketches and has_policy else None
@@ -174,27 +167,6 @@ class Job:
 
 def failure(error: Error) -> Outcome:
     return {"point": {"error": str(error)}}
-
-
-class Unsendable(UsageError):
-    """A job holds an object that a worker could not make again."""
-
-
-def pickled(value: Any) -> bytes:
-    """For a worker, which never imports the user's own modules."""
-    try:
-        _Pickler(file := io.BytesIO()).dump(value)
-    except (pickle.PicklingError, AttributeError, TypeError) as problem:
-        hint = "give numbers, strings, lists and arrays, and a policy as a name, a table or a solution"
-        raise Unsendable(f"this sweep cannot be sent to a worker: {problem}", hint=hint) from None
-    return file.getvalue()
-
-
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type | FunctionType) and value.__module__.partition(".")[0] not in ON_WORKERS:
-            raise pickle.PicklingError(f"it holds `{value.__qualname__}`, from {value.__module__}")
-        return NotImplemented
 
 
 @cache

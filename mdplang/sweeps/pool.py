@@ -16,7 +16,8 @@ from contextlib import contextmanager, suppress
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from mdplang.support.diagnostics import LimitError
-from mdplang.sweeps.job import Job, Outcome, Outcomes, Values, failure, pickled
+from mdplang.sweeps.job import Job, Outcome, Outcomes, Values, failure
+from mdplang.sweeps.pickling import pickled
 from mdplang.sweeps.worker import begin, work
 
 LONGEST_WAIT = 0.2  # seconds: on Windows, Ctrl-C does not end a wait

@@ -11,7 +11,8 @@ from functools import cache, partial
 
 from mdplang.pipeline.origins import Explored
 from mdplang.support.native import available_memory, default_threads
-from mdplang.sweeps.job import Job, Outcomes, Unsendable, Values, pickled
+from mdplang.sweeps.job import Job, Outcomes, Values
+from mdplang.sweeps.pickling import Unsendable, pickled
 
 SECONDS_TO_SAVE = 1.5  # starting workers must promise to save this much
 BYTES_FOR_A_WORKER = 250 << 20

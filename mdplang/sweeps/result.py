@@ -53,10 +53,7 @@ class Sweep(SweepData, Reported):
         require_matplotlib()
         from mdplang.output.pictures.sweeps import sweep_picture
 
-        picture = sweep_picture(self, self.name if heading else None)
-        if path is not None:
-            picture.write(path)
-        return picture
+        return sweep_picture(self, self.name if heading else None).delivered(path, None)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a row for each point, as `.csv`, `.tsv` or `.json`."""

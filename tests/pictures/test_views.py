@@ -6,7 +6,8 @@ import pytest
 import mdplang
 from mdplang.ir.overrides import Written
 from mdplang.output.pictures import view as views
-from mdplang.output.pictures.view import Request, View
+from mdplang.output.pictures.request import Request
+from mdplang.output.pictures.view import View
 
 SEVERAL = """
 state idle: 0..9

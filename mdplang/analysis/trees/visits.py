@@ -37,12 +37,8 @@ class Visits(NamedTuple):
 
 def visits_of(answer: Answer, most_states: int, most_steps: int) -> Visits:
     """Follows the runs exactly while they are in few states, and a sample of them otherwise."""
-    compiled, random = answer.compiled, np.random.default_rng(0)
-    objective, (states, probability) = compiled.objective, compiled.start
-    crowd = Crowd(
-        states.astype(np.int64), np.full(len(states), 1 / len(states)) if probability is None else probability
-    )
-    chain, parts = chain_of(answer, []), []
+    objective, random = answer.compiled.objective, np.random.default_rng(0)
+    chain, crowd, parts = chain_of(answer, []), Crowd.first(answer), []
     for count in range(objective.horizon or most_steps):
         kept, shares = thinned(crowd.shares, most_states, random)
         crowd, step = Crowd(crowd.states[kept], shares), count if objective.horizon else 0

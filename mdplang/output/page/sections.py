@@ -16,7 +16,8 @@ from mdplang.output.page.slider import sliders
 from mdplang.output.page.table import state_table
 from mdplang.output.pictures import require_matplotlib, title_of
 from mdplang.output.pictures.quantities import unit_of
-from mdplang.output.pictures.view import Request, View
+from mdplang.output.pictures.request import Request
+from mdplang.output.pictures.view import View
 from mdplang.output.text import solution
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.gaps import gap_blocks

@@ -33,3 +33,8 @@ class Table:
 
 Block = str | Facts | Table
 """A `str` is a paragraph."""
+
+
+def cut(text: str, most: int) -> str:
+    """For a cell of at most so many characters."""
+    return text if len(text) <= most else text[: most - 3] + "..."

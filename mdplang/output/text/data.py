@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,7 +56,7 @@ def sizes_data(compiled: CompiledModel) -> dict[str, Any]:
 def solution_data(answer: Answer, parameters: Mapping[str, Any], seconds: float) -> dict[str, Any]:
     compiled, result, start = answer.compiled, answer.result, answer.start
     threshold = compiled.objective.threshold
-    data = _bounded(answer.headline) | {"action": answer.first_action} | model_data(compiled)
+    data = bounded_data(answer.headline) | {"action": answer.first_action} | model_data(compiled)
     data |= {
         "start": None if start is None else compiled.states.values(start),
         "largest_error": answer.largest_error,
@@ -98,8 +98,11 @@ def q_data(answer: Answer) -> dict[str, Any]:
 
 def gap_data(gap: Gap) -> dict[str, Any]:
     worst = [place._asdict() for place in gap.largest()]
-    return plain({"optimum": _bounded(gap.optimum.headline), "gap": _bounded(gap.headline) | {"largest": worst}})
+    return plain(
+        {"optimum": bounded_data(gap.optimum.headline), "gap": bounded_data(gap.headline) | {"largest": worst}}
+    )
 
 
-def _bounded(headline: tuple[float, float, float] | None) -> dict[str, Any]:
+def bounded_data(headline: Sequence[Any] | None) -> dict[str, Any]:
+    """A value and its two bounds, by name."""
     return dict(zip(("value", "lower", "upper"), headline or (None,) * 3, strict=True))

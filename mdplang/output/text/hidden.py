@@ -10,7 +10,7 @@ import numpy as np
 from mdplang.arrays.hidden import HiddenModel
 from mdplang.output.text.beliefs import interval
 from mdplang.output.text.blocks import Facts
-from mdplang.output.text.data import plain, solution_data
+from mdplang.output.text.data import bounded_data, plain, solution_data
 from mdplang.output.text.numbers import between, bounded, counted, earned, rounded_up
 from mdplang.output.text.solution import value_text
 
@@ -73,8 +73,8 @@ def hidden_model_data(model: HiddenModel) -> dict[str, Any]:
 def hidden_data(
     answer: HiddenAnswer, parameters: Mapping[str, Any], seconds: float, nodes: int, information: Information | None
 ) -> dict[str, Any]:
-    (value, lower, upper), found, shortfall = answer.headline, answer.found, answer.shortfall()
-    data: dict[str, Any] = {"value": value, "lower": lower, "upper": upper, "action": answer.first_action}
+    (_, lower, upper), found, shortfall = answer.headline, answer.found, answer.shortfall()
+    data = bounded_data(answer.headline) | {"action": answer.first_action}
     data |= hidden_model_data(answer.model) | {
         "largest_error": upper - lower,
         "iterations": found.rounds,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mdplang.arrays import CompiledModel, show_value
-from mdplang.output.text.blocks import Block, Facts, Table
+from mdplang.output.text.blocks import Block, Facts, Table, cut
 from mdplang.output.text.numbers import counted
 from mdplang.support.diagnostics import Span
 
@@ -29,7 +29,7 @@ def heading(name: str, description: str) -> str:
     return f"{name}: {summary}" if summary else name
 
 
-def show_parameters(parameters: Mapping[str, Any], required: Sequence[str] = ()) -> str:
+def show_parameters(parameters: Mapping[str, Any], required: Sequence[str]) -> str:
     def short(value: Any) -> str:
         text = show_value(list(value) if isinstance(value, tuple) else value)
         return text if len(text) <= LONGEST_VALUE and text.isprintable() else "..."
@@ -92,8 +92,7 @@ def problems_blocks(problems: Sequence[Problem]) -> list[Block]:
 
 
 def _source_line(span: Span | None) -> str:
-    line = span.source.text.split("\n")[span.line - 1].strip() if span else ""
-    return line if len(line) <= LONGEST_SOURCE else line[: LONGEST_SOURCE - 3] + "..."
+    return cut(span.source.text.split("\n")[span.line - 1].strip(), LONGEST_SOURCE) if span else ""
 
 
 def _first_paragraph(text: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from mdplang.analysis.measures import Measure
 from mdplang.output.text.blocks import Block, Facts, Table
 from mdplang.output.text.data import plain
+from mdplang.output.text.measures import by_name
 from mdplang.output.text.numbers import bounded, column
 
 
@@ -35,9 +36,7 @@ def means_blocks(means: Means) -> list[Block]:
 
 
 def means_data(means: Means) -> dict[str, Any]:
-    long_run = None
-    if means.long_run is not None:
-        long_run = {name: {"value": m.value, "lower": m.lower, "upper": m.upper} for name, m in means.long_run.items()}
+    long_run = None if means.long_run is None else by_name(means.long_run)
     by_time = {name: amounts.tolist() for name, amounts in means.by_time.items()}
     return plain({"means": {"times": list(means.times), "by_time": by_time, "long_run": long_run}})
 

@@ -11,7 +11,7 @@ from mdplang.analysis.answer import Answer
 from mdplang.analysis.measures import Measure
 from mdplang.arrays import Criterion, Objective
 from mdplang.output.text.blocks import Block, Facts, Table
-from mdplang.output.text.data import plain
+from mdplang.output.text.data import bounded_data, plain
 from mdplang.output.text.numbers import counted
 from mdplang.output.text.solution import value_text
 from mdplang.output.text.spelling import Spelling
@@ -43,13 +43,16 @@ def measures_blocks(
 
 
 def measures_data(answer: Answer, measures: Mapping[str, Measure], shares: Shares | None) -> dict[str, Any]:
-    bounded = {name: {"value": m.value, "lower": m.lower, "upper": m.upper} for name, m in measures.items()}
     listed = None
     if shares is not None and shares.error < USELESS:
         values = answer.compiled.states.values
         busiest = _most_visited(shares.values, SHARES_IN_DATA)
         listed = [{"state": values(state), "share": shares.values[state]} for state in busiest]
-    return plain({"measures": bounded, "shares": listed, "shares_error": shares.error if shares else None})
+    return plain({"measures": by_name(measures), "shares": listed, "shares_error": shares.error if shares else None})
+
+
+def by_name(measures: Mapping[str, Measure]) -> dict[str, Any]:
+    return {name: bounded_data((each.value, each.lower, each.upper)) for name, each in measures.items()}
 
 
 def _most_visited(shares: np.ndarray, count: int) -> list[int]:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from mdplang.arrays import StateSpace, show_value
 from mdplang.checking.outcomes import Bounded, Outcome
-from mdplang.output.text.blocks import Block, Facts, Table
-from mdplang.output.text.data import plain
+from mdplang.output.text.blocks import Block, Facts, Table, cut
+from mdplang.output.text.data import bounded_data, plain
 from mdplang.output.text.listings import heading
 from mdplang.output.text.numbers import between, bounded, counted
 
@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 def table_blocks(rows: Sequence[Row], name: str, seconds: float) -> list[Block]:
-    lines = [(row.name, _shortened(row.text), result_text(row.outcome)) for row in rows]
+    lines = [(row.name, cut(row.text, WIDEST_PROPERTY), result_text(row.outcome)) for row in rows]
     table = Table(["name", "property", "result"], lines, align="<<<")
     printed = [block for row in rows for block in _detail_blocks(row, f" of {row.name}")]
     return [heading(name, ""), Facts(_run_facts(rows[0], seconds)), table, *printed]
@@ -50,10 +50,10 @@ def result_text(outcome: Outcome) -> str:
 
 def row_data(row: Row) -> dict[str, Any]:
     outcome = row.outcome
-    data = {"name": row.name or None, "property": row.text} | _bounded(outcome.headline)
+    data = {"name": row.name or None, "property": row.text} | bounded_data(outcome.headline)
     optional = {
-        "range": outcome.range and list(map(_bounded, outcome.range)),
-        "points": [list(map(_bounded, point)) for point in outcome.points],
+        "range": outcome.range and list(map(bounded_data, outcome.range)),
+        "points": [list(map(bounded_data, point)) for point in outcome.points],
         "printed": printed(row),
         "note": outcome.note,
         "error": outcome.error and outcome.error.message,
@@ -70,7 +70,7 @@ def run_data(rows: Sequence[Row], parameters: Mapping[str, Any], seconds: float)
 
 def printed(row: Row, most: int | None = None) -> list[dict[str, Any]]:
     return [
-        {"state": row.space.values(state)} | Bounded(*number)._asdict()
+        {"state": row.space.values(state)} | bounded_data(number)
         for states, values in row.outcome.printed
         for state, *number in zip(states[:most], *(side[:most].tolist() for side in values), strict=True)
     ]
@@ -93,14 +93,6 @@ def _run_facts(row: Row, seconds: float) -> list[tuple[str, str]]:
     return [("states", f"{len(row.space):,}"), ("time", f"{seconds:.2f} s"), *(("note", note) for note in row.notes)]
 
 
-def _bounded(number: Bounded | None) -> dict[str, Any]:
-    return (number or Bounded(None, None, None))._asdict()
-
-
 def _number(number: Bounded) -> str:
     is_plain = not isinstance(number.value, float) or number.value != number.value
     return show_value(number.value) if is_plain else bounded(*number)
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= WIDEST_PROPERTY else text[: WIDEST_PROPERTY - 3] + "..."

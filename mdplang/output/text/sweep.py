@@ -16,6 +16,7 @@ from mdplang.output.text.numbers import column, counted, rounded_up
 DIGITS = 7
 ERRORS_SHOWN = 10
 LISTED_SHOWN = 12  # of the points from a table
+PARTLY_COMPARED = "The policies are too large to compare in full, so a change far from the start may be missed."
 
 
 def sweep_blocks(sweep: SweepData) -> list[Block]:
