@@ -3,6 +3,13 @@
 A command is a module of this package, listed in `parsing.COMMANDS`. Its docstring is its help, `arguments(parser)`
 declares its options, and `run(options)` returns a `Reply`. It imports the heavy parts of mdplang only inside `run`,
 which keeps `--help` quick.
+
+The other modules serve the commands:
+
+- `parsing` reads the command line, `console` prints, and `process` starts and ends the process.
+- `options` has the options that commands share. `assignments` and `vary` take their values apart.
+- `measures`, `means`, `plot` and `mpi` each add an option to `solve` and `evaluate`.
+- `hidden` answers for a model with hidden state, and `properties` for PRISM properties that have no policy.
 """
 
 from __future__ import annotations

@@ -1,10 +1,11 @@
 """Pictures of answers. The modules that draw need Matplotlib: call `require_matplotlib` before importing them.
 
-- `view`: which variables are the axes, and where the others are fixed. `axis`: where a variable's values lie.
+- `request`: what the user asks to see. `view`: which variables are then the axes, and where the others are fixed.
+- `axis`: where a variable's values lie.
 - `canvas`: the figure, its heading and legend, and its file. `colours`: those of actions. `moves`: their arrows.
 - `solution`: values and policy, as `curves`, as `maps`, or as a `ranking` of all the states. `quantities`: what the
   value panels show.
-- `convergence` and `sweeps`: the other pictures.
+- `convergence`, `sweeps`, `frontier` and `beliefs`: the other pictures.
 """
 
 from __future__ import annotations
