@@ -9,10 +9,12 @@ import math
 import os
 import re
 import shlex
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import tomllib
 from pathlib import Path
@@ -30,16 +32,22 @@ class Run(NamedTuple):
     output: str
 
 
-def execute(command: list[str], environment: dict[str, str] | None = None) -> Run:
+def execute(command: list[str], environment: dict[str, str] | None = None, patience: float = 1e6) -> Run:
+    """A command that is stopped, after `patience` seconds, has no output."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         began = time.perf_counter()
         process = subprocess.Popen(command, cwd=HERE, stdout=out, stderr=errors, env=os.environ | (environment or {}))
+        timer = threading.Timer(patience, os.kill, (process.pid, signal.SIGKILL))
+        timer.start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
+        timer.cancel()
         out.seek(0), errors.seek(0)
-        if status:
+        if status and seconds < patience:
             sys.exit(f"{shlex.join(command)} failed:\n{errors.read()}")
-        return Run(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), out.read())
+        return Run(
+            seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), "" if status else out.read()
+        )
 
 
 def median(runs: list[Run]) -> Run:
@@ -73,20 +81,27 @@ def table(cases: list[dict], folders: dict[str, str], options: argparse.Namespac
         run = ours(words(case["run"]), case.get("cold", False), options.repeats)
         report = json.loads(run.output)
         cells = [case["name"], f"{report['states']:,}", f"{run.seconds:.2f}", f"{run.megabytes:,.0f}"]
-        if raced:
+        if raced and "peers" in case:
             scripts = {
                 name: words(script if "/" in script.split()[0] else f"peers/{script}")
                 for name, script in case["peers"].items()
             }
             if "warm_up" in case:  # so that Numba has compiled the loop
                 execute([options.peers, *words(case["warm_up"])])
-            peer, name = min((execute([options.peers, *script]), name) for name, script in scripts.items())
-            if case.get("compare", True) and not math.isclose(
-                printed_value(peer.output), report["value"], rel_tol=AGREEMENT
-            ):
+            peer, name = min(
+                (execute([options.peers, *each], None, options.patience), name) for name, each in scripts.items()
+            )
+            is_compared = peer.output and case.get("compare", True)
+            if is_compared and not math.isclose(printed_value(peer.output), report["value"], rel_tol=AGREEMENT):
                 sys.exit(f"{case['name']}: we say {report['value']}, and {name} says {peer.output}")
             ratios.append(peer.seconds / run.seconds)
-            cells += [name, f"{peer.seconds:.1f}", f"{peer.megabytes:,.0f}", f"{ratios[-1]:.1f}x"]
+            over = "" if peer.output else "over "
+            cells += [
+                name,
+                f"{over}{peer.seconds:.1f}",
+                f"{peer.megabytes:,.0f}",
+                f"{over}{ratios[-1]:.{2 if ratios[-1] < 1 else 1}f}x",
+            ]
         print(f"| {' | '.join(cells)} |", flush=True)
     if ratios:
         print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.1f}x")
@@ -100,6 +115,7 @@ def main() -> None:
     parser.add_argument("--qvbs", type=os.path.abspath, metavar="FOLDER", help="public PRISM models, a folder a family")
     parser.add_argument("--only", default="", metavar="TEXT", help="the cases with this in their name")
     parser.add_argument("--repeats", type=int, default=3, help="runs of mdplang, of which the median counts")
+    parser.add_argument("--patience", type=float, default=600, metavar="SECONDS", help="after which a peer is stopped")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         written.write_all(Path(scratch))
