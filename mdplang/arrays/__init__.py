@@ -6,6 +6,7 @@
 - `timeline`: states with and without their time.
 - `policy`: what to choose in each state. `transforms`: the chain of a policy.
 - `hidden`: a model with hidden state, and its kind of policy. `views`: that model, cut up for the solver.
+  `unhiding`: that model with everything seen.
 - `flatten`: the graph without chance nodes. `sampling`: where a choice leads.
 """
 

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdplang.arrays.process import MOST_INDICES, Graph, Process
+from mdplang.arrays.process import LEAST_PROBABILITY, MOST_INDICES, Graph, Process
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError
 from mdplang.support.native import kernel, require_memory
 
 SAMPLE_SIZES = (16, 256)  # of choices, to estimate the size; the larger is for narrow rows
 ENTRIES_AT_ONCE = 1 << 21
-LEAST_PROBABILITY = 5e-324  # a product that underflows is still possible
 
 
 class Scratch(NamedTuple):

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 MOST_INDICES = 2**31 - 2  # of nodes, of rows and of entries
+LEAST_PROBABILITY = 5e-324  # a product of probabilities must not round to 0, which would change the graph
 
 
 class Graph(NamedTuple):

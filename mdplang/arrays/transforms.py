@@ -7,12 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from mdplang.arrays.policy import NO_CHOICE, Policy
-from mdplang.arrays.process import Graph, Process
+from mdplang.arrays.process import LEAST_PROBABILITY, Graph, Process
 from mdplang.arrays.runs import bounds_of
 from mdplang.support.diagnostics import UsageError
 from mdplang.support.native import kernel, require_memory
-
-LEAST_PROBABILITY = 5e-324  # a product of probabilities must not round to 0, which would change the graph
 
 
 def derandomised(process: Process, policy: Policy) -> tuple[Process, Policy]:
@@ -106,7 +104,7 @@ def rewired(process: Process, rows: np.ndarray, first_choice: np.ndarray, reward
 
 
 def leaking(process: Process) -> Process:
-    """A copy in which each choice has a last entry to the end node. The caller sets its very small probability."""
+    """A copy in which each choice has a last entry to the end node. The caller sets its probability."""
     graph, rows = process.graph, np.arange(len(process.graph.first_entry), dtype=np.uint32)
     entries = process.entries + process.choices
     require_memory(12 * entries, "a reduced copy of the model")

@@ -12,6 +12,7 @@
 - `observations` reads a table of observed choices.
 - Answers: `solutions` writes one as a table, and `policies` reads such a table back. `panels` writes a simulation,
   and `sheets` is what the two writers share. `deployment` writes a policy as a module, whose code is `deployed`.
+  `plans` reads the chances of a draw at the start from such a table. `controllers` saves a policy with hidden state.
 """
 
 from __future__ import annotations

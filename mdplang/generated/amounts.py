@@ -19,8 +19,9 @@ from mdplang.generated.operator import GeneratedOperator
 from mdplang.generated.solving import PATIENCE, needs_arrays, patience_with
 from mdplang.solvers.constrained.amounts import Among, Amounts, summed
 from mdplang.solvers.constrained.stored import StoredAmounts
+from mdplang.solvers.proofs.accuracy import AT_ROUNDING
 from mdplang.solvers.result import Result, Settings
-from mdplang.solvers.unstored import NOT_FINITE, ROUNDING, Uncertified, solve_unstored
+from mdplang.solvers.unstored import NOT_FINITE, Uncertified, solve_unstored
 from mdplang.support.native import require_memory
 
 
@@ -79,7 +80,7 @@ class GeneratedAmounts(Amounts):
 
     def _swept(self, operator: GeneratedOperator | Following, settings: Settings, patience: float) -> Result:
         result = solve_unstored(operator, self.model.start, self.objective, settings, patience)
-        if result.shortfall and result.iterations != settings.max_iterations and result.shortfall != ROUNDING:
+        if result.shortfall and result.iterations != settings.max_iterations and result.shortfall != AT_ROUNDING:
             raise Uncertified(result.shortfall)
         assert result.headline
         if not all(map(math.isfinite, result.headline)) and result.iterations != settings.max_iterations:

@@ -4,9 +4,6 @@ With a discount g, values that a greedy sweep moved by at most d are within d g 
 method stops when that is small enough. `auto` watches the span of the changes instead, which shrinks at the rate at
 which the chain mixes, often far faster than g. With no discount nothing follows from small changes: the method stops
 at them all the same, and a certificate then says whether it must go on.
-
-`solve_discounted` and `solve_average` need only the core `Operator`. The bounds that they return always hold, but are
-wider than the target if the budget ran out or the method stalled.
 """
 
 from __future__ import annotations
@@ -17,8 +14,8 @@ from collections.abc import Callable
 import numpy as np
 
 from mdplang.solvers.budget import Budget, Stall
-from mdplang.solvers.methods import AUTO, IDLE_ROUNDS, IDLE_SWEEPS, Iterations, Method, adaptive_policy_iteration
-from mdplang.solvers.operator import Operator, SolvingOperator
+from mdplang.solvers.methods import IDLE_ROUNDS, IDLE_SWEEPS, Iterations, Method, adaptive_policy_iteration
+from mdplang.solvers.operator import SolvingOperator
 from mdplang.solvers.proofs.accuracy import Bounds, Target
 from mdplang.solvers.proofs.contraction import Iterate, RelativeIterate
 from mdplang.solvers.proofs.rounding import EPSILON, TIE
@@ -31,23 +28,8 @@ MARGIN = 0.9  # the share of the tolerance that `auto` aims for
 SOLVES = 3  # that `auto` tries when sweeps are slow
 
 
-def solve_discounted(operator: Operator, target: Target, budget: Budget, method: Method = AUTO) -> Bounds:
-    """For a discount below 1, and finite values."""
-    iterate = Iterate(operator)
-    run_discounted(method, iterate, target, budget)
-    return iterate.bounds(centred=method is AUTO)
-
-
-def solve_average(operator: Operator, target: Target, budget: Budget) -> Bounds:
-    """Relative value iteration, for an operator with no discount. The bounds are on the gain, and are the same for
-    every state, so they can meet only if the best gain is."""
-    iterate = RelativeIterate(operator)
-    run_average(iterate, target, budget)
-    return iterate.gain_bounds()
-
-
 def run_average(iterate: RelativeIterate, target: Target, budget: Budget) -> None:
-    """Ends with a greedy sweep, from which the bounds follow."""
+    """Relative value iteration. Ends with a greedy sweep, which bounds the gain alike for every state."""
 
     def goal() -> float:
         size = max(iterate.change.lowest, -iterate.change.highest, 0.0)

@@ -15,7 +15,7 @@ from mdplang.arrays import Criterion, Objective, Process
 from mdplang.solvers.budget import Budget, is_out_of_time
 from mdplang.solvers.methods import AUTO, METHODS, Method
 from mdplang.solvers.proofs import total
-from mdplang.solvers.proofs.accuracy import Bounds, Target
+from mdplang.solvers.proofs.accuracy import AT_ROUNDING, Bounds, Target
 from mdplang.solvers.proofs.candidates import CHEAP_ENTRIES, Search
 from mdplang.solvers.proofs.infinities import gamble
 from mdplang.solvers.proofs.probability import probability
@@ -71,7 +71,7 @@ def solve_following(process: Process, objective: Objective, settings: Settings, 
         return budget.interruptibly(process.entries, work)
 
     def by_another_method() -> Result | None:
-        for method in _other_methods(process, objective, settings):
+        for method in _other_methods(objective, settings):
             limit = settings.max_iterations or None
             if limit is None and objective.discount < 1:  # changes then always shrink, so no method stops by itself
                 limit = HALVINGS * last_resort_patience(process, METHODS[method])
@@ -90,7 +90,7 @@ def solve_following(process: Process, objective: Objective, settings: Settings, 
     return result if is_final else by_another_method() or result
 
 
-def _other_methods(process: Process, objective: Objective, settings: Settings) -> tuple[str, ...]:
+def _other_methods(objective: Objective, settings: Settings) -> tuple[str, ...]:
     """Those that differ from `auto` on this problem, and stand a chance."""
     has_others = objective.horizon is None and objective.criterion is not Criterion.AVERAGE and not objective.logit
     is_attainable = settings.epsilon is not None or settings.tolerance > TIE
@@ -177,15 +177,12 @@ def _result(
     process: Process, objective: Objective, solved: Solved, target: Target, budget: Budget, method: str
 ) -> Result:
     bounds = solved.bounds
-    shortfall, headline = _shortfall(process, objective, bounds, target, budget, method), target.headline(bounds)
+    shortfall = _shortfall(process, objective, bounds, target, budget, method)
     excess = target.excess(bounds) if shortfall else 0.0
-    values, lower, upper, policy = bounds
-    choice = (policy - process.graph.first_row[: len(policy)]).astype(np.int32, copy=False)
+    choice = (bounds.policy - process.graph.first_row[: len(bounds.policy)]).astype(np.int32, copy=False)
     if solved.unattained is not None:
         choice[solved.unattained] = -1
-    if not objective.maximize:
-        values, lower, upper = (np.subtract(0.0, side, out=side) for side in (values, upper, lower))
-        headline = headline and (0.0 - headline[0], 0.0 - headline[2], 0.0 - headline[1])
+    values, lower, upper, headline = target.unsigned(bounds)
     return Result(
         values,
         lower,
@@ -216,7 +213,7 @@ def _shortfall(
         if target.excess(bounds, target.negligible * max(least, *map(largest_finite, parts))) <= 1:
             return None
     if objective.horizon is not None or replace(target, tolerance=ROUNDING, epsilon=None).excess(bounds) <= 1:
-        return "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
+        return AT_ROUNDING
     if method != "auto" and objective.discount == 1 and objective.criterion is not Criterion.AVERAGE:
         return f"{method} has all but stopped making progress"
     return budget.obstacle or "the search stopped making progress before the bounds were as tight as was asked"

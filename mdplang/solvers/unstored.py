@@ -16,7 +16,7 @@ from mdplang.solvers.iteration import run_average, run_discounted
 from mdplang.solvers.lazy import column
 from mdplang.solvers.methods import AUTO, Method
 from mdplang.solvers.objectives import method_for
-from mdplang.solvers.proofs.accuracy import Bounds, Target
+from mdplang.solvers.proofs.accuracy import AT_ROUNDING, Bounds, Target
 from mdplang.solvers.proofs.acyclic import PassError
 from mdplang.solvers.proofs.contraction import Iterate, RelativeIterate
 from mdplang.solvers.proofs.horizon import Horizon
@@ -27,7 +27,6 @@ from mdplang.support.native import default_threads
 
 REMEMBERED_ROWS = 1 << 22  # of all times; a report looks at that many, and would repeat the solve for them
 NOT_FINITE = "some values are infinite, or too large for floating-point numbers"
-ROUNDING = "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
 SLOW = "the sweeps all but stopped making progress"
 UNEVEN = "the gain may differ from state to state, or the chain mixes too slowly for sweeps to settle"
 
@@ -79,7 +78,7 @@ class _Solve:
 
     def _iterated(self, iterate: Iterate, bounds: Bounds, why_slow: str) -> Result:
         size = iterate.change.largest
-        return self._result(bounds, size, why_slow if iterate.span > 4 * iterate.noise else ROUNDING)
+        return self._result(bounds, size, why_slow if iterate.span > 4 * iterate.noise else AT_ROUNDING)
 
     def horizon(self) -> Result:
         horizon = Horizon(
@@ -90,7 +89,7 @@ class _Solve:
         bounds = horizon.solve(self.target, self.budget)
         if np.isnan(bounds.values[self.target.start.states]).any():
             raise Uncertified("the value at the start is not a number")
-        result = self._result(bounds, max(largest_finite(bounds.values), horizon.induction.largest), ROUNDING)
+        result = self._result(bounds, max(largest_finite(bounds.values), horizon.induction.largest), AT_ROUNDING)
         return replace(result, method="backward-induction", stages=horizon.stages)
 
     def acyclic(self) -> Result:
@@ -113,7 +112,7 @@ class _Solve:
 
         at_start = Bounds(np.clip(starts, *limits), error.bound(starts, -1), error.bound(starts, 1), policy)
         elsewhere = 2 * error.absolute / (2 * (self.target.epsilon or 0) or self.target.tolerance * largest or 1.0)
-        result = self._result(at_start, largest, ROUNDING, elsewhere)
+        result = self._result(at_start, largest, AT_ROUNDING, elsewhere)
         sides = {"values": 0, "lower": -1, "upper": 1}
         columns: dict[str, Any] = {name: column(operator.states, partial(side, way)) for name, way in sides.items()}
         choice = column(operator.states, partial(operator.at_states, policy))
@@ -129,10 +128,6 @@ class _Solve:
                 shortfall = budget.limit_reached
             elif not max(target.excess(bounds, negligible), least_excess) <= 1:
                 shortfall = why_wide
-        values, lower, upper, choice = bounds
-        headline = target.headline(bounds)
-        if not self.objective.maximize:
-            values, lower, upper = (np.subtract(0.0, side, out=side) for side in (values, upper, lower))
-            headline = headline and (0.0 - headline[0], 0.0 - headline[2], 0.0 - headline[1])
-        result = Result(values, lower, upper, choice, headline, self.method, budget.iterations, shortfall)
+        values, lower, upper, headline = target.unsigned(bounds)
+        result = Result(values, lower, upper, bounds.policy, headline, self.method, budget.iterations, shortfall)
         return replace(result, excess=excess if shortfall else 0.0, sweeps=budget.sweeps, engine="generated")

@@ -3,13 +3,12 @@
 import math
 import os
 import random
-from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from mdplang.support.diagnostics import Error
-from mdplang.support.native import intrinsics, kernels
+from mdplang.support.native import kernels
 from mdplang.support.native.translator import translate
 
 EXAMPLES = int(os.environ.get("EXAMPLES", 30))
@@ -19,7 +18,6 @@ FLOATS = [0.0, -0.0, 1.0, -2.5, 0.1, 0.5, 1e-310, 1e300, math.inf, -math.inf, ma
 PRELUDE = """
 import math
 from typing import NamedTuple
-from mdplang.support.native.intrinsics import dot, fma
 
 TABLE = (3, -1, 4, -1, 5)
 
@@ -61,10 +59,10 @@ FORMS = {
         *(f"({{f}} {operator} {{n}})" for operator in "+-*"),
         *(f"({{f}} {operator} ({{f}} or 3.0))" for operator in ("/", "//", "%")),
         *["({i} / ({i} or 2))", "(abs(whole({f})) ** 1.5)", "(whole({f}) ** 2)", "(-{f})", "abs({f})", "float({n})"],
-        *["min({f}, {f})", "max({f}, {f})", "math.sqrt(abs({n}))", "math.copysign({f}, {i})", "fma({f}, {n}, {f})"],
+        *["min({f}, {f})", "max({f}, {f})", "math.sqrt(abs({n}))", "math.copysign({f}, {i})"],
         *["math.exp(-abs({f}))", "math.log(abs({f}) + 0.1)", "math.log1p(abs({f}))", "math.atan2({f}, {f})"],
         *["math.sin(whole({f}))", "math.tanh({n})", "math.erf({f})", "math.ldexp(whole({f}), {i} % 99 - 50)"],
-        *["doubles[{x}]", "singles[{x}]", "grid[{i} % 3, {i} % 4]", "dot(doubles[{x} :], singles[: {i}])"],
+        *["doubles[{x}]", "singles[{x}]", "grid[{i} % 3, {i} % 4]"],
         *["({f} if {b} else {f})", "Pair(weight={f}, count=1).weight", "Pair(2).weight", "ordered({f}, {f})[0]"],
     ],
     "b": [
@@ -174,32 +172,13 @@ def test_the_ends_of_each_integer_type(dtype):
     assert kernels.Kernel(f)(np.array([limits.min, limits.max], dtype)) == (limits.max, limits.min)
 
 
-def product(left, right) -> float:
-    return intrinsics.dot(left, right)
+def multiply_add(a, b, c) -> float:
+    return a * b + c
 
 
-def test_dot_is_the_sum_of_products_at_every_length():
-    compiled, numbers = kernels.Kernel(product), np.random.default_rng(0).normal(size=(2, 70))
-    for count in range(70):
-        left, right = numbers[0, :count], numbers[1]
-        assert compiled(left, right) == intrinsics.dot(left, right)
-        assert compiled(left, right) == pytest.approx(math.fsum(left * right[:count]), abs=1e-13)
-
-
-def test_dot_uses_vectors_and_nothing_uses_fast_math():
-    assembly = translate(product, ((np.dtype(float), 1),) * 2, (float,))
-    assert f"fmul <{intrinsics.LANES} x double>" in assembly
-    assert not {"fast", "reassoc", "contract"} & set(assembly.split())
-
-
-def test_fma_rounds_once():
-    def f(a, b, c) -> float:
-        return intrinsics.fma(a, b, c)
-
-    compiled = kernels.Kernel(f)
-    assert compiled(0.1, 10.0, -1.0) == Fraction(0.1) * 10 - 1 != 0.1 * 10.0 - 1.0
-    cases = [(a, b, c) for a in FLOATS for b in FLOATS for c in FLOATS]
-    assert bits([compiled(*case) for case in cases]) == bits([f(*case) for case in cases])
+def test_nothing_uses_fast_math():
+    assert not {"fast", "reassoc", "contract"} & set(translate(multiply_add, (float,) * 3, (float,)).split())
+    assert kernels.Kernel(multiply_add)(0.1, 10.0, -1.0) == 0  # a fused one would give 2^-54
 
 
 @pytest.mark.parametrize(
@@ -239,8 +218,8 @@ def test_a_result_that_belies_its_annotation():
 
 def test_assembly_that_llvm_rejects(monkeypatch):
     monkeypatch.setattr("mdplang.support.native.translator.translate", lambda *arguments: "not assembly")
-    with pytest.raises(Error, match="product cannot be compiled by this version of LLVM"):
-        kernels.Kernel(product)(np.zeros(1), np.zeros(1))
+    with pytest.raises(Error, match="multiply_add cannot be compiled by this version of LLVM"):
+        kernels.Kernel(multiply_add)(1.0, 2.0, 3.0)
 
 
 def test_a_file_that_changed_after_it_was_imported(module_of, tmp_path):

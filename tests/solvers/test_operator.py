@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 from mdplang import solvers
-from mdplang.arrays import Objective, Start
-from mdplang.solvers import iteration, methods, proofs
+from mdplang.arrays import Criterion, Objective, Start
+from mdplang.solvers import methods, proofs
 from mdplang.solvers.budget import Budget, Stall
 from mdplang.solvers.operator import Change, Operator
-from mdplang.solvers.proofs.accuracy import Target
+from mdplang.solvers.proofs.accuracy import Bounds, Target
 from mdplang.solvers.search import strategy
 from mdplang.solvers.search.stored import ComponentSolver
+from mdplang.solvers.unstored import solve_unstored
 from mdplang.support.diagnostics import UsageError
 from mdplang.testing.strategies import process_of
 
@@ -49,7 +50,7 @@ class Dense(Operator):
     def first_policy(self):
         return self.zeros().astype(np.int8)
 
-    def q_values(self, values, states, time=None):
+    def q_values(self, values, states):
         return (self.reward + self.discount * self.chance @ self.by_state(values)).T[states].ravel()
 
     def greedy_sweep(self, values, out, policy, time=None):
@@ -83,11 +84,18 @@ def dense(seed, discount, going_on=1.0):
     return Dense(going_on * random.dirichlet(np.full(5, 0.3), (2, 5)), random.normal(1, 1, (2, 5)), discount)
 
 
+def solved(operator, method="auto", limit=None):
+    objective = Objective(discount=operator.discount) if operator.discount < 1 else Objective(Criterion.AVERAGE)
+    settings = solvers.Settings(method, TARGET.tolerance, max_iterations=limit)
+    result = solve_unstored(operator, TARGET.start, objective, settings)
+    return Bounds(result.values, result.lower, result.upper, result.choice)
+
+
 @pytest.mark.parametrize("name", SWEEPING)
 @pytest.mark.parametrize(("seed", "going_on"), [(0, 1.0), (1, 1.0), (2, 0.8)])
 def test_discounted_values_from_sweeps_alone(name, seed, going_on):
     operator = dense(seed, 0.9, going_on)
-    bounds = iteration.solve_discounted(operator, TARGET, Budget(1), methods.METHODS[name])
+    bounds = solved(operator, name)
     operator.check(bounds)
     assert TARGET.excess(bounds) <= 1
 
@@ -95,19 +103,19 @@ def test_discounted_values_from_sweeps_alone(name, seed, going_on):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_gain_from_sweeps_alone(seed):
     operator = dense(seed, 1.0)
-    bounds = iteration.solve_average(operator, TARGET, Budget(1))
+    bounds = solved(operator)
     operator.check(bounds)
     assert TARGET.excess(bounds) <= 1
 
 
 def test_a_period_is_no_obstacle():
     ring = np.roll(np.eye(3), 1, axis=1)
-    bounds = iteration.solve_average(Dense(np.array([ring]), np.array([[6.0, 0, 0]]), 1.0), TARGET, Budget(1))
+    bounds = solved(Dense(np.array([ring]), np.array([[6.0, 0, 0]]), 1.0))
     assert bounds.lower[0] <= 2 <= bounds.upper[0] and TARGET.excess(bounds) <= 1
 
 
 def test_gains_that_differ_leave_the_bounds_apart():
-    bounds = iteration.solve_average(Dense(np.array([np.eye(2)]), np.array([[1.0, 3]]), 1.0), TARGET, Budget(1))
+    bounds = solved(Dense(np.array([np.eye(2)]), np.array([[1.0, 3]]), 1.0))
     assert np.all(bounds.lower <= 1) and np.all(bounds.upper >= 3)
 
 
@@ -115,14 +123,14 @@ def test_gains_that_differ_leave_the_bounds_apart():
 def test_bounds_hold_when_the_budget_runs_out(limit):
     for name in SWEEPING:
         operator = dense(3, 0.9)
-        operator.check(iteration.solve_discounted(operator, TARGET, Budget(1, limit), methods.METHODS[name]))
+        operator.check(solved(operator, name, limit))
     operator = dense(3, 1.0)
-    operator.check(iteration.solve_average(operator, TARGET, Budget(1, limit)))
+    operator.check(solved(operator, limit=limit))
 
 
 def test_gauss_seidel_needs_more_than_sweeps():
     with pytest.raises(UsageError, match="stored"):
-        iteration.solve_discounted(dense(0, 0.9), TARGET, Budget(1), methods.METHODS["gauss-seidel"])
+        solved(dense(0, 0.9), "gauss-seidel")
 
 
 GEOMETRIC = process_of([[(1.0, [(0, 0.5), (1, 0.5)])]])  # earns 1, and then ends with probability 1/2

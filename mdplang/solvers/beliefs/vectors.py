@@ -17,8 +17,6 @@ from mdplang.solvers.beliefs.pools import grown
 from mdplang.solvers.beliefs.successors import Successors, propagate
 from mdplang.support.native import kernel, require_memory
 
-FOR_EVER = 2**62  # as the round in which a node was last used
-
 
 class Nodes(NamedTuple):
     length: np.ndarray  # one number: how many there are

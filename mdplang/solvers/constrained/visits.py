@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mdplang.arrays import Criterion, Graph, Objective, Policy, Process
-from mdplang.arrays.transforms import derandomised, following
+from mdplang.arrays.transforms import derandomised, following, leaking
 from mdplang.solvers.budget import Budget
 from mdplang.solvers.proofs.flows import send
 from mdplang.solvers.proofs.recurrence import Classes
@@ -25,7 +25,7 @@ def visits(process: Process, objective: Objective, policy: Policy, threads: int 
     if objective.horizon is not None:
         return _step_by_step(process, objective, policy, start)
     reduced, certain = derandomised(process, policy)
-    chain = _leaking(following(reduced, certain.at(0)), objective.discount)
+    chain = _discounted(following(reduced, certain.at(0)), objective.discount)
     classes = Classes(replace(chain, duration=None), StoredSearch(Budget(threads or default_threads())))
     passing = classes.node_label < 0
     passing[chain.end] = False
@@ -39,16 +39,15 @@ def visits(process: Process, objective: Objective, policy: Policy, threads: int 
     return on_the_way[: chain.states] + TRACE * at_last
 
 
-def _leaking(chain: Process, discount: float) -> Process:
+def _discounted(chain: Process, discount: float) -> Process:
     """The chain in which the discount is the chance that the run goes on."""
     if discount == 1:
         return chain
-    graph, ends = chain.graph, chain.graph.first_entry[1 : chain.states + 1].astype(np.int64)
-    probability = graph.probability.copy()
-    probability[: ends[-1]] *= discount
-    added = np.arange(len(graph.first_entry), dtype=np.uint32).clip(max=chain.states)
-    entries = np.insert(graph.target, ends, chain.end), np.insert(probability, ends, 1 - discount)
-    return replace(chain, graph=Graph(graph.first_row, graph.first_entry + added, *entries))
+    chain = leaking(chain)
+    ends = chain.graph.first_entry[1 : chain.states + 1]
+    chain.graph.probability[: ends[-1]] *= discount
+    chain.graph.probability[ends - 1] = 1 - discount
+    return chain
 
 
 def _step_by_step(process: Process, objective: Objective, policy: Policy, here: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from mdplang.solvers.proofs.rounding import EPSILON, SMALLEST, UNDERFLOW, larges
 from mdplang.solvers.result import Settings
 
 NEGLIGIBLE = 1e-9  # of the numbers that cancel: bounds this tight will do for a value that is about 0
+AT_ROUNDING = "the bounds stopped shrinking: floating-point numbers cannot certify the accuracy that was asked for"
 BLOCK = 1 << 16  # long arrays are read in blocks, which need no large temporary
 
 
@@ -98,6 +99,14 @@ class Target:
             mean = math.fsum(terms) / math.fsum(weights) + direction * error
             sides.append(min(max(mean, float(side.min())), float(side.max())))
         return sides[0], sides[1], sides[2]
+
+    def unsigned(self, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[float, float, float] | None]:
+        """The values, their bounds and the headline, in the objective's unit. This may overwrite `bounds`."""
+        headline, (values, lower, upper, _) = self.headline(bounds), bounds
+        if self.sign < 0:
+            values, lower, upper = (np.subtract(0.0, side, out=side) for side in (values, upper, lower))
+            headline = headline and (0.0 - headline[0], 0.0 - headline[2], 0.0 - headline[1])
+        return values, lower, upper, headline
 
     def _at_start(self, side: np.ndarray) -> np.ndarray:
         if self.known is None:

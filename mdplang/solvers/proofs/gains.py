@@ -17,13 +17,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Process
+from mdplang.arrays.runs import bounds_of
 from mdplang.arrays.transforms import jump, rewired
 from mdplang.solvers.budget import Stall
 from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.solvers.proofs.candidates import Search
 from mdplang.solvers.proofs.contraction import Iterate
 from mdplang.solvers.proofs.graphs import EndComponents, GraphAnalysis
-from mdplang.solvers.proofs.reduction import leaders
+from mdplang.solvers.proofs.reduction import greatest_by_label, leaders
 from mdplang.solvers.proofs.rounding import EPSILON, TIE, largest_finite, overflow
 
 Widths = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from bounds on the gains, how wide each may be
@@ -58,7 +59,7 @@ def component_gains(
     # An outsider jumps into a component, where it settles along with the members.
     rows = np.concatenate([kept, jump(np.full(len(outsiders), np.argmax(label >= 0)))])
     rows = rows[np.argsort(owners, kind="stable")]
-    first_choice = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=states))])
+    first_choice = bounds_of(np.bincount(owners, minlength=states))
     confined = rewired(process, rows, first_choice, np.where(rows < 0, 0.0, reward[rows.clip(0)]))
     found = find(confined, label, components.number, widths, search)
     advantages = np.full(process.choices, -math.inf)
@@ -77,10 +78,9 @@ def gains(process: Process, label: np.ndarray, count: int, widths: Widths, searc
     best, stall = None, Stall(IDLE_ROUNDS)
     sweeping = count == 1 and not solver.small
     while True:
-        lower, upper = np.full(count + 1, math.inf), np.full(count + 1, -math.inf)
-        np.minimum.at(lower, label, -below[policy])
-        np.maximum.at(upper, label, np.maximum.reduceat(above, first_choice))
-        found = Gains(lower[:-1], upper[:-1], policy.copy(), potential, above)
+        lower = -greatest_by_label(label, count, below[policy])
+        upper = greatest_by_label(label, count, np.maximum.reduceat(above, first_choice))
+        found = Gains(lower, upper, policy.copy(), potential, above)
         span, wanted = found.upper - found.lower, widths(found.lower, found.upper)
         if not np.isfinite(span).all():
             raise overflow()

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Graph, Process, Start
-from mdplang.arrays.runs import bounds_of, places
+from mdplang.arrays.runs import bounds_of, runs
 from mdplang.arrays.transforms import averaged
 from mdplang.solvers.proofs.accuracy import Bounds
 from mdplang.solvers.proofs.acyclic import PassError
@@ -42,8 +42,8 @@ class Loops:
 
     def __init__(self, process: Process, nodes: np.ndarray, cost: np.ndarray) -> None:
         graph, self.nodes = process.graph, nodes
-        choices, rows = _members(graph.first_row, nodes)
-        lengths, entries = _members(graph.first_entry, rows)
+        rows, choices = runs(graph.first_row, nodes)
+        entries, lengths = runs(graph.first_entry, rows)
         prices, targets = np.repeat(cost[rows].astype(np.int64), lengths), graph.target[entries]
         number = np.full(process.nodes, -1)
         number[nodes] = np.arange(len(nodes))
@@ -76,12 +76,6 @@ class Loops:
         reward[-1] = 1.0
         start = Start(np.arange(len(self.nodes), dtype=np.uint32))
         return Process(graph, end, reward, start, goal=np.arange(end) == goal)
-
-
-def _members(first: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How many rows or entries each of the owners has, and all of those."""
-    counts = (first[owners + 1] - first[owners]).astype(np.int64)
-    return counts, np.repeat(first[owners], counts) + places(counts)
 
 
 class Levels(NamedTuple):

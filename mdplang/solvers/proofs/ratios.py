@@ -20,7 +20,7 @@ from mdplang.solvers.proofs.backups import StoredOperator
 from mdplang.solvers.proofs.candidates import CHEAP_ENTRIES, Search, Solver
 from mdplang.solvers.proofs.certificates import NEAR_TIE
 from mdplang.solvers.proofs.gains import Gains, Widths
-from mdplang.solvers.proofs.reduction import leaders
+from mdplang.solvers.proofs.reduction import greatest_by_label, leaders
 from mdplang.solvers.proofs.rounding import EPSILON, SMALLEST, outward, overflow
 from mdplang.support.diagnostics import LimitError
 
@@ -178,7 +178,4 @@ class _Ratios:
         return _Estimate(gain, above, below, found)
 
     def _most(self, numbers: np.ndarray) -> np.ndarray:
-        """In each component, the greatest of its states' numbers."""
-        most = np.full(self.count + 1, -math.inf)
-        np.maximum.at(most, self.label, numbers)
-        return most[:-1]
+        return greatest_by_label(self.label, self.count, numbers)

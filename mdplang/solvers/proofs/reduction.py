@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdplang.arrays import Process
+from mdplang.arrays.runs import bounds_of
 from mdplang.arrays.transforms import jump, rewired
 from mdplang.solvers.proofs.accuracy import Bounds, Target
 from mdplang.solvers.proofs.candidates import Search, Solver
@@ -50,6 +51,13 @@ def leaders(label: np.ndarray, count: int) -> np.ndarray:
     first = np.zeros(count + 1, np.int64)
     first[label[::-1]] = np.arange(len(label) - 1, -1, -1)
     return first[:count]
+
+
+def greatest_by_label(label: np.ndarray, count: int, numbers: np.ndarray) -> np.ndarray:
+    """For each label, the greatest of its states' numbers. States labelled -1 do not count."""
+    greatest = np.full(count + 1, -math.inf)
+    np.maximum.at(greatest, label, numbers)
+    return greatest[:count]
 
 
 def solve_open(
@@ -131,7 +139,7 @@ def _reduced(
         kept &= ~collapse.components.rows[: process.choices]
         label = collapse.components.label[:states]
         heads = leaders(label, collapse.components.number)
-        stays = _best_stays(collapse, states)
+        stays = greatest_by_label(label, collapse.components.number, collapse.stay)
         leader = np.where(label < 0, leader, heads[label])
         others = np.flatnonzero(leader != np.arange(states))
         staying = np.flatnonzero(stays > -math.inf)
@@ -142,15 +150,9 @@ def _reduced(
         np.concatenate, zip((leader[analysis.chooser[rows]], rows, reward[rows]), *parts, strict=True)
     )
     order = np.argsort(owners, kind="stable")
-    first_choice = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=states))])
+    first_choice = bounds_of(np.bincount(owners, minlength=states))
     rows = rows[order]
     return rewired(process, rows, first_choice, rewards[order]), rows
-
-
-def _best_stays(collapse: Collapse, states: int) -> np.ndarray:
-    stays = np.full(collapse.components.number + 1, -math.inf)
-    np.maximum.at(stays, collapse.components.label[:states], collapse.stay)
-    return stays[:-1]
 
 
 def _expanded(analysis: GraphAnalysis, collapse: Collapse, exiting: np.ndarray, policy: np.ndarray) -> np.ndarray:
@@ -159,7 +161,8 @@ def _expanded(analysis: GraphAnalysis, collapse: Collapse, exiting: np.ndarray, 
     label, exiting = collapse.components.label[:states], exiting[:states]
     leaves = np.zeros(collapse.components.number + 1, bool)
     leaves[label[exiting]] = True
-    best = _best_stays(collapse, states)[label] - 1e3 * TIE * largest_finite(collapse.stay)
+    stays = greatest_by_label(label, collapse.components.number, collapse.stay)
+    best = stays[label] - 1e3 * TIE * largest_finite(collapse.stay)
     resting = (label >= 0) & ~leaves[label] & (collapse.stay >= best)
     return analysis.toward(
         analysis.nodes(exiting | resting), collapse.components.rows, np.where(resting, collapse.resting, policy)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from mdplang.arrays import Graph, Objective, Process
+from mdplang.arrays.runs import bounds_of
 from mdplang.solvers.horizon import Amounts, HorizonOperator, Step, Stride
 from mdplang.solvers.operator import Change
 from mdplang.solvers.proofs.backups import StoredOperator, mean, sweep_states
@@ -169,7 +170,7 @@ class TimedGraph(StoredHorizon):
         _date_chance_nodes(self.graph, self.process.end + 1, times)
         times = times[self.process.end + 1 :]
         order = np.argsort(times, kind="stable") + self.process.end + 1
-        return order, np.append(0, np.cumsum(np.bincount(times, minlength=len(self.first_state))))
+        return order, bounds_of(np.bincount(times, minlength=len(self.first_state)))
 
     def first_policy(self) -> np.ndarray:
         policy = super().first_policy()

@@ -21,7 +21,7 @@ from mdplang.solvers.proofs.discounted import discounted_bounds
 from mdplang.solvers.proofs.gains import component_gains
 from mdplang.solvers.proofs.graphs import EndComponents, GraphAnalysis
 from mdplang.solvers.proofs.infinities import Causes, avoiding_ruin, explainer, finite_rows, settle
-from mdplang.solvers.proofs.reduction import Collapse, Settled, solve_open
+from mdplang.solvers.proofs.reduction import Collapse, Settled, greatest_by_label, solve_open
 from mdplang.solvers.proofs.rounding import largest_finite
 from mdplang.solvers.result import Infinite, NoValue
 from mdplang.support.diagnostics import LimitError
@@ -167,9 +167,7 @@ def _profit(analysis: GraphAnalysis, rows: np.ndarray, search: Search) -> Profit
             analysis, reward, components, lambda lower, upper: 1e9 * np.maximum(lower, -upper).clip(0), search
         )
     label = components.label[:states]
-    scale = np.zeros(components.number + 1)
-    np.maximum.at(scale, label, np.abs(found.potential))
-    noise = CANCELLED * scale[:-1]
+    noise = CANCELLED * greatest_by_label(label, components.number, np.abs(found.potential))
     gaining, losing = found.lower > noise, found.upper < -noise
     if np.any(~gaining & ~losing & (found.upper - found.lower > noise)):
         raise LimitError("floating-point numbers cannot tell whether a loop gains or loses", hint="add a discount")

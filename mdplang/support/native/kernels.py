@@ -11,7 +11,7 @@ A kernel
 - may loop over a `range`, an array or a tuple, and over `enumerate` or `reversed` of these;
 - may index an array in all its dimensions, slice one of one dimension, and take `len` and `.shape`;
 - may call kernels, plain functions that keep these rules, `min`, `max`, `abs`, `round`, `int`, `float`, `bool`, most
-  of `math`, and `intrinsics`. Sums of floats keep their order: use `intrinsics.dot` for vector instructions.
+  of `math`, and `intrinsics`. Sums of floats keep their order.
 
 Anything else, such as allocating or calling NumPy, is refused with its line when the kernel is compiled. What would
 raise in Python is not checked in machine code, so a kernel must

@@ -10,7 +10,6 @@ from functools import partial, reduce
 from typing import Any
 
 from mdplang.support.native import intrinsics
-from mdplang.support.native.intrinsics import LANES
 from mdplang.support.native.translator.arithmetic import ONE, ZERO, binary, compare, from_c, unary
 from mdplang.support.native.translator.code import ELEMENTS, Array, Code, Number, Unsupported, constant, kind_of
 
@@ -19,7 +18,7 @@ C_FUNCTIONS = {
     1: "exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan asin acos atan sinh cosh tanh erf erfc",
     2: "pow atan2 fmod nextafter",
 }
-EXACT_FUNCTIONS = {math.sqrt: 1, math.fabs: 1, math.copysign: 2, intrinsics.fma: 3}  # with their numbers of arguments
+EXACT_FUNCTIONS = {math.sqrt: 1, math.fabs: 1, math.copysign: 2}  # with their numbers of arguments
 
 
 @dataclass(frozen=True)
@@ -164,74 +163,6 @@ def _prefetch(code: Code, array: Any, index: Any) -> None:
     code.do(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 3, i32 1)")  # to read, into the nearest cache
 
 
-def _dot(code: Code, left: Any, right: Any) -> Number:
-    if any(_vector(array).dtype.kind != "f" for array in (left, right)):
-        raise Unsupported("dot takes arrays of floats")
-    count = _least(code, _length(code, left), _length(code, right))
-    name = f"@dot.{left.dtype}.{right.dtype}"
-    code.declarations[_dot_function(name, ELEMENTS[left.dtype], ELEMENTS[right.dtype])] = None
-    return code.number(float, f"call double {name}(ptr {left.data}, ptr {right.data}, {count})")
-
-
-def _dot_function(name: str, left: str, right: str) -> str:
-    """`intrinsics.dot`, with its sums in one vector, which LLVM splits to fit the processor."""
-
-    def products(result: str, place: str, form: str) -> str:
-        lines = []
-        for side, element in (("left", left), ("right", right)):
-            value, stored = f"{result}.{side}", form.format(element)
-            widen = "fpext" if element == "float" else "bitcast"
-            lines += [
-                f"{value}.at = getelementptr inbounds {element}, ptr %{side}, i64 {place}",
-                f"{value}.stored = load {stored}, ptr {value}.at, align 4",
-                f"{value} = {widen} {stored} {value}.stored to {form.format('double')}",
-            ]
-        return "\n".join([*lines, f"{result} = fmul {form.format('double')} {result}.left, {result}.right"])
-
-    def halved(width: int) -> str:
-        whole, half = f"<{2 * width} x double> %sums{2 * width}", f"<{width} x double>"
-        lines = []
-        for part, first in (("low", 0), ("high", width)):
-            lanes = ", ".join(f"i32 {first + lane}" for lane in range(width))
-            lines.append(f"%{part}{width} = shufflevector {whole}, {whole}, <{width} x i32> <{lanes}>")
-        return "\n".join([*lines, f"%sums{width} = fadd {half} %low{width}, %high{width}"])
-
-    vector = f"<{LANES} x {{}}>"
-    halvings = "\n".join(halved(LANES >> times) for times in range(1, LANES.bit_length()))
-    return f"""
-define double {name}(ptr %left, ptr %right, i64 %count) alwaysinline {{
-start:
-  %whole = and i64 %count, -{LANES}
-  br label %blocks
-blocks:
-  %first = phi i64 [0, %start], [%first.next, %block]
-  %sums{LANES} = phi <{LANES} x double> [zeroinitializer, %start], [%sums.next, %block]
-  %has.block = icmp slt i64 %first, %whole
-  br i1 %has.block, label %block, label %pairs
-block:
-  {products("%terms", "%first", vector)}
-  %sums.next = fadd <{LANES} x double> %sums{LANES}, %terms
-  %first.next = add nsw i64 %first, {LANES}
-  br label %blocks
-pairs:
-  {halvings}
-  %sum = extractelement <1 x double> %sums1, i32 0
-  br label %rest
-rest:
-  %place = phi i64 [%whole, %pairs], [%place.next, %single]
-  %total = phi double [%sum, %pairs], [%total.next, %single]
-  %has.single = icmp slt i64 %place, %count
-  br i1 %has.single, label %single, label %end
-single:
-  {products("%term", "%place", "{}")}
-  %total.next = fadd double %total, %term
-  %place.next = add nsw i64 %place, 1
-  br label %rest
-end:
-  ret double %total
-}}"""
-
-
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     len: _length,
     range: _range,
@@ -254,7 +185,6 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     intrinsics.address_of: lambda code, array: code.number(int, f"ptrtoint ptr {_data(array)} to i64"),
     intrinsics.call: _call,
     intrinsics.prefetch: _prefetch,
-    intrinsics.dot: _dot,
 }
 FUNCTIONS |= {function: partial(_exact, function.__name__, count) for function, count in EXACT_FUNCTIONS.items()}
 FUNCTIONS |= {
