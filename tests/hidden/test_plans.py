@@ -11,6 +11,7 @@ import mdplang
 from mdplang import ModelError, UsageError
 from mdplang.cli import main
 from tests.hidden.oracle import tiny
+from tests.programs.comparison import doubtful
 
 SEEDS = range(8)
 
@@ -105,6 +106,7 @@ def test_a_later_version_is_refused(tiger, tmp_path):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@doubtful
 def test_saved_plans_explanations_and_agents_against_the_tree_of_beliefs(seed, tmp_path):
     exact = tiny(seed)
     model, best = mdplang.loads(exact.text(3)), exact.optimum(3)
@@ -129,6 +131,7 @@ def test_saved_plans_explanations_and_agents_against_the_tree_of_beliefs(seed, t
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("horizon", [3, None])
+@doubtful
 def test_the_simulated_mean_agrees_with_the_bound(seed, horizon):
     model = mdplang.loads(tiny(seed, discounts=(0.5, 0.75)).text(horizon))
     solution = model.solve(tolerance=1e-3, seconds=5)

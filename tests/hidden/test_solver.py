@@ -15,6 +15,7 @@ from mdplang.solvers.proofs import beliefs as proofs
 from mdplang.support import progress
 from mdplang.support.diagnostics import LimitError
 from tests.hidden.oracle import tiny
+from tests.programs.comparison import doubtful
 
 SEEDS = range(int(os.environ.get("EXAMPLES", 12)))
 TIGER = """
@@ -58,6 +59,7 @@ def earned(model, solution, horizon):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@doubtful
 def test_a_horizon_against_the_belief_tree(seed):
     model, horizon = tiny(seed), seed % 5
     solution = mdplang.loads(model.text(horizon)).solve()
@@ -68,6 +70,7 @@ def test_a_horizon_against_the_belief_tree(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@doubtful
 def test_a_discount_against_the_belief_tree_at_any_stage(seed):
     model, depth = tiny(seed, discounts=[0.125]), 4
     model = replace(model, drift=0, final=dict.fromkeys(model.final, 0))
@@ -78,6 +81,7 @@ def test_a_discount_against_the_belief_tree_at_any_stage(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@doubtful
 def test_with_everything_observed_the_value_is_that_of_the_mdp(seed):
     model = tiny(seed, discounts=[0.5, 0.9, 0.99], reveal=True)
     solution, seen = (mdplang.loads(model.text(None, hide)).solve() for hide in (True, False))

@@ -20,6 +20,9 @@ ROUNDING = 1e-9
 TOLERANCE = 1e-6
 RUNS = 20_000
 
+# A random program often has an action that is never available, or a parameter that nothing reads.
+doubtful = pytest.mark.filterwarnings("ignore::mdplang.ModelWarning")
+
 
 def compare(program, **options):
     """`options` are those of `solve`."""

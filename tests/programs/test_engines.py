@@ -17,7 +17,7 @@ from mdplang.generated.solving import solve
 from mdplang.ir.expressions import apply, constant
 from mdplang.ir.program import Ending, Guard, now
 from mdplang.pipeline import engines
-from tests.programs.comparison import check_optimum, check_rule, load
+from tests.programs.comparison import check_optimum, check_rule, doubtful, load
 from tests.programs.declarations import OBJECTIVES, programs
 from tests.programs.enumeration import Process
 from tests.programs.expressions import FAULTS
@@ -47,6 +47,7 @@ def check_fault(process, patch):
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @settings(phases=[Phase.generate], max_examples=settings().max_examples // FEWER)
+@doubtful
 @given(data=st.data(), inline=st.sampled_from([factoring.INLINE_OUTCOMES, 3, 1]))
 def test_programs(objective, data, inline):
     program = data.draw(programs(objective))
@@ -91,6 +92,7 @@ def with_clock(program):
 
 @pytest.mark.parametrize("objective", ["total", "until", "probability"])
 @settings(phases=[Phase.generate], max_examples=settings().max_examples // FEWER)
+@doubtful
 @given(data=st.data())
 def test_programs_with_no_cycles(objective, data):
     """Few random programs have none by luck. The stored engine, which the enumeration checks, is the judge."""

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import Phase, assume, given, reject, settings
 from hypothesis import strategies as st
 
-from tests.programs.comparison import load, mixture
+from tests.programs.comparison import doubtful, load, mixture
 from tests.programs.declarations import programs
 from tests.programs.enumeration import Process
 from tests.programs.expressions import FAULTS, spelt
@@ -17,6 +17,7 @@ from tests.programs.statements import REWARD, TooLarge
 
 @pytest.mark.parametrize("objective", ["horizon", "discounted", "average"])
 @settings(phases=[Phase.generate], max_examples=max(settings().max_examples // 8, 1))
+@doubtful
 @given(data=st.data())
 def test_limits(objective, data):
     program = data.draw(programs(objective))

@@ -5,7 +5,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mdplang.compiler import factoring
-from tests.programs.comparison import compare, compare_other_question
+from tests.programs.comparison import compare, compare_other_question, doubtful
 from tests.programs.declarations import OBJECTIVES, programs
 
 # Small thresholds make small programs take every path through the compiler.
@@ -19,6 +19,7 @@ thresholds = st.fixed_dictionaries(
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)  # the rest is slow, and says little
+@doubtful
 @given(data=st.data(), thresholds=thresholds)
 def test_programs(objective, data, thresholds):
     with pytest.MonkeyPatch.context() as patch:
@@ -28,6 +29,7 @@ def test_programs(objective, data, thresholds):
 
 
 @settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)
+@doubtful
 @given(program=programs(), thresholds=thresholds)
 def test_another_objective(program, thresholds):
     with pytest.MonkeyPatch.context() as patch:
@@ -38,6 +40,7 @@ def test_another_objective(program, thresholds):
 
 @pytest.mark.parametrize("objective", [*OBJECTIVES, None])
 @settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False, max_examples=settings().max_examples // 6)
+@doubtful
 @given(data=st.data())
 def test_time(objective, data):
     (compare if objective else compare_other_question)(data.draw(programs(objective, timed=True)))

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import Phase, given, reject, settings
 
 from mdplang.arrays import Label
-from tests.programs.comparison import answered, label_of, load, mixture, named, near
+from tests.programs.comparison import answered, doubtful, label_of, load, mixture, named, near
 from tests.programs.declarations import WIDE, programs
 from tests.programs.enumeration import END, Process, State
 from tests.programs.expressions import FAULTS
@@ -43,6 +43,7 @@ def enumerated(kind, program):
 
 
 @FEWER
+@doubtful
 @given(program=programs())
 def test_results(program):
     process, model = enumerated(Process, program), load(program)
@@ -57,6 +58,7 @@ def test_results(program):
 
 
 @FEWER
+@doubtful
 @given(program=programs())
 def test_all_states(program):
     enumerated(Process, program)

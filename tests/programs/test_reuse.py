@@ -16,7 +16,7 @@ from mdplang.compiler import Composed, Expander, Exploration, reuse
 from mdplang.pipeline.digests import digest
 from mdplang.solvers.search.warm import WarmSearch
 from mdplang.support.native import llvm
-from tests.programs.comparison import load
+from tests.programs.comparison import doubtful, load
 from tests.programs.declarations import programs
 
 REAL = re.compile(r"(?<![\w.])\d+\.\d+(?![\w.])")
@@ -57,6 +57,7 @@ def outcome(make):
 
 
 @settings(phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)
+@doubtful
 @given(program=programs(), random=st.randoms(use_true_random=True))
 def test_a_changed_parameter_gives_what_a_fresh_load_gives(program, random):
     program, values = with_parameters(program)

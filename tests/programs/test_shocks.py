@@ -4,7 +4,7 @@ import pytest
 from hypothesis import Phase, assume, given, reject, settings
 from hypothesis import strategies as st
 
-from tests.programs.comparison import check_values, label_of, load, named
+from tests.programs.comparison import check_values, doubtful, label_of, load, named
 from tests.programs.declarations import programs
 from tests.programs.enumeration import Process
 from tests.programs.expressions import FAULTS
@@ -16,6 +16,7 @@ from tests.programs.statements import TooLarge
 @settings(
     max_examples=settings.default.max_examples // 2, phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False
 )
+@doubtful
 @given(data=st.data(), scale=st.sampled_from([1, 0.05, 8]))
 def test_programs_with_shocks(objective, data, scale):
     program = with_shocks(data.draw(programs(objective)), scale)
