@@ -244,7 +244,8 @@ def _start(states: np.ndarray, shares: np.ndarray) -> Start | None:
     starts, which = np.unique(states, return_inverse=True)
     if not len(starts):
         return None
-    return Start(starts, None if np.isnan(shares).all() else np.bincount(which, np.nan_to_num(shares, nan=1.0)))
+    blank = np.isnan(shares)
+    return Start(starts, None if blank.all() else np.bincount(which, np.where(blank, 1.0, shares)))
 
 
 def _amounts(table: Table, column: int, entries: _Entries, label: np.ndarray) -> np.ndarray:

@@ -191,3 +191,8 @@ def test_the_option_works_with_the_commands(command, shown, tmp_path, monkeypatc
     assert shown in capsys.readouterr().out
     if command[0] == "export":
         assert mdplang.load("ladder.npz").solve().value == pytest.approx(1)
+
+
+def test_a_goal_that_is_only_a_comment(capsys):
+    assert main(["solve", "blackjack", "--objective", "minimize cost until # done"]) == 2
+    assert capsys.readouterr().err.startswith("--objective:1:")

@@ -91,6 +91,7 @@ def test_booleans_and_infinities(table):
         ("b,b\n1,2\n", "two columns could be `b`"),
         ("a,b\nx,1\ny,2\nTotal:,3\n", "t.csv:4:1: error: this row holds totals"),
         ('b,a\n1,x\n2,"y\n3,z\n', "t.csv:3:1: error: a quotation mark in this row is never closed"),
+        ('a,b\n1,2\n"', "t.csv:3:1: error"),
         ("a,b\n", "no rows"),
         ("\n \n", "holds no table"),
         ("a,b\né,1\n".encode("cp1252"), "not UTF-8"),

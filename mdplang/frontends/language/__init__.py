@@ -25,7 +25,7 @@ from mdplang.frontends.language.names import Names
 from mdplang.frontends.language.parser import parse_model
 from mdplang.frontends.language.scoping import check_names
 from mdplang.frontends.language.syntax import OBJECTIVES, Node
-from mdplang.frontends.language.translation import program_of
+from mdplang.frontends.language.translation import declarations_of, program_of
 from mdplang.ir.overrides import Overrides, Written
 from mdplang.ir.program import Program
 from mdplang.support.diagnostics import Error, LimitError, ModelError, Source, together, without_repeats
@@ -44,8 +44,15 @@ def translate(source: Source, overrides: Overrides, functions: Mapping[str, Any]
             given = overrides if has_objective else replace(overrides, objective="maximize reward")
             program_of(tree, given, functions, folder)
 
+    def check_declarations(tree: Node) -> None:
+        declarations_of(tree, overrides, functions, folder)
+
     with _translating(overrides.parameters):
-        tree = parse_model(source)
+        try:
+            tree = parse_model(source)
+        except ModelError as error:
+            further = recovery.unknown_names(source, error, check_declarations)
+            raise together(error, without_repeats(error, [*error.others, *further])) from None
         try:
             return program_of(tree, overrides, functions, folder)
         except ModelError as error:

@@ -43,10 +43,10 @@ def _parse_text(source: Source) -> Node:
 
 def parse_expression(source: Source, start: int = 0) -> Node:
     """The text from `start` on, parsed as the line `discount TEXT`: a second start symbol costs start-up time."""
-    tokens = [token for token in tokens_of(grammar(), source) if token or token.type == "$END"]
-    tokens = [token for token in tokens if (token.start_pos or 0) >= start]
-    first, last = Token("DISCOUNT", "?", 0, 1, 1, 1, 1, 0), Token.new_borrow_pos("_NEWLINE", "", tokens[-1])
-    return _parse(source, [first, *tokens[:-1], last, tokens[-1]]).args[1].args[0]
+    *tokens, end = tokens_of(grammar(), source)
+    words = [token for token in tokens if token and (token.start_pos or 0) >= start]
+    first, last = Token("DISCOUNT", "?", 0, 1, 1, 1, 1, 0), Token.new_borrow_pos("_NEWLINE", "", end)
+    return _parse(source, [first, *words, last, end]).args[1].args[0]
 
 
 def _parse(source: Source, tokens: list[Token]) -> Node:

@@ -5,12 +5,15 @@ What depends on a wrong line is left out with it, so one mistake gives one messa
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from mdplang.frontends.language.limits import MOST_RETRIES
+from mdplang.frontends.language.limits import LONGEST_RESUMED, MOST_RETRIES
+from mdplang.frontends.language.parser import parse_model
+from mdplang.frontends.language.resuming import without_errors
 from mdplang.frontends.language.syntax import Node
-from mdplang.support.diagnostics import Error, ModelError, Span
+from mdplang.support.diagnostics import Error, ModelError, Source, Span
 
 VALUES = ("param", "definition", "enum", "state", "hidden")
 NAMED = (*VALUES, "action", "policy")
@@ -33,6 +36,22 @@ def further_errors(tree: Node, first: Error, translate: Callable[[Node], object]
         except Error:
             break
     return found
+
+
+def unknown_names(source: Source, syntax: Error, check: Callable[[Node], object]) -> Iterator[Error]:
+    """Those of a text with `syntax` errors. A name in a wrong line may be declared there, so it counts as known."""
+    if len(source.text) > LONGEST_RESUMED:
+        return
+    rest = without_errors(source, syntax.errors)
+    try:
+        check(parse_model(rest))
+    except Error as error:
+        pairs = zip(source.text.split("\n"), rest.text.split("\n"), strict=True)
+        known = {word for line, kept in pairs if line != kept for word in re.findall(r"\w+", line)}
+        for each in error.errors:
+            is_unknown = each.message.startswith("unknown name")
+            if is_unknown and (span := each.span) and span.source == rest and span.text.rstrip("'") not in known:
+                yield ModelError(each.message, Span(source, span.start, span.end), each.hint)
 
 
 def _is_local(span: Span, tree: Node) -> bool:

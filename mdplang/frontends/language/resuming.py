@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 from mdplang.frontends.language.limits import LONGEST_RESUMED
@@ -30,6 +31,17 @@ def further_errors(source: Source, first: Error, parse: Parse) -> list[Error]:
         if len(others) < len(errors) or not start <= at <= end - (end < len(source.text)):
             found += others
     return found
+
+
+def without_errors(source: Source, errors: Iterable[Error]) -> Source:
+    """The text with the statement of each error blanked out, or else its declaration. All else keeps its place."""
+    text, beginnings = source.text, [0, *_beginnings(source.text)]
+    for at in (error.span.start for error in errors if error.span):
+        start, end = [*beginnings, len(text)][(after := bisect_right(beginnings, at)) - 1 : after + 1]
+        declaration = text[start:end]
+        mended = _without_statement(declaration, at - start) or re.sub(".", " ", declaration)
+        text = text[:start] + mended + text[end:]
+    return Source(source.name, text)
 
 
 def _beginnings(text: str) -> Iterator[int]:

@@ -37,9 +37,14 @@ from mdplang.support.diagnostics import LimitError, ModelError
 SHOWN_ITEMS = 20  # of a list that a guard reads
 
 
-def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> Program:
+def declarations_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> Declarations:
+    """This checks the names, and evaluates nothing."""
     lines = with_ever_lines(objectives.with_question(tree.args[1:], overrides), functions)
-    model = Declarations(lines, overrides, functions, folder)
+    return Declarations(lines, overrides, functions, folder)
+
+
+def program_of(tree: Node, overrides: Overrides, functions: Mapping[str, Any], folder: Path) -> Program:
+    model = declarations_of(tree, overrides, functions, folder)
     check_hidden(model)
     model.check_parameters()
     asked, goal = objectives.question_of(model, tree)

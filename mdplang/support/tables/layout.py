@@ -62,7 +62,7 @@ def records(path: Path, delimiter: str) -> Iterator[Record]:
     try:
         for cells in csv.reader(lines(), delimiter=delimiter):
             text = "".join(taken)
-            if "".join(cells).strip():
+            if "".join(cells).strip() or text.count('"') % 2:  # a lone quotation mark is an error, which needs a place
                 yield Record(line, offset, text, cells)
             line, offset = line + len(taken), offset + len(text.encode())
             taken.clear()
