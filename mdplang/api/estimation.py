@@ -65,8 +65,10 @@ def estimate(
     model: AnyModel, data: Any, over: str | Sequence[str], max_states: int | None, threads: int | None
 ) -> Estimation[AnyModel]:
     names = [name.strip() for name in (over.split(",") if isinstance(over, str) else map(str, over))]
+    if model.program is None or model.program.properties:
+        raise UsageError("`estimate` needs `choice logit`, which only an .mdp model can have")
     start = _starting_values(model, names)
-    if not (model.program and model.program.objective.logit):
+    if not model.program.objective.logit:
         hint = "add a line such as `choice logit(1)`"
         raise ModelError("`estimate` needs `choice logit`, which gives each action a probability", hint=hint)
     compiled = model.compile(max_states=max_states, threads=threads)

@@ -58,12 +58,11 @@ class Tuning(Reported):
 
 
 def tune(model: BaseModel, policy: str, over: Any, max_evaluations: int, options: Mapping[str, Any]) -> Tuning:
+    if model.program is None or model.program.properties:
+        raise UsageError("tuning needs a `policy` line, which only an .mdp model can have")
     if not isinstance(policy, str) or policy not in model.policies:
         hint = did_you_mean(str(policy), model.policies) or "write one that reads a `param`: `policy rule = ...`"
         raise UsageError(f"the model has no `policy` line called `{policy}`", hint=hint)
-    assert model.program
-    if model.program.objective.threshold:
-        raise UsageError("tuning needs a value, and a threshold gives only a verdict")
     if model.program.constraints:
         raise UsageError("tuning does not work with `subject to`", model.program.constraints[0].span)
     if model.has_hidden_state:
