@@ -4,7 +4,15 @@
 
 `translation` handles the declarations, `blocks` the statements and `evaluation` the expressions. They compute with
 `values`, which stand for lists, tables, strings and distributions, and of which only the scalars reach the IR.
-After an error, `resuming` and `recovery` look for more. `doubts` words the warnings.
+
+- Values: `operators`, `functions`, `distributions` and `densities` are the built-ins. `loops` goes through lists.
+  `grids` and `rounding` deal with lists of reals, and `variables` and `enums` with domains.
+- Constants: `constants` and `data` are functions written in Python, and `conversion` hands values to and from them.
+  `options` reads the values of `--set` and `--at`.
+- Lines with a file of their own: `starts`, `objectives`, `constraints`, `shocks`, `waits` and `hidden`.
+- Messages: `mistakes` words a syntax error, and `doubts` a warning. After an error, `resuming` looks for more in the
+  syntax, and `recovery` in names and types. `limits` says how large a model may be.
+- For other layers: `keywords` serves editors, and `vocabulary` the fitting of rules.
 """
 
 from __future__ import annotations

@@ -12,10 +12,9 @@ from dataclasses import replace
 from mdplang.frontends.language.limits import LONGEST_RESUMED, MOST_RETRIES
 from mdplang.frontends.language.parser import parse_model
 from mdplang.frontends.language.resuming import without_errors
-from mdplang.frontends.language.syntax import Node
+from mdplang.frontends.language.syntax import VALUES, Node
 from mdplang.support.diagnostics import Error, ModelError, Source, Span
 
-VALUES = ("param", "definition", "enum", "state", "hidden")
 NAMED = (*VALUES, "action", "policy")
 ESSENTIAL = ("start", "horizon", "hidden", "observe", "race", "duration")  # without one, other lines become wrong
 

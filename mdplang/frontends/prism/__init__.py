@@ -9,7 +9,8 @@
 In a generated model, `listing` finds the long lists of statements, and `fragments` cuts them up in place of the parser.
 `tables` then makes them data, with `menus` for their expressions and `guards` to find the enabled ones.
 `keywords` finds the operators of a property, and `written` gives numbers as they were written, for exact answers.
-`recovery` finds the errors after the first.
+`rates` takes the place of `commands` for a `ctmc`. `recovery` finds the errors after the first, and `limits` says how
+large a model may be.
 """
 
 import gc
