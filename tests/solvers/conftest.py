@@ -1,6 +1,6 @@
 import pytest
 
-from mdplang.solvers.proofs import candidates, induction, stored_horizon
+from mdplang.solvers.proofs import candidates, induction, ratios, stored_horizon
 from mdplang.solvers.search import stored
 from mdplang.support.native import kernels
 
@@ -21,6 +21,7 @@ def as_if_large(compiled, monkeypatch):
     """Tiny models take the short cuts that are meant for large ones."""
     monkeypatch.setattr(candidates, "SMALL_ENTRIES", -1)
     monkeypatch.setattr(candidates, "CHEAP_ENTRIES", -1)
+    monkeypatch.setattr(ratios, "CHEAP_ENTRIES", -1)
     monkeypatch.setattr(stored, "BATCH_NODES", 2)
     monkeypatch.setattr(stored, "HALVED_NODES", 3)  # a half of one node would pass for a lone node
     monkeypatch.setattr(stored, "CRAWL", 1)

@@ -1,9 +1,15 @@
 """A large chain that branches widely is first tried all at once, by BiCGStab around sweeps."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
+from mdplang import solvers
+from mdplang.arrays import Criterion, Objective
 from mdplang.solvers.proofs import candidates
 from mdplang.solvers.search import stored
+from mdplang.testing.strategies import process_of
 from tests.prism.models import load
 
 
@@ -41,3 +47,9 @@ def test_a_tiny_chance_keeps_its_digits(tmp_path, attempts):
 def test_a_long_game_is_left_to_elimination(tmp_path, attempts):
     assert load(tmp_path, ruin(3000, 0.5), "T=? [F x=0 | x=3000]").solve().value == pytest.approx(3 * 2997)
     assert attempts == [False]
+
+
+def test_a_step_that_takes_no_time_in_an_uncompiled_kernel(as_if_large, interpreted):
+    """A round earns 1 + 5, and lasts 0 + 2."""
+    ring = replace(process_of([[(1.0, [(1, 1.0)])], [(5.0, [(0, 1.0)])]]), duration=np.array([0.0, 2.0]))
+    assert solvers.solve(ring, Objective(Criterion.AVERAGE)).headline == pytest.approx((3, 3, 3))

@@ -5,6 +5,7 @@ It needs no components and no copy of the matrix. The unknowns are the states al
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
@@ -162,5 +163,6 @@ def _turn(direction: np.ndarray, residual: np.ndarray, kept: float, damping: flo
 def _worst(residual: np.ndarray, duration: np.ndarray) -> float:
     worst = 0.0
     for place in range(len(residual)):
-        worst = max(worst, abs(residual[place]) / duration[place])
+        if residual[place] != 0:
+            worst = max(worst, abs(residual[place]) / duration[place] if duration[place] > 0 else math.inf)
     return worst
