@@ -59,8 +59,8 @@ def translate(source: Source, overrides: Overrides, functions: Mapping[str, Any]
         try:
             tree = parse_model(source)
         except ModelError as error:
-            further = recovery.unknown_names(source, error, check_declarations)
-            raise together(error, without_repeats(error, [*error.others, *further])) from None
+            unknown = recovery.unknown_names(source, error, check_declarations)
+            raise together(error, without_repeats(error, [*error.others, *unknown])) from None
         try:
             return program_of(tree, overrides, functions, folder)
         except ModelError as error:
