@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -90,6 +90,16 @@ def check_settings(settings: Settings) -> None:
         check_positive("the epsilon", settings.epsilon)
     check_count("the limit on iterations", settings.max_iterations)
     check_count("the number of threads", settings.threads)
+
+
+def shared_settings(options: Mapping[str, Any]) -> Settings:
+    """The checked settings among the options of `Model.solve`, for many solves whose values are then compared."""
+    if options.get("seconds") is not None:
+        message = "`seconds` does not work with sweeps, breakpoints, tuning or a file of properties"
+        raise UsageError(message, hint="use a larger `tolerance`")
+    others = ("seconds", "measures", "max_states")
+    check_settings(settings := Settings(**{name: value for name, value in options.items() if name not in others}))
+    return settings
 
 
 def check_positive(what: str, value: Any) -> None:

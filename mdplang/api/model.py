@@ -76,6 +76,8 @@ class Model(BaseModel):
         if self.has_hidden_state:
             from mdplang.api.hidden import HiddenSolution
 
+            if measures:
+                raise UsageError("measures do not work with hidden state")
             return cast("Solution", HiddenSolution.of(self, settings, seconds, max_states))
         if self.properties and self.properties.is_planned:
             from mdplang.api.properties import solve_property
@@ -108,9 +110,10 @@ class Model(BaseModel):
 
         A property that has no answer gets an `error`, and does not stop the others.
         """
+        from mdplang.analysis.solving import shared_settings
         from mdplang.api.properties import solve_properties
 
-        return solve_properties(self, Settings(**options), max_states)
+        return solve_properties(self, shared_settings(options), max_states)
 
     def evaluate(
         self, policy: PolicyLike, *, max_states: int | None = None, measures: bool = False, **options: Any
@@ -201,8 +204,8 @@ class Model(BaseModel):
         `points` has a row of values for each point: a DataFrame, a list of dicts or a file's path. `policy` is
         evaluated instead of solving; a list or a dict of policies, in which `"optimal"` is the optimum, compares them.
 
-        The options are those of `solve`; `output`, a table to save to and resume from; and `workers`, a number of
-        local processes, or `scheduler`, the address of a Dask cluster.
+        The options are those of `solve`, except `seconds`; `output`, a table to save to and resume from; and `workers`,
+        a number of local processes, or `scheduler`, the address of a Dask cluster.
         """
         from mdplang.sweeps.driver import sweep
 
@@ -236,7 +239,8 @@ class Model(BaseModel):
     ) -> Tuning:
         """The parameters under which a `policy` line does best, and its gap to the optimum.
 
-        `over` names them, or gives each a range, as in `{"s": (0, 10)}`. The options are those of `solve`.
+        `over` names them, or gives each a range, as in `{"s": (0, 10)}`. The options are those of `solve`,
+        except `seconds`.
         """
         from mdplang.api.tuning import tune
 

@@ -18,7 +18,6 @@ from mdplang.output.text.gaps import gap_blocks
 from mdplang.output.text.numbers import bounded, counted
 from mdplang.output.text.reported import Reported
 from mdplang.pipeline.base import BaseModel, require_certified
-from mdplang.solvers.result import Settings
 from mdplang.support import progress
 from mdplang.support.diagnostics import Error, LimitError, ModelError, UsageError, did_you_mean
 
@@ -67,7 +66,7 @@ def tune(model: BaseModel, policy: str, over: Any, max_evaluations: int, options
         raise UsageError("tuning does not work with `subject to`", model.program.constraints[0].span)
     if model.has_hidden_state:
         raise UsageError("tuning does not work with hidden state")
-    solving.check_settings(Settings(**{name: value for name, value in options.items() if name != "max_states"}))
+    solving.shared_settings(options)
     solving.check_count("the limit on evaluations", max_evaluations)
     ranges, sign = _ranges(model, over), model.program.objective.sign
     errors: list[Error] = []

@@ -6,6 +6,7 @@ import argparse
 
 from mdplang.cli.console import Reply
 from mdplang.cli.options import add_json, add_model, model_from
+from mdplang.support.diagnostics import UsageError
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +17,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
+    if options.engine == "generated":
+        raise UsageError("`estimate` does not work with the generated engine", hint="leave out --engine")
     limits = {"max_states": options.max_states, "threads": options.threads}
     estimation = model_from(options).estimate(options.data, over=options.over, **limits)
     return Reply(estimation.__repr__, estimation.to_dict)

@@ -32,6 +32,7 @@ def properties_reply(options: argparse.Namespace, model: Model) -> Reply | None:
         return None
     is_table = options.property is None and (options.file is not None or len(properties.listed) > 1)
     needing = [name for name in NEED_A_POLICY if getattr(options, name) not in (None, False, [])]
+    needing += [name for name in ("means", "seconds") if getattr(options, name) == 0]  # `--rows 0` asks for no policy
     if not (is_table or properties.is_planned):
         return _value_alone(options, model) if properties.has_budget and not needing else None
     if needing:

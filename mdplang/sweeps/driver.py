@@ -16,7 +16,6 @@ from mdplang.pipeline.base import BaseModel, is_named
 from mdplang.pipeline.doubts import warn_of_text
 from mdplang.pipeline.origins import Origin
 from mdplang.pipeline.reading import refuse_overwriting
-from mdplang.solvers.result import Settings
 from mdplang.support.diagnostics import Error, UsageError
 from mdplang.support.files import content_of, reading_from
 from mdplang.sweeps.anchor import FEWEST_POINTS
@@ -81,8 +80,7 @@ def sweep(
 
 def solver_options(max_states: int | None, options: Mapping[str, Any]) -> dict[str, Any]:
     """Checked now, so that a wrong one is not every point's fault."""
-    settings = Settings(**options)
-    solving.check_settings(settings)
+    settings = solving.shared_settings(options)
     solving.check_count("the limit on states", max_states)
     return vars(settings) | {"max_states": max_states}
 
