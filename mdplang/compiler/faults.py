@@ -117,7 +117,8 @@ class Replay:
             return LimitError(message, self.action.span, "shorten them", path)
         failed = self.follow(trail)
         notes = ["at the start"] if self.codes is None else [f"state:  {self.state}"]
-        notes += [f"action: {self.label}"] * (self.place >= 0)
+        if self.place >= 0 and (label := str(self.label)):  # a table of commands has no name until a row is chosen
+            notes.append(f"action: {label}")
         if draws := self.draws:
             notes.append("draws:  " + ", ".join(f"{name}={show_value(value)}" for name, value in draws))
         if failed is None:

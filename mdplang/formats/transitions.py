@@ -18,7 +18,7 @@ import numpy as np
 
 from mdplang.arrays import ENDED, CompiledModel, Label, Start, StateSpace
 from mdplang.arrays.runs import bounds_of
-from mdplang.formats.assembly import Listing, assemble
+from mdplang.formats.assembly import Listing, assemble, checked_start
 from mdplang.formats.headings import Headings
 from mdplang.formats.naming import EMPTY, lookalikes, named_states, states_in
 from mdplang.formats.questions import goal_states
@@ -105,7 +105,7 @@ def _listing(headings: Headings, columns: _Columns, asked: str | None) -> Listin
     labels, label = _actions(table, columns, entries)
     acting = np.bincount(state[(label != ENDED) & (state != EMPTY)], minlength=len(states)) > 0
     _check_blanks(table, columns, entries, label, acting)
-    start = _start(target[state == EMPTY], probability[state == EMPTY])
+    start = _start(table, columns, entries)
     probability[np.isnan(probability)] = 1.0
     amounts = {name: _amounts(table, column, entries, label) for name, column in amount_columns.items()}
     sets = {}
@@ -239,13 +239,19 @@ def _check_blanks(table: Table, columns: _Columns, entries: _Entries, label: np.
     _refuse(table, entries, np.isnan(entries.probability) & (label != ENDED), columns.probability, "probability")
 
 
-def _start(states: np.ndarray, shares: np.ndarray) -> Start | None:
+def _start(table: Table, columns: _Columns, entries: _Entries) -> Start | None:
     """The start that the rows without a state give. If they have no probabilities, each is a start of its own."""
-    starts, which = np.unique(states, return_inverse=True)
+    starting = entries.state == EMPTY
+    starts, which = np.unique(entries.target[starting], return_inverse=True)
     if not len(starts):
         return None
-    blank = np.isnan(shares)
-    return Start(starts, None if blank.all() else np.bincount(which, np.where(blank, 1.0, shares)))
+    blank = np.isnan(shares := entries.probability[starting])
+    start = Start(starts, None if blank.all() else np.bincount(which, np.where(blank, 1.0, shares)))
+    try:
+        checked_start(start, len(entries.states))
+    except ModelError as error:
+        raise table.error(error.message, entries.first_row(starting), columns.probability) from None
+    return start
 
 
 def _amounts(table: Table, column: int, entries: _Entries, label: np.ndarray) -> np.ndarray:

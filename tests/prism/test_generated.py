@@ -115,8 +115,9 @@ def test_each_label_may_have_its_own_reward(tmp_path):
 
 def test_a_fault_in_a_guard_counts_in_every_state(tmp_path):
     commands = "".join(f"[] mod(1, s-{n}+5)>=0 & s={n} -> true;" for n in range(100))
-    with pytest.raises(ModelError, match=r"mod\(1, 0\)"):
+    with pytest.raises(ModelError, match=r"mod\(1, 0\)") as raised:
         load(tmp_path, f"mdp module m s : [0..99]; {commands} endmodule", "Pmax=? [F false]").solve()
+    assert "action: " not in raised.value.notes
 
 
 def test_a_long_label(tmp_path):
