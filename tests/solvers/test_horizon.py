@@ -91,3 +91,17 @@ horizon 1100
 """
     result = mdplang.loads(text).solve(engine=engine).to_dict()
     assert result["lower"] <= 0 < result["upper"] < 1e-300
+
+
+@pytest.mark.parametrize("engine", ["stored", "generated"])
+def test_a_cost_that_can_be_avoided_is_exactly_0(engine):
+    text = """
+state broken: bool = false
+action go(fast in bool):
+    cost broken
+    broken' ~ bernoulli(0.5 if fast or broken else 0)
+minimize cost
+horizon 50
+"""
+    result = mdplang.loads(text).solve(engine=engine).to_dict()
+    assert result["lower"] == result["upper"] == 0

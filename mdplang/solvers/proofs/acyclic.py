@@ -28,7 +28,12 @@ class PassError(NamedTuple):
         steps = depth + 1  # the state where a run ends has a value to compute too
         share = 2 * steps * rounding
         is_relative = has_one_sign and share < 0.1
-        return cls(6 * steps * rounding * largest, share if is_relative else None, steps * (rounding * TINY), limits)
+        return cls(
+            6 * steps * rounding * largest,
+            share if is_relative else None,
+            steps * (rounding * TINY) * (largest > 0),
+            limits,
+        )
 
     def bound(self, values: np.ndarray, direction: int) -> np.ndarray:
         """The lower bounds of some values for a direction of -1, and the upper ones for 1."""

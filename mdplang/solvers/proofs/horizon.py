@@ -27,6 +27,7 @@ from mdplang.solvers.result import Infinite, Stages
 from mdplang.support.native import available_memory
 
 ALWAYS_KEPT = 1 << 28  # bytes, of the values and choices at all times
+QUICK_INDUCTION = 1 << 20  # states times steps
 NEARLY_CERTAIN = 1 - 1e-6  # a probability below this is not 1, whatever the rounding
 
 
@@ -66,7 +67,18 @@ class Horizon:
         bounds = self._rounded(values, policy, step)
         if target.aim(bounds) > 1 and not step.steady:
             bounds = self._enclosed(bounds)
-        return self._with_exact(bounds) if self.objective.criterion is Criterion.PROBABILITY else bounds
+        if self.objective.criterion is Criterion.PROBABILITY:
+            return self._with_exact(bounds)
+        return self._with_zeros(bounds, target)
+
+    def _with_zeros(self, bounds: Bounds, target: Target) -> Bounds:
+        """A value of 0 may have underflowed. If all amounts have one sign, an induction on signs tells."""
+        operator, zero = self.operator, (bounds.values == 0) & (bounds.lower < bounds.upper)
+        is_worth_it = zero[target.start.states].all() or operator.horizon * operator.states <= QUICK_INDUCTION
+        if zero.any() and is_worth_it and (operator.amounts.least >= 0 or operator.amounts.greatest <= 0):
+            zero &= Induction(operator, 0.0).finished().values[self._first] == 0
+            bounds.lower[zero] = bounds.upper[zero] = 0.0
+        return bounds
 
     def _refuse_gamble(self, step: Step) -> None:
         """A mean of +inf and -inf is NaN, and so is then the value of any state that can lead there."""
@@ -96,7 +108,7 @@ class Horizon:
         if share < 0.1 and (operator.amounts.least >= 0 or operator.amounts.greatest <= 0):
             lower = np.fmax(lower, outward(values, -1, share))
             upper = np.fmin(upper, outward(values, 1, share))
-        underflow = operator.horizon * (operator.rounding * TINY)
+        underflow = operator.horizon * (operator.rounding * TINY) * (self.induction.largest > 0)
         limits = 0.0 if operator.amounts.least >= 0 else -math.inf, 0.0 if operator.amounts.greatest <= 0 else math.inf
         return Bounds(values, np.clip(lower - underflow, *limits), np.clip(upper + underflow, *limits), policy)
 
