@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdplang.arrays.keys import KeyTable
+from mdplang.support.diagnostics import LimitError
 
 BOOLEANS = (False, True)
 
@@ -146,3 +147,8 @@ def named_values(variables: Sequence[Variable], codes: Sequence[int]) -> dict[st
 
 def describe(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}={show_value(value)}" for name, value in values.items()) or "the only state"
+
+
+def check_size(states: int, max_states: int | None) -> None:
+    if max_states is not None and states > max_states:
+        raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")

@@ -212,14 +212,21 @@ class Function:
         self.jump(after, after)
 
     @contextmanager
-    def loop(self, count: Any, first: Any = 0) -> Iterator[str]:
-        cell, test = self.cell("i64", first), self.label()
+    def while_below(self, cell: str, end: Any, odds: tuple[int, int] | None = None) -> Iterator[str]:
+        """Repeats the block while the i64 in a cell is below `end`."""
+        test = self.label()
         self.jump(test, test)
         position = self.load("i64", cell)
-        with self.when(self.compute(f"icmp slt i64 {position}, {count}")):
+        with self.when(self.compute(f"icmp slt i64 {position}, {end}"), odds):
+            yield position
+            self.jump(test)
+
+    @contextmanager
+    def loop(self, count: Any, first: Any = 0) -> Iterator[str]:
+        cell = self.cell("i64", first)
+        with self.while_below(cell, count) as position:
             yield position
             self.store("i64", self.compute(f"add nsw i64 {position}, 1"), cell)
-            self.jump(test)
 
     # Expressions
 

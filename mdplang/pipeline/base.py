@@ -17,6 +17,7 @@ from mdplang.analysis.lotteries import RANDOM
 from mdplang.analysis.thresholds import is_close_call
 from mdplang.arrays import CompiledModel, ExploredModel, Policy
 from mdplang.arrays.hidden import HiddenModel
+from mdplang.arrays.states import check_size
 from mdplang.arrays.unhiding import all_seen
 from mdplang.ir.overrides import Overrides
 from mdplang.ir.program import Program
@@ -190,7 +191,7 @@ class BaseModel:
             self._compiled[compiled.engine] = compiled
             self._compiled.setdefault("auto", compiled)  # the first, so that states keep their numbers
         compiled = self._compiled[engine]
-        _check_size(len(compiled.states), max_states)
+        check_size(len(compiled.states), max_states)
         if measures:
             self._tracks(compiled, threads)
         return read_only(compiled)
@@ -223,7 +224,7 @@ class BaseModel:
             model = hidden_model(self._compiled["stored"], model.hidden)
         if not isinstance(model, HiddenModel):
             raise UsageError("this model has no hidden state")
-        _check_size(len(model.states), max_states)
+        check_size(len(model.states), max_states)
         return read_only(model)
 
     def compile_seen(self, *, max_states: int | None = None, threads: int | None = None) -> CompiledModel:
@@ -344,11 +345,6 @@ def no_such_policy(model: BaseModel, policy: object, kind_of_file: str) -> Usage
     known = [*model.policies, RANDOM]
     hint = did_you_mean(str(policy), known) or f"give the path of {kind_of_file}, or one of {', '.join(known)}"
     return UsageError(f"there is no policy or file called `{policy}`", hint=hint)
-
-
-def _check_size(states: int, max_states: int | None) -> None:
-    if max_states is not None and states > max_states:
-        raise LimitError(f"the model has more than {max_states:,} states", hint="raise --max-states")
 
 
 def _generated_again(origin: Origin, overrides: Overrides) -> CompiledModel:

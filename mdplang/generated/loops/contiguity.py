@@ -56,13 +56,18 @@ def pieces_of(root: Expr, lane: Expr, first: Expr, last: Expr) -> list[tuple[Exp
     return pieces
 
 
+def takes_first(extreme: Expr) -> Expr:
+    """Where a `min` or a `max` equals its first argument."""
+    return apply("le", *(extreme.args if extreme.op == "min" else extreme.args[::-1]))
+
+
 def _sides(index: Expr, lane: Expr) -> list[tuple[Expr, Expr]] | None:
     """The index on each side of the first choice that it makes lane by lane, with that side's condition."""
     for expr in postorder([index], lambda expr: expr.args if expr.type is INT and lane in expr.symbols else ()):
         if expr.op in ("select", "int") and lane in (test := expr.args[0]).symbols:
             return [(side, substitute([index], {test: constant(side is test)})[0]) for side in (test, ~test)]
         if expr.op in ("min", "max") and lane in expr.symbols:
-            test = apply("le", *(expr.args if expr.op == "min" else expr.args[::-1]))
+            test = takes_first(expr)
             return [
                 (side, substitute([index], {expr: arg})[0]) for side, arg in zip((test, ~test), expr.args, strict=True)
             ]

@@ -11,8 +11,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from mdplang.generated.loops.contiguity import takes_first
 from mdplang.generated.loops.layout import Layout, combinations, size
-from mdplang.ir.expressions import Expr, apply, symbol
+from mdplang.ir.expressions import Expr, symbol
 from mdplang.ir.interpreter import evaluate_columns, postorder
 
 LEAST_SHARE = 0.5  # of the slots, that must be inside
@@ -40,10 +41,7 @@ def interior_of(layout: Layout, roots: Iterable[Expr]) -> dict[Expr, Expr]:
 def _tests(roots: Iterable[Expr]) -> list[Expr]:
     """The comparisons that the expressions make."""
     comparisons = (expr for expr in postorder(roots) if expr.op in ("lt", "le", "eq", "min", "max"))
-    return [
-        apply("le", *expr.args[:: 1 if expr.op == "min" else -1]) if expr.op in ("min", "max") else expr
-        for expr in comparisons
-    ]
+    return [takes_first(expr) if expr.op in ("min", "max") else expr for expr in comparisons]
 
 
 def _longest_run(name: Expr, tests: list[Expr]) -> tuple[int, int]:

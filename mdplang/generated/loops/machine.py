@@ -49,7 +49,6 @@ class Machine:
         self.frames = np.zeros((threads, nests.TABLES + 2 * len(plan.sites) + 2 * CACHE_LINE), np.int64)
         self.found = self.frames.view(np.float64)
         self.counter = np.zeros(1, np.int64)
-        self._counter_address = self.counter.ctypes.data
         self._tags = {
             site: np.zeros((threads, nests.cache_lines(plan.layouts[site])), np.int64) for site in plan.cached
         }
@@ -95,7 +94,7 @@ class Machine:
         each, count = self.cycles(site), len(region.words)
         threads = self.threads_for(each * count)
         self.set_region(region)
-        self.frames[:, nests.COUNTER] = self._counter_address
+        self.point(nests.COUNTER, self.counter)  # a stencil gives each thread a counter of its own
         self.frames[:, nests.BATCH] = math.ceil(min(count / (threads * BATCHES), BATCH_CYCLES / each)) or 1
         self._is_stale = True
         work = partial(self._work, routine)

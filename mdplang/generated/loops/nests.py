@@ -139,11 +139,11 @@ class Nest:
         end = code.compute(f"mul i64 {end}, {WORD // width}")
         outer = {name: narrow for name, narrow in interior.items() if name is not lane}
         inner = {lane: interior[lane]} if lane in interior else {}
-        with code.while_below(at, end) as number:
+        with code.while_below(at, end, MOSTLY) as number:
             slot, _ = self._vector(width, number)
             row, done = code.compute(f"sub i64 {slot}, {self._bind_row(layout, slot)}"), code.label()
             for known in self._each_side(outer):
-                with code.hoisting(length > SHORT_ROW * width), code.while_below(at, end) as number:
+                with code.hoisting(length > SHORT_ROW * width), code.while_below(at, end, MOSTLY) as number:
                     slot, bits = self._vector(width, number)
                     column = code.compute(f"sub i64 {slot}, {row}")
                     with code.when(code.compute(f"icmp uge i64 {column}, {length}"), RARELY):

@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
+from mdplang.arrays.states import check_size
 from mdplang.compiler.factoring import Site
 from mdplang.generated.errors import FaultAt, Unsuitable
 from mdplang.generated.loops import nests, series
@@ -20,7 +21,6 @@ from mdplang.generated.loops.plan import Plan
 from mdplang.generated.loops.pushes import Push, reads_time
 from mdplang.generated.loops.regions import NOWHERE, Region
 from mdplang.support import progress
-from mdplang.support.diagnostics import LimitError
 
 REPORTED_STEPS = 64  # between reports of progress, while steps are small
 MOST_KEPT_WORDS = 1 << 27  # in the regions of all steps together
@@ -145,8 +145,7 @@ class Search:
         return reads_time(self.plan)
 
     def _check_limits(self, tally: _Tally) -> None:
-        if self.max_states is not None and tally.states > self.max_states:
-            raise LimitError(f"the model has more than {self.max_states:,} states", hint="raise --max-states")
+        check_size(tally.states, self.max_states)
         if tally.kept > MOST_KEPT_WORDS:
             raise Unsuitable("the sets of states at its steps are too many to keep")
         is_thin = tally.pushes > FEW_PUSHES and tally.pushed < self.thin * tally.pushes

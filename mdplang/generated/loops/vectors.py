@@ -187,15 +187,6 @@ class VectorFunction(Function):
             yield left
             self.jump(test)
 
-    @contextmanager
-    def while_below(self, cell: str, end: str) -> Iterator[str]:
-        test = self.label()
-        self.jump(test, test)
-        position = self.load("i64", cell)
-        with self.when(self.compute(f"icmp slt i64 {position}, {end}"), MOSTLY):
-            yield position
-            self.jump(test)
-
     def lowest_bit(self, bits: str) -> str:
         return self.call("i64", "llvm.cttz.i64", ("i64", bits), ("i1", "true"))
 
